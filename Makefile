@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(shell command -v uv 2>/dev/null)
+INSTALL := $(if $(UV),$(UV) pip install -q --python $(BIN)/python,$(BIN)/python -m pip install -q) -c constraints.txt
+
+.PHONY: run install test test-live check bench
+
+run: install
+	@$(BIN)/ctxchat $(ARGS)
+
+install: .venv/.installed
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+test-live: .venv/.installed-dev
+	$(BIN)/pytest -m live $(ARGS)
+
+check: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+ifdef UV
+	$(UV) venv -q --seed --python '>=3.11' .venv
+else
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ctxchat needs Python 3.11 or newer. Name one: make run PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+endif
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing ctxchat into .venv"
+	@$(INSTALL) -e .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing ctxchat and its development tools into .venv"
+	@$(INSTALL) -e '.[dev]'
+	@touch $@ .venv/.installed

@@ -1,0 +1,1 @@
+"""The turn loop: carries out plans, calls the model and the tools, recovers."""

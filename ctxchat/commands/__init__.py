@@ -1,0 +1,1 @@
+"""Slash commands, and the inbox that feeds them and the agent."""

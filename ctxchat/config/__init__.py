@@ -1,0 +1,1 @@
+"""Reads, validates and explains settings, and keeps remembered choices."""

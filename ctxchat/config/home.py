@@ -1,0 +1,38 @@
+"""Where ctxchat keeps its files."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Home(NamedTuple):
+    config: Path  # what the user edits
+    data: Path  # what ctxchat writes
+
+    @classmethod
+    def find(cls) -> "Home":
+        if folder := os.environ.get("CTXCHAT_HOME"):
+            return cls.under(Path(folder).expanduser().absolute())
+        import platformdirs
+
+        return cls(platformdirs.user_config_path("ctxchat", False), platformdirs.user_data_path("ctxchat", False))
+
+    @classmethod
+    def under(cls, folder: Path) -> "Home":
+        return cls(folder, folder)
+
+    @property
+    def config_file(self) -> Path:
+        return self.config / "config.toml"
+
+    @property
+    def themes(self) -> Path:
+        return self.config / "themes"
+
+    @property
+    def state_file(self) -> Path:
+        return self.data / "state.toml"
+
+    @property
+    def logs(self) -> Path:
+        return self.data / "logs"

@@ -1,0 +1,80 @@
+"""Every setting, with its default."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ctxchat.core.model import SMALLEST_WINDOW, ModelSpec
+from ctxchat.core.size import Size
+
+Positive = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(gt=0)]
+Trigger = tuple[Size, ...]
+"""Any one of the sizes fires it. The user may write a single size."""
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class ContextSettings(_Table, frozen=True):
+    strategy: Literal["summary", "window", "provider", "off"] = "summary"
+    trigger: Trigger = (Size(0.8, "share"),)
+    keep: Size = Size(0.2, "share")
+    background: bool = True
+    max_tokens: Annotated[int, Meta(ge=SMALLEST_WINDOW)] | None = None
+
+
+class SummarySettings(_Table, frozen=True):
+    model: str | None = None
+    prompt: str | None = None  # holds {messages}, and may hold {focus}
+
+
+class ClearSettings(_Table, frozen=True):
+    trigger: Trigger = (Size(0.7, "share"),)
+    keep: Annotated[int, Meta(ge=0)] = 3
+
+
+class OffloadSettings(_Table, frozen=True):
+    over: Size = Size(0.15, "share")  # never in messages
+    digest: bool = False
+
+
+class ArgumentSettings(_Table, frozen=True):
+    trigger: Trigger = (Size(0.6, "share"),)
+    keep: Size = Size(20, "messages")
+    max_chars: Positive = 2000
+
+
+class LimitSettings(_Table, frozen=True):
+    iterations: Positive = 40
+    warn_at: Annotated[float, Meta(gt=0, le=1)] = 0.75
+    context_tokens: Size | None = None  # never in messages
+    total_tokens: Positive | None = None
+    cost: Amount | None = None
+    seconds: Amount | None = None
+
+
+class ToolSettings(_Table, frozen=True):
+    enabled: tuple[str, ...] | None = None
+
+
+class HookSettings(_Table, frozen=True):
+    before_compact: str | tuple[str, ...] | None = None
+    after_compact: str | tuple[str, ...] | None = None
+    timeout: Amount = 10.0
+
+
+class Settings(_Table, frozen=True):
+    model: str | None = None
+    system_prompt: str | None = None
+    theme: str | None = None
+    models: dict[str, ModelSpec] = {}
+    context: ContextSettings = ContextSettings()
+    summary: SummarySettings = SummarySettings()
+    clear: ClearSettings = ClearSettings()
+    offload: OffloadSettings = OffloadSettings()
+    arguments: ArgumentSettings = ArgumentSettings()
+    limits: LimitSettings = LimitSettings()
+    tools: ToolSettings = ToolSettings()
+    hooks: HookSettings = HookSettings()

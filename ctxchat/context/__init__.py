@@ -1,0 +1,1 @@
+"""Projects the log into a request and plans cuts. No I/O."""

@@ -1,0 +1,167 @@
+"""The entries of a session's log: messages, and every decision about them.
+
+These types are the stored format. A field may be added with a default; none may change its meaning.
+"""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from ctxchat.core.message import Attachment, Finish, Image, Signed, ToolCall
+from ctxchat.core.model import Purpose, Usage
+
+
+class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", tag=str.lower):
+    id: int = 0  # counts from 1 in each session
+    time: float = 0.0
+
+
+class System(_Entry, frozen=True):
+    """Sets the system prompt from here on."""
+
+    text: str
+
+
+class User(_Entry, frozen=True):
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    images: tuple[Image, ...] = ()
+
+    @property
+    def whole(self) -> str:
+        """The text with its attachments, as the model gets it."""
+        quoted = [f'<attachment name="{each.name}">\n{each.text}\n</attachment>' for each in self.attachments]
+        return "\n\n".join([*quoted, self.text] if self.text else quoted)
+
+
+class Assistant(_Entry, frozen=True):
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
+    signed: Signed | None = None
+    model: str = ""
+    finish: Finish = "done"
+
+
+class Started(_Entry, frozen=True):
+    """A call is about to run, so a missing result means that its outcome is unknown."""
+
+    reply: int
+    index: int
+
+
+class Result(_Entry, frozen=True):
+    """Answers call number `index` of the assistant entry `reply`. Call ids repeat, so they cannot pair the two."""
+
+    reply: int
+    index: int
+    name: str
+    text: str
+    success: bool = True
+
+
+class Ledger(Struct, frozen=True, omit_defaults=True):
+    """What is kept word for word from the messages that have left the view."""
+
+    opening: str = ""
+    rules: tuple[str, ...] = ()
+    files_read: tuple[str, ...] = ()
+    files_changed: tuple[str, ...] = ()
+
+
+class Bill(Struct, frozen=True):
+    cost: float  # of writing the summary
+    saving: float  # on each later turn
+    payback: int | None  # turns until the savings cover the summary and the lost cache; None if never
+
+
+class _Cut(_Entry, frozen=True, kw_only=True):
+    before: int = 0  # tokens in the next request
+    after: int = 0
+    automatic: bool = False
+
+
+class Compaction(_Cut, frozen=True):
+    """Takes the messages from `first` up to `boundary` out of the view, except the input being answered."""
+
+    strategy: Literal["summary", "window", "provider"]
+    first: int
+    boundary: int
+    count: int
+    kept_input: int | None = None
+    summary: str = ""  # a window keeps the summary that was there before
+    ledger: Ledger = Ledger()
+    block: Signed | None = None
+    focus: str = ""
+    missing: tuple[str, ...] = ()
+    bill: Bill | None = None
+
+
+class Stub(Struct, frozen=True, omit_defaults=True):
+    """What the model sees in place of an entry's text, or of the arguments of its call number `call`."""
+
+    entry: int
+    text: str
+    tokens: int  # the size of what it replaces
+    call: int | None = None
+
+
+class Shrink(_Cut, frozen=True):
+    action: Literal["clear", "offload", "shorten"]
+    stubs: tuple[Stub, ...]
+
+
+class Revision(_Entry, frozen=True):
+    """The user's own wording of a compaction's summary."""
+
+    cut: int
+    summary: str
+
+
+class Undo(_Entry, frozen=True):
+    cut: int
+
+
+class Rewind(_Entry, frozen=True):
+    """Takes the messages and cuts from `to` onwards off the conversation. They stay in the log."""
+
+    to: int
+
+
+class Pin(_Entry, frozen=True):
+    text: str
+
+
+class Unpin(_Entry, frozen=True):
+    """Removes the pin, standing instruction or opening request with this text from the ledger."""
+
+    text: str
+
+
+class Spend(_Entry, frozen=True):
+    """One call to a model."""
+
+    purpose: Purpose
+    model: str
+    usage: Usage
+    reported: bool
+    cost: float | None
+
+
+Message = User | Assistant | Result
+Cut = Compaction | Shrink
+Entry = System | Message | Started | Cut | Revision | Undo | Rewind | Pin | Unpin | Spend
+
+Status = Literal["live", "compacted", "cleared", "offloaded", "shortened", "undone"]
+"""How the model sees a message now. A cut is "live" or "undone"."""
+
+
+def handle(entry_id: int) -> str:
+    """The name by which model and user ask for a message in full, or for a cut's transcript."""
+    return f"e{entry_id}"
+
+
+def parse_handle(text: str) -> int | None:
+    found = re.fullmatch(r"[e#]?([0-9]{1,12})", text.strip().strip("\"'").lower())
+    return int(found[1]) if found else None

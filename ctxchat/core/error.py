@@ -1,0 +1,57 @@
+"""Failures that the user is told about in one message, without a traceback."""
+
+from typing import Literal
+
+ErrorKind = Literal[
+    "settings",  # a config file, variable or flag is wrong
+    "usage",  # a command was called wrongly
+    "session",  # no such session, or it is open elsewhere
+    "storage",
+    "format",  # a file to import cannot be read
+    "too_big",  # no cut can make the request fit
+    "summary",
+    "internal",
+    # The rest come from a model's server.
+    "no_key",
+    "auth",
+    "unknown_model",
+    "unreachable",
+    "timeout",
+    "rate_limit",
+    "quota",  # one request is over a per-minute quota: shrinking helps, waiting does not
+    "server",
+    "broken_stream",
+    "overflow",
+    "no_tools",  # the model refuses tool definitions
+    "bad_request",
+    "worker",  # the worker process died
+]
+
+
+class ChatError(Exception):
+    """The text names the cause and the way out."""
+
+    def __init__(self, kind: ErrorKind, text: str) -> None:
+        super().__init__(text)
+        self.kind: ErrorKind = kind
+        self.text = text
+
+
+class ModelError(ChatError):
+    """A call to a model failed. `limit` and `counted` are the window and the size that a refusal named."""
+
+    def __init__(
+        self,
+        kind: ErrorKind,
+        text: str,
+        *,
+        passing: bool = False,
+        retry_after: float | None = None,
+        limit: int | None = None,
+        counted: int | None = None,
+    ) -> None:
+        super().__init__(kind, text)
+        self.passing = passing
+        self.retry_after = retry_after
+        self.limit = limit
+        self.counted = counted

@@ -1,0 +1,120 @@
+"""What the engine tells a front end, and what it asks of one."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ctxchat.core.entry import Entry
+from ctxchat.core.error import ErrorKind
+from ctxchat.core.gauge import Alert
+from ctxchat.core.message import ToolCall
+from ctxchat.core.model import Delta, Purpose
+
+Outcome = Literal["done", "needs_user", "budget", "interrupted", "failed"]
+
+
+class Opened(Struct, frozen=True):
+    """Another session is open, or this one was rewound: read its entries again."""
+
+
+class Ready(Struct, frozen=True):
+    """The model's window is known, at the start or after a change of session or model."""
+
+    session: str
+    model: str
+    window: int
+
+
+class Logged(Struct, frozen=True):
+    """The entry is on disk. An assistant entry replaces the deltas that led to it."""
+
+    entry: Entry
+    transcript: Path | None = None  # of a cut
+
+
+class Requested(Struct, frozen=True):
+    """An attempt is going out. For "chat", deltas of an earlier attempt are void."""
+
+    purpose: Purpose
+    estimated_tokens: int
+
+
+class Calling(Struct, frozen=True):
+    call: ToolCall
+
+
+class Activity(Struct, frozen=True):
+    """What the engine is busy with, such as a summary or a countdown. Empty when that is over."""
+
+    text: str
+
+
+class Warned(Struct, frozen=True):
+    """An alert is new or has risen. The gauge holds the ones in force."""
+
+    alert: Alert
+
+
+class Notice(Struct, frozen=True):
+    """Plain text for the user, perhaps of many lines. Never stored, never sent."""
+
+    text: str
+
+
+class Failed(Struct, frozen=True):
+    kind: ErrorKind
+    text: str
+
+
+class Returned(Struct, frozen=True):
+    """Input that was not taken, which belongs back in the user's hands."""
+
+    text: str
+
+
+class QueueChanged(Struct, frozen=True):
+    """The inbox took an input, began one or finished one."""
+
+
+class TurnEnded(Struct, frozen=True):
+    outcome: Outcome
+
+
+class Show(Struct, frozen=True):
+    """A command wants a screen. A front end without screens prints `text` instead."""
+
+    screen: Literal["help", "context", "sessions", "model", "theme", "stored"]
+    text: str
+    argument: str = ""  # the theme's name, or the handle
+
+
+class Quit(Struct, frozen=True):
+    pass
+
+
+Event = (
+    Opened
+    | Ready
+    | Logged
+    | Requested
+    | Delta
+    | Calling
+    | Activity
+    | Warned
+    | Notice
+    | Failed
+    | Returned
+    | QueueChanged
+    | TurnEnded
+    | Show
+    | Quit
+)
+
+
+class Review(Struct, frozen=True):
+    """Asks the user to accept, edit or drop a text. The answer is the text to use, or None to drop it."""
+
+    title: str
+    text: str
+    note: str = ""

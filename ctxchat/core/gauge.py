@@ -1,0 +1,78 @@
+"""The figures that describe the next request."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ctxchat.core.model import WindowSource
+
+Part = Literal["system", "tools", "ledger", "summary", "messages", "results", "tail"]
+Limit = Literal["context_tokens", "iterations", "total_tokens", "cost", "seconds", "price_tier"]
+
+PART_NAMES: dict[Part, str] = {
+    "system": "system prompt",
+    "tools": "tool definitions",
+    "ledger": "ledger",
+    "summary": "summary",
+    "messages": "messages",
+    "results": "tool results",
+    "tail": "tail",
+}
+WINDOW_SOURCES: dict[WindowSource, str] = {
+    "setting": "your setting",
+    "server": "the server",
+    "table": "litellm's table",
+    "guess": "a guess",
+    "learned": "the server's refusal",
+}
+
+
+class Alert(Struct, frozen=True):
+    """One warning of the limit warner."""
+
+    limit: Limit
+    urgent: bool
+    text: str  # for the user
+    for_model: str = ""
+
+
+class Totals(Struct, frozen=True):
+    """Running sums over a session's calls, which say nothing about how full the window is."""
+
+    calls: int = 0
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cost: float = 0.0
+    unpriced: int = 0  # calls whose cost is unknown
+
+
+class Gauge(Struct, frozen=True):
+    parts: dict[Part, int]  # every part, in the order of the request
+    window: int
+    window_source: WindowSource
+    budget: int
+    reserve: int  # kept for the reply
+    trigger: int | None  # None when nothing compacts by size
+    estimated: bool  # False once the figure rests on a count that the provider reported
+    history: tuple[int, ...] = ()  # the size of recent requests, oldest first
+    turns_left: int | None = None  # until the next cut, at the recent pace
+    totals: Totals = Totals()
+    step: int = 0  # model calls so far in the running turn
+    steps: int = 0  # the most that a turn may make
+    summary: str = ""
+    alerts: tuple[Alert, ...] = ()  # most pressing first
+
+    @property
+    def tokens(self) -> int:
+        return sum(self.parts.values())
+
+
+class Line(Struct, frozen=True):
+    """One item of the next request."""
+
+    part: Part
+    label: str
+    tokens: int
+    text: str
+    entry: int | None = None

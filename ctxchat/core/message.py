@@ -1,0 +1,42 @@
+"""The parts that messages are made of."""
+
+import json
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+"""An object in someone else's format, such as a message in OpenAI's, that we hand on without reading."""
+
+Finish = Literal["done", "length", "filtered", "interrupted", "broken"]
+"""How a reply ended. Anything but "done" means that its text is incomplete."""
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, valid JSON or not
+
+    def parsed(self) -> Json | None:
+        """The arguments, or None when they are not a JSON object. No text means no arguments."""
+        try:
+            value = json.loads(self.arguments.strip() or "{}")
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+
+class Attachment(Struct, frozen=True):
+    name: str
+    text: str
+
+
+class Image(Struct, frozen=True):
+    url: str  # a data: URL
+
+
+class Signed(Struct, frozen=True):
+    """Fields of an assistant message that only the model that wrote them may get back, unchanged."""
+
+    model: str
+    fields: Json

@@ -1,0 +1,103 @@
+"""Models, and the calls made to them."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from ctxchat.core.message import Finish, Json, Signed, ToolCall
+
+Purpose = Literal["chat", "summary", "memory", "delegate"]
+WindowSource = Literal["setting", "server", "table", "guess", "learned"]
+SMALLEST_WINDOW = 512
+
+
+class ModelSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A model as the user describes it: one `[models.NAME]` table."""
+
+    id: str
+    api_base: str | None = None
+    api_version: str | None = None
+    api_key_env: str | None = None
+    window: Annotated[int, Meta(ge=SMALLEST_WINDOW)] | None = None
+    max_output: Annotated[int, Meta(ge=1)] | None = None
+    tools: bool | None = None
+    tokenizer: str = "o200k_base"
+    timeout: Annotated[float, Meta(gt=0)] | None = None  # seconds of silence; longer by default for a local server
+    input_price: Annotated[float, Meta(ge=0)] | None = None  # dollars per million tokens
+    output_price: Annotated[float, Meta(ge=0)] | None = None
+    params: dict[str, Any] = {}
+
+
+class Choice(Struct, frozen=True, omit_defaults=True):
+    """A model's name and what flags laid over it. A session remembers this."""
+
+    name: str | None = None
+    api_base: str | None = None
+    window: int | None = None
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    input: int  # the whole prompt, cache reads and writes included
+    output: int
+    cached: int = 0
+    cache_written: int = 0
+
+
+class Prices(Struct, frozen=True):
+    """Dollars per token. A prompt over `tier` tokens is billed by `above`."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    tier: int | None = None
+    above: "Prices | None" = None
+
+    def at(self, input_tokens: int) -> "Prices":
+        return self.above.at(input_tokens) if self.above and self.tier and input_tokens > self.tier else self
+
+    def cost(self, usage: Usage) -> float:
+        rate = self.at(usage.input)
+        fresh = max(usage.input - usage.cached - usage.cache_written, 0)
+        cache = usage.cached * rate.cache_read + usage.cache_written * rate.cache_write
+        return fresh * rate.input + cache + usage.output * rate.output
+
+
+class Model(Struct, frozen=True):
+    """A spec, with what could be found out about it."""
+
+    spec: ModelSpec
+    window: int
+    window_source: WindowSource
+    output_cap: int | None = None  # the longest reply that the provider allows
+    tools: bool = True
+    vision: bool = True
+    prices: Prices | None = None  # None is unknown, not free
+    local: bool = False  # served from this machine, so probably one request at a time
+    claude: bool = False  # takes cache marks, and counts images by Anthropic's rule
+    compacts: bool = False  # offers Anthropic's on-demand compaction
+
+
+class Call(Struct, frozen=True):
+    model: Model
+    messages: list[Json]  # in OpenAI's chat format
+    tools: list[Json]
+    max_tokens: int
+    compact: bool = False  # ask the provider for a compaction block instead of a reply
+
+
+class Delta(Struct, frozen=True):
+    """What a reply has gained since the last delta."""
+
+    text: str = ""
+    reasoning: str = ""
+    arguments: str = ""  # of tool calls; only for counting
+
+
+class Completion(Struct, frozen=True):
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    signed: Signed | None = None
+    finish: Finish = "done"
+    usage: Usage | None = None  # only what the provider itself reported

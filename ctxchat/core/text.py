@@ -1,0 +1,46 @@
+"""Makes outside text safe to store and to show, and words figures."""
+
+import re
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_SEQUENCE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]P^_X][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Replace what UTF-8, SQLite or a provider cannot take: NULs and lone surrogates."""
+    if not _UNSTORABLE.search(text):
+        return text
+    # The round trip joins the halves of a pair that arrived as two characters.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "\ufffd")
+
+
+def printable(text: str) -> str:
+    """Drop escape sequences and control characters, keeping newlines and tabs."""
+    if not _CONTROL.search(text):
+        return text
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _CONTROL.sub("", _SEQUENCE.sub("", text))
+
+
+def one_line(text: str, width: int) -> str:
+    """The start of `text` as one printable line of at most `width` characters."""
+    line = " ".join(printable(text.lstrip()[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def short_count(number: int) -> str:
+    """950, 9.4k, 200k, 1.2M."""
+    if abs(number) < 1000:
+        return str(number)
+    value, unit = (number / 1000, "k") if abs(number) < 999_950 else (number / 1_000_000, "M")
+    return f"{value:.1f}".removesuffix(".0") + unit
+
+
+def dollars(amount: float) -> str:
+    """Cents, or more digits where cents would show nothing."""
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

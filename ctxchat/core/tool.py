@@ -1,0 +1,52 @@
+"""What a tool's failure looks like to the model, and what a tool asks of the user."""
+
+import json
+from typing import Literal
+
+from msgspec import Struct
+
+ToolErrorType = Literal[
+    "not_found",
+    "no_permission",
+    "is_a_folder",
+    "bad_encoding",
+    "bad_arguments",
+    "unknown_tool",
+    "denied",
+    "timed_out",
+    "changed",  # the file is no longer what the model read
+    "unavailable",  # a server is down
+    "unknown_outcome",
+    "not_run",
+    "failed",
+]
+
+
+class ToolError(Exception):
+    """Becomes the call's result. The text is short, and tells the model what to do instead."""
+
+    def __init__(self, error_type: ToolErrorType, text: str, *, retryable: bool = False) -> None:
+        super().__init__(text)
+        self.error_type: ToolErrorType = error_type
+        self.text = text
+        self.retryable = retryable
+
+    @property
+    def result(self) -> str:
+        fields = {"success": False, "error_type": self.error_type, "error": self.text, "retryable": self.retryable}
+        return json.dumps(fields, ensure_ascii=False)
+
+
+class Permission(Struct, frozen=True):
+    """Asks whether a call may run."""
+
+    tool: str
+    title: str  # such as "Read .env, which may hold secrets"
+    scope: str  # in words, what a yes for the whole session would cover; equal scopes share that yes
+    detail: str = ""  # the diff, command or arguments, whole
+    language: str = "text"  # of the detail
+
+
+class Verdict(Struct, frozen=True):
+    allow: Literal["once", "session", "no"]
+    reason: str = ""  # of a no, for the model

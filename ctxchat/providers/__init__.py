@@ -1,0 +1,1 @@
+"""Everything that knows about litellm and model servers."""

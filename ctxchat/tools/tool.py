@@ -1,0 +1,71 @@
+"""What every tool is: a definition for the model, and a way from a call's arguments to a job."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from ctxchat.core.message import Json
+from ctxchat.core.tool import Permission, ToolError
+
+Arguments = TypeVar("Arguments", bound=msgspec.Struct)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A checked call that has done nothing yet. `run` returns the result or raises ToolError."""
+
+    run: Callable[[], Awaitable[str]]
+    permission: Permission | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Json
+    prepare: Callable[[Json], Awaitable[Job]]  # raises ToolError
+    side_effects: bool = False  # such a call runs alone, and is never repeated by itself
+
+    @property
+    def definition(self) -> Json:
+        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": function}
+
+
+def built_in(
+    name: str,
+    description: str,
+    arguments: type[Arguments],
+    prepare: Callable[[Arguments], Awaitable[Job]],
+    *,
+    side_effects: bool = False,
+) -> Tool:
+    """A tool whose arguments are the fields of a struct."""
+
+    async def checked(given: Json) -> Job:
+        # Models write null for an argument that they mean to leave out, and numbers as strings.
+        given = {key: value for key, value in given.items() if value is not None}
+        try:
+            parsed = msgspec.convert(given, arguments, strict=False)
+        except msgspec.ValidationError as error:
+            takes = ", ".join(arguments.__struct_fields__)
+            raise ToolError("bad_arguments", f"{error}. {name} takes: {takes}.") from None
+        return await prepare(parsed)
+
+    return Tool(name, description, _parameters(arguments), checked, side_effects)
+
+
+def _parameters(arguments: type[msgspec.Struct]) -> Json:
+    """The struct's JSON Schema, less what costs tokens in every request and tells a model nothing."""
+    schema = msgspec.json.schema(arguments)["$defs"][arguments.__name__]
+    properties = {name: _brief(field) for name, field in schema["properties"].items()}
+    required = {"required": schema["required"]} if schema["required"] else {}
+    return {"type": "object", "properties": properties, **required}
+
+
+def _brief(field: dict[str, Any]) -> Json:
+    field = next((each for each in field.get("anyOf", ()) if each.get("type") != "null"), {}) | field
+    kept = {key: field[key] for key in ("type", "enum", "items", "description") if key in field}
+    return {"type": "string"} | kept

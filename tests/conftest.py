@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.server.fixtures import server, worker  # noqa: F401
+
+OUTSIDE = ("CTXCHAT_", "OPENAI_", "ANTHROPIC_", "AZURE_", "OLLAMA_", "LITELLM_PROXY_", "LM_STUDIO_", "HOSTED_VLLM_")
+
+
+def pytest_configure():
+    """No key, address or setting of whoever runs the tests may reach them."""
+    for name in list(os.environ):
+        if name != "CTXCHAT_DATA" and (name.startswith(OUTSIDE) or name.endswith("_API_KEY") or name == "NO_COLOR"):
+            del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    from ctxchat.config.home import Home
+
+    monkeypatch.setenv("CTXCHAT_HOME", str(tmp_path / "home"))
+    return Home.find()
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    folder = tmp_path / "workspace"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def data():
+    """The folder of public conversations."""
+    folder = os.environ.get("CTXCHAT_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("CTXCHAT_DATA names no folder of public conversations")
+    return Path(folder).resolve()
