@@ -1,1 +1,23 @@
-server = worker = None
+import pytest
+
+from tests.server import StrictServer
+
+
+@pytest.fixture
+def server():
+    with StrictServer() as strict:
+        yield strict
+    if strict.crashes:
+        raise strict.crashes[0]
+    if strict.invalid and not strict.expect_invalid:
+        pytest.fail(f"A provider would have refused a request: {strict.invalid[0]}", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def worker(tmp_path_factory):
+    from ctxchat.providers.client import Worker
+
+    started = Worker(tmp_path_factory.mktemp("worker") / "worker.log")
+    started.start()
+    yield started
+    started.close()

@@ -1,0 +1,114 @@
+"""One client's connection: routes its requests, and sends answers at the pace that the script sets."""
+
+import json
+import select
+import socket
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import urlsplit
+
+from tests.server import wire
+from tests.server.request import Request, read_request
+from tests.server.script import Fault
+
+ROUTES = {"/chat/completions": "openai", "/v1/messages": "anthropic", "/api/chat": "ollama"}
+
+
+class Connection(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, format, *args):
+        """Tests read `server.requests`, not a log."""
+
+    def handle(self):
+        self.server.sockets.add(self.connection)
+        with suppress(OSError):
+            super().handle()
+        self.server.sockets.discard(self.connection)
+
+    def do_GET(self):
+        self._page({})
+
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers.get("content-length", 0)))
+        path = urlsplit(self.path).path
+        protocol = next((name for ending, name in ROUTES.items() if path.endswith(ending)), None)
+        if protocol is None:
+            self._page(json.loads(raw or b"{}"))
+            return
+        try:
+            request = read_request(protocol, self.path, self._headers(), json.loads(raw))
+            outcome, fields = self.server.strict.decide(request)
+        except Exception as error:  # a malformed request, or a test's own `respond` failing
+            self.server.strict.crashes.append(error)
+            self._json(400, wire.error_body(protocol, 400, f"the test server failed: {error!r}", {}))
+            return
+        if isinstance(outcome, Fault):
+            body = wire.error_body(protocol, outcome.status, outcome.message, fields) if outcome.message else None
+            self._json(outcome.status, body, outcome.retry_after)
+            return
+        try:
+            self._answer(outcome)
+        except OSError:
+            request.abandoned.set()
+            raise
+
+    def _headers(self) -> dict[str, str]:
+        return {name.lower(): value for name, value in self.headers.items()}
+
+    def _page(self, body: dict) -> None:
+        page = self.server.strict.page(urlsplit(self.path).path, self._headers(), body)
+        self._json(*((404, {"error": "not found"}) if page is None else (200, page)))
+
+    def _json(self, status: int, body: object, retry_after: float | None = None) -> None:
+        data = b"" if body is None else json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(data)))
+        if retry_after is not None:
+            self.send_header("retry-after", f"{retry_after:g}")
+        self.end_headers()
+        self.wfile.write(data)
+
+    def _answer(self, answer: wire.Answer) -> None:
+        request = answer.request
+        self._wait(threading.Event(), answer.reply.delay)
+        if not _streams(request):
+            self._pause(answer)
+            self._json(200, wire.whole(answer))
+            return
+        self.send_response(200)
+        self.send_header(
+            "content-type", "application/x-ndjson" if request.protocol == "ollama" else "text/event-stream"
+        )
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for frame in wire.stream(answer):
+            if frame == wire.TEXT_SENT:
+                self._pause(answer)
+            else:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(frame), frame.encode("ascii")))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def _pause(self, answer: wire.Answer) -> None:
+        if answer.reply.hold:
+            self._wait(answer.reply.hold)
+        if answer.reply.end == "silent":
+            self._wait(threading.Event())
+        if answer.reply.end == "drop":
+            time.sleep(0.05)  # a client that sees the end together with the text may discard both
+            self.connection.shutdown(socket.SHUT_RDWR)
+            raise ConnectionAbortedError
+
+    def _wait(self, event: threading.Event, seconds: float = float("inf")) -> None:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0 and not event.wait(min(left, 0.01)):
+            if select.select([self.connection], [], [], 0)[0] and not self.connection.recv(1, socket.MSG_PEEK):
+                raise ConnectionResetError
+
+
+def _streams(request: Request) -> bool:
+    return request.body.get("stream", request.protocol == "ollama")

@@ -1,0 +1,178 @@
+"""The reasons for which real providers answer 400."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Iterator
+from itertools import pairwise
+
+from tests.server.request import Request, compactions_of, parts_of
+
+OPENAI_KEYS = {
+    "system": {"role", "content", "name"},
+    "user": {"role", "content", "name"},
+    "assistant": {"role", "content", "name", "tool_calls", "refusal"},
+    "tool": {"role", "content", "name", "tool_call_id"},
+}
+TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+OVERFLOW = {
+    "openai": "This model's maximum context length is {window} tokens. However, you requested {total} tokens "
+    "({tokens} in the messages, {reply} in the completion). Please reduce the length of the messages or completion.",
+    "openai_configured": "Input tokens exceed the configured limit of {window} tokens. "
+    "Your messages resulted in {tokens} tokens.",
+    "openai_new": "Your input exceeds the context window of this model. Please adjust your input and try again.",
+    "anthropic": "prompt is too long: {tokens} tokens > {window} maximum",
+    "anthropic_reply": "input length and `max_tokens` exceed context limit: {tokens} + {reply} > {window}, "
+    "decrease input length or `max_tokens` and try again",
+    "gemini": "The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window}).",
+    "bedrock": "Input is too long for requested model.",
+    "mistral": "Prompt contains {tokens} tokens and 0 draft tokens, "
+    "too large for model with {window} maximum context length",
+    "groq": "Please reduce the length of the messages or completion.",
+    "openrouter": "This endpoint's maximum context length is {window} tokens. However, you requested about {total} "
+    "tokens ({tokens} of text input, {reply} in the output).",
+    "deepseek": "This model's maximum context length is {window} tokens. However, you requested {total} tokens "
+    "({tokens} in the messages, {reply} in the completion).",
+    "vllm": "You passed {tokens} input tokens and requested {reply} output tokens. "
+    "However, the model's context length is only {window} tokens.",
+    "llama.cpp": "the request exceeds the available context size, try increasing it",
+    "lm_studio": "The number of tokens to keep from the initial prompt is greater than the context length "
+    "(n_keep: {tokens} >= n_ctx: {window}).",
+    "ollama": "the input length exceeds the context length",
+    "unfamiliar": "Too many tokens were given in the prompt for this deployment.",
+}
+
+
+def overflow(request: Request, window: int, wording: str | None) -> tuple[str, dict]:
+    """The message, and the other fields of the error's body."""
+    wording = wording or request.protocol
+    if wording == "anthropic" and request.tokens <= window:
+        wording = "anthropic_reply"
+    reply = request.max_tokens or 0
+    text = OVERFLOW[wording].format(window=window, tokens=request.tokens, reply=reply, total=request.tokens + reply)
+    if wording == "llama.cpp":
+        return text, {"type": "exceed_context_size_error", "n_prompt_tokens": request.tokens, "n_ctx": window}
+    return text, {"code": "context_length_exceeded"} if wording in ("openai", "openai_new", "groq") else {}
+
+
+class Notary:
+    """Signs blocks for one model each, and remembers which calls came with thinking."""
+
+    def __init__(self) -> None:
+        self._secret = secrets.token_hex()
+        self.thought_before: set[tuple[str, str]] = set()
+
+    def sign(self, model: str, text: str) -> str:
+        return hashlib.sha256(json.dumps([self._secret, model, text]).encode()).hexdigest()
+
+
+def flaws(request: Request, notary: Notary) -> Iterator[str]:
+    if re.search("[\ud800-\udfff]", json.dumps(request.body, ensure_ascii=False)):
+        yield "the request holds a lone surrogate"
+    if _marks(request.body) > 4:
+        yield "more than four blocks have cache_control"
+    if len(set(request.tools)) < len(request.tools) or not all(map(TOOL_NAME.fullmatch, request.tools)):
+        yield f"tool names must be unique and match {TOOL_NAME.pattern}"
+    yield from _keys(request)
+    yield from _order(request)
+    yield from _calls(request.messages)
+    yield from _content(request.messages)
+    if request.protocol == "anthropic":
+        yield from _signatures(request, notary)
+
+
+def _marks(body: dict) -> int:
+    holders = [*(body.get("tools") or ()), *parts_of({"content": body.get("system")})]
+    for message in body["messages"]:
+        for part in parts_of(message):
+            holders += [part, *parts_of(part)]
+        holders.append(message)
+    return sum("cache_control" in holder for holder in holders)
+
+
+def _keys(request: Request) -> Iterator[str]:
+    for at, message in enumerate(request.body["messages"]):
+        if message.get("role") not in OPENAI_KEYS:
+            yield f"messages[{at}] has an unknown role"
+        match request.protocol:
+            case "openai":  # a proxy hands Claude's own fields on
+                extra = {"cache_control", "thinking_blocks"} if "claude" in request.model else set()
+                known = OPENAI_KEYS[message["role"]] | extra
+            case "anthropic":
+                known = {"role", "content"}
+            case "ollama":
+                known = {"role", "content", "thinking", "images", "tool_calls", "tool_name", "tool_call_id"}
+        if unknown := message.keys() - known:
+            yield f"messages[{at}] has unknown keys: {', '.join(sorted(unknown))}"
+
+
+def _order(request: Request) -> Iterator[str]:
+    roles = [message["role"] for message in request.messages]
+    if "system" in roles[1:]:
+        yield "a system message must come first"
+    first = next((message for message in request.messages if message["role"] != "system"), None)
+    if first is None or (first["role"] != "user" and not compactions_of(first)):
+        yield "the first message after the system prompt must be from the user"
+    for at, (before, role) in enumerate(pairwise(roles), 1):
+        if request.protocol == "openai" and before == role != "tool":
+            yield f"messages[{at}] makes two {role} messages in a row"
+
+
+def _calls(messages: list[dict]) -> Iterator[str]:
+    seen, waiting = set(), set()
+    for at, message in enumerate(messages):
+        if message["role"] == "tool":
+            if message.get("tool_call_id") not in waiting:
+                yield f"messages[{at}] is a result without its call: {message.get('tool_call_id')}"
+            waiting.discard(message.get("tool_call_id"))
+            continue
+        if waiting:
+            break
+        if message.get("tool_calls") == []:
+            yield f"messages[{at}] has an empty list of tool calls"
+        for call in message.get("tool_calls") or ():
+            if not call.get("id") or call["id"] in seen:
+                yield f"messages[{at}] has a missing or duplicate call id: {call.get('id')}"
+            if not TOOL_NAME.fullmatch(call["function"]["name"]):
+                yield f"messages[{at}] calls a name that does not match {TOOL_NAME.pattern}"
+            if not _is_object(call["function"].get("arguments")):
+                yield f"messages[{at}] has arguments that are not a JSON object"
+            seen.add(call["id"])
+            waiting.add(call["id"])
+    if waiting:
+        yield f"a call is not directly followed by its result: {', '.join(sorted(waiting))}"
+
+
+def _is_object(arguments: object) -> bool:
+    try:
+        return isinstance(json.loads(arguments), dict)
+    except (TypeError, ValueError):
+        return False
+
+
+def _content(messages: list[dict]) -> Iterator[str]:
+    for at, message in enumerate(messages):
+        parts = parts_of(message)
+        blank = not parts or any(part["type"] == "text" and not part["text"].strip() for part in parts)
+        if blank and not (message.get("tool_calls") or compactions_of(message)):
+            yield f"messages[{at}] has empty content"
+        if any(part["type"] == "image_url" and part["image_url"]["url"].endswith(",") for part in parts):
+            yield f"messages[{at}] has an image of zero bytes"
+
+
+def _signatures(request: Request, notary: Notary) -> Iterator[str]:
+    messages = request.messages
+    # Text that shares a message with tool results does not close the turn.
+    asked = [
+        at for at, m in enumerate(messages) if m["role"] == "user" and (not at or messages[at - 1]["role"] != "tool")
+    ]
+    for at, message in enumerate(messages):
+        thoughts = message.get("thinking_blocks", [])
+        for block in [*thoughts, *compactions_of(message)]:
+            if block.get("signature") != notary.sign(request.model, block.get("thinking", block.get("content"))):
+                yield f"messages[{at}] has an invalid signature in a {block['type']} block"
+        thought = any((request.model, call["id"]) in notary.thought_before for call in message.get("tool_calls", ()))
+        if thought and not thoughts and at > max(asked, default=-1):
+            yield f"messages[{at}] lacks its thinking block in an open tool turn"

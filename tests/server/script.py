@@ -1,0 +1,32 @@
+"""What a test tells the server to answer."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: Sequence[tuple[str, dict | str]] = ()  # a string is sent as the arguments, valid or not
+    ids: Sequence[str] | None = None
+    reasoning: str = ""
+    signed: bool = False  # on the Anthropic route, the reasoning is a thinking block with a signature
+    finish: str | None = None  # in OpenAI's words, such as "length"
+    usage: bool | int = True  # False sends none; a number is sent as the prompt's count
+    delay: float = 0.0  # seconds before the first chunk
+    hold: threading.Event | None = None  # waited on after the text, before the calls and the end
+    end: Literal["clean", "drop", "silent", "no_finish"] = "clean"
+    interleave: bool = False  # fragments of the calls take turns
+    chunks: Sequence[dict] | None = None  # on the OpenAI route, these deltas are streamed in place of text and calls
+
+
+@dataclass(frozen=True)
+class Fault:
+    status: int
+    message: str = ""  # none gives a response with no body
+    retry_after: float | None = None
+
+
+Step = str | Reply | Fault

@@ -1,0 +1,148 @@
+"""The server that tests hold: its settings, its script and its record."""
+
+import itertools
+import json
+import socket
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from http.server import ThreadingHTTPServer
+from typing import Literal, Self
+
+from tests.server.connection import Connection
+from tests.server.counting import PrefixCache, count
+from tests.server.request import Request
+from tests.server.rules import Notary, flaws, overflow
+from tests.server.script import Fault, Reply, Step
+from tests.server.wire import Answer
+
+DEFAULT_REPLY = "Noted."
+DEFAULT_COMPACTION = "The conversation so far, in brief."
+
+
+class StrictServer:
+    def __init__(self, window: int = 32_000) -> None:
+        self.window = window
+        self.windows: dict[str, int] = {}  # by the model's name on the wire
+        self.wording: str | None = None  # a key of rules.OVERFLOW; by default the protocol's own
+        self.tools = True
+        self.kind: Literal["ollama", "llama.cpp"] | None = None  # whose pages tell the window
+        self.pages: dict[str, object] = {}  # further JSON to serve, by path
+        self.respond: Callable[[Request], Step | None] | None = None
+        self.keep: int | None = None
+        self.expect_invalid = False
+
+        self.requests: list[Request] = []
+        self.refused: list[Request] = []
+        self.count = 0
+        self.refusals = 0
+        self.invalid: list[str] = []  # the reasons, however few requests are kept
+        self.crashes: list[Exception] = []
+        self.probes: list[tuple[str, dict[str, str]]] = []  # path and headers of what was not a chat request
+
+        self._steps: deque[Step] = deque()
+        self._lock = threading.Lock()
+        self._cache = PrefixCache()
+        self._notary = Notary()
+        self._numbers = itertools.count(1)
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), Connection)
+        self._http.strict, self._http.sockets = self, set()
+        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+        self.url = f"{self.origin}/v1"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.shutdown()
+        self._http.server_close()
+        for client in list(self._http.sockets):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+    @property
+    def last_request(self) -> Request:
+        return self.requests[-1]
+
+    def script(self, *steps: Step) -> None:
+        self._steps.extend(steps)
+
+    def decide(self, request: Request) -> tuple[Answer | Fault, dict]:
+        """What to send, and further fields for an error's body. A refused request uses up no step."""
+        with self._lock:
+            request.refusal, fields = self._judge(request)
+            self._record(request)
+        if request.refusal:
+            return Fault(400, request.refusal), fields
+        step = self.respond(request) if self.respond else None
+        with self._lock:
+            if step is None:
+                default = DEFAULT_COMPACTION if "compaction" in request.body else DEFAULT_REPLY
+                step = self._steps.popleft() if self._steps else default
+            if isinstance(step, Fault):
+                return step, {}
+            return self._answer(request, Reply(step) if isinstance(step, str) else step), {}
+
+    def page(self, path: str, headers: dict[str, str], body: dict) -> object | None:
+        self.probes.append((path, headers))
+        if path in self.pages:
+            return self.pages[path]
+        loaded = [
+            {"name": name if ":" in name else f"{name}:latest", "context_length": window}
+            for name, window in self.windows.items()
+        ]
+        match self.kind, path:
+            case "llama.cpp", "/props":
+                return {"default_generation_settings": {"n_ctx": self.window}, "modalities": {"vision": False}}
+            case "ollama", "/api/ps" | "/api/tags":
+                return {"models": [entry | {"model": entry["name"]} for entry in loaded]}
+            case "ollama", "/api/show":
+                return {
+                    "parameters": f"num_ctx {self.windows.get(body.get('model') or body.get('name'), self.window)}",
+                    "model_info": {"general.architecture": "llama", "llama.context_length": 131_072},
+                    "capabilities": ["completion", "tools"] if self.tools else ["completion"],
+                }
+        return None
+
+    def _judge(self, request: Request) -> tuple[str | None, dict]:
+        if flaw := next(flaws(request, self._notary), None):
+            request.invalid = True
+            self.invalid.append(flaw)
+            return flaw, {}
+        window = self.windows.get(request.model, self.window)
+        self._cache.measure(request, window)
+        if request.tools and not self.tools:
+            return f"{request.model} does not support tools", {}
+        if request.protocol == "ollama" and request.body.get("truncate", True):
+            request.tokens = min(request.tokens, window)  # as Ollama does: it cuts the prompt and says nothing
+        elif request.tokens + (request.max_tokens or 0) > window:
+            return overflow(request, window, self.wording)
+        return None, {}
+
+    def _record(self, request: Request) -> None:
+        self.count += 1
+        self.requests.append(request)
+        if request.refusal:
+            self.refusals += 1
+            self.refused.append(request)
+        if self.keep is not None:
+            for kept in (self.requests, self.refused):
+                del kept[: max(len(kept) - self.keep, 0)]
+
+    def _answer(self, request: Request, reply: Reply) -> Answer:
+        ids = reply.ids or [f"call_{next(self._numbers)}" for _ in reply.calls]
+        calls = [
+            (call_id, name, arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))
+            for call_id, (name, arguments) in zip(ids, reply.calls, strict=True)
+        ]
+        signature = None
+        if "compaction" in request.body:
+            signature = self._notary.sign(request.model, reply.text)
+        elif reply.signed and request.protocol == "anthropic":
+            signature = self._notary.sign(request.model, reply.reasoning)
+            self._notary.thought_before.update((request.model, call_id) for call_id in ids)
+        prompt = request.tokens if reply.usage is True else None if reply.usage is False else reply.usage
+        written = reply.reasoning + reply.text + "".join(name + arguments for _, name, arguments in calls)
+        return Answer(request, reply, calls, signature, prompt, count(written.encode(errors="replace").decode()) + 1)
