@@ -1,0 +1,66 @@
+"""What is wrong with settings whose values each have the right type, as far as that shows without a model."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxchat.config.keys import Key, dotted
+from ctxchat.config.models import address
+from ctxchat.config.settings import Settings
+
+
+class Problem(NamedTuple):
+    keys: tuple[Key, ...]  # the settings that share the blame
+    text: str
+
+
+def problems(settings: Settings) -> Iterator[Problem]:
+    yield from _sizes(settings)
+    yield from _models(settings)
+    if settings.summary.prompt is not None and "{messages}" not in settings.summary.prompt:
+        yield Problem((("summary", "prompt"),), "summary.prompt must hold {messages}, where the conversation goes.")
+
+
+def _sizes(settings: Settings) -> Iterator[Problem]:
+    in_tokens = {
+        ("offload", "over"): settings.offload.over,
+        ("limits", "context_tokens"): settings.limits.context_tokens,
+    }
+    for key, size in in_tokens.items():
+        if size and size.unit == "messages":
+            yield Problem((key,), f'{dotted(key)} cannot be in messages. Write a share ("15%") or tokens ("20k").')
+    if (limit := settings.limits.context_tokens) and limit.amount <= 0:
+        yield Problem((("limits", "context_tokens"),), "limits.context_tokens must be above zero.")
+
+    for table in settings.__struct_fields__:
+        if any(size.amount <= 0 for size in getattr(getattr(settings, table), "trigger", ())):
+            never = 'strategy = "off"' if table == "context" else "trigger = []"
+            yield Problem(((table, "trigger"),), f"{table}.trigger must be above zero. To turn it off, write {never}.")
+
+    keep = settings.context.keep
+    for trigger in settings.context.trigger:
+        if keep.unit == trigger.unit and keep.amount >= trigger.amount:
+            yield Problem(
+                (("context", "keep"), ("context", "trigger")),
+                f"context.keep is {keep}, but context.trigger is {trigger}, so a compaction would free nothing. "
+                "Lower context.keep, or raise context.trigger.",
+            )
+
+
+def _models(settings: Settings) -> Iterator[Problem]:
+    for name, spec in settings.models.items():
+        if not spec.id.strip():
+            key = ("models", name, "id")
+            yield Problem((key,), f'{dotted(key)} is empty. Write a litellm name, such as "openai/gpt-4o".')
+        # The value is not shown: what is not a variable's name is most likely the key itself.
+        if spec.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}|[a-z_]+", spec.api_key_env):
+            key = ("models", name, "api_key_env")
+            yield Problem(
+                (key,), f'{dotted(key)} takes the name of a variable, such as "WORK_API_KEY": no $, and not the key.'
+            )
+        if spec.api_base:
+            try:
+                address(spec.api_base)
+            except ValueError as error:
+                key = ("models", name, "api_base")
+                yield Problem((key,), f"{dotted(key)} {error}.")

@@ -1,0 +1,63 @@
+"""Choices made in the interface, kept apart from the user's own config file."""
+
+import os
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+import msgspec
+
+from ctxchat.config.home import Home
+from ctxchat.core.decode import decode
+from ctxchat.core.error import ChatError
+from ctxchat.core.message import Json
+from ctxchat.core.model import Choice
+
+
+class State(msgspec.Struct, frozen=True, omit_defaults=True):
+    theme: str | None = None
+    model: Choice | None = None
+
+
+class _Changes(TypedDict, total=False):
+    theme: str | None
+    model: Choice | None
+
+
+def read_state(home: Home) -> State:
+    """A missing or damaged file reads as empty: nothing in it is worth a failed start."""
+    try:
+        return msgspec.convert(_stored(home), State)
+    except msgspec.ValidationError:
+        return State()
+
+
+def remember(home: Home, **changes: Unpack[_Changes]) -> None:
+    """None forgets a choice. Raises ChatError when the file cannot be written."""
+    import tempfile
+
+    import tomli_w
+
+    # What a newer release remembered is kept.
+    unknown = {name: value for name, value in _stored(home).items() if name not in State.__struct_fields__}
+    state = msgspec.to_builtins(msgspec.structs.replace(read_state(home), **changes))
+    data = tomli_w.dumps(unknown | state).encode("utf-8", "replace")
+    try:
+        home.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(prefix=".state-", dir=home.data)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+            Path(name).replace(home.state_file)
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        text = f"Cannot remember this choice in {home.state_file}: {error.strerror}. It holds until you quit."
+        raise ChatError("storage", text) from None
+
+
+def _stored(home: Home) -> Json:
+    with suppress(OSError, ValueError, RecursionError):
+        return tomllib.loads(decode(home.state_file.read_bytes()))
+    return {}
