@@ -1,0 +1,125 @@
+"""Writes entries as Markdown in which no message can reach beyond its own section."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ctxchat.core.describe import cut_line
+from ctxchat.core.entry import (
+    Assistant,
+    Compaction,
+    Entry,
+    Pin,
+    Result,
+    Revision,
+    Shrink,
+    System,
+    Undo,
+    Unpin,
+    User,
+    handle,
+)
+from ctxchat.core.message import Finish
+from ctxchat.core.text import one_line, printable
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_LONGEST_PARSED = 50_000
+_RISKY = re.compile(r"<|```|~~~|\]:|!\[|· e\d")
+_UNFINISHED: dict[Finish, str] = {
+    "length": "The reply was stopped by the length limit.",
+    "filtered": "The reply was stopped by the provider's filter.",
+    "interrupted": "The reply was interrupted.",
+    "broken": "The reply broke off.",
+}
+
+
+def transcript(title: str, entries: Iterable[Entry]) -> str:
+    blocks = [f"# {_inline(title)}", *(block for entry in entries for block in _blocks(entry))]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _blocks(entry: Entry) -> Iterator[str]:
+    def heading(role: str) -> str:
+        return f"## {role} · {handle(entry.id)}"
+
+    match entry:
+        case System():
+            yield from (heading("system"), _prose(entry.text))
+        case User():
+            yield heading("user")
+            for attachment in entry.attachments:
+                yield from (f"Attached {_code(attachment.name)}:", _fenced(attachment.text))
+            yield from ("*An image is attached.*" for _ in entry.images)
+            yield _prose(entry.text)
+        case Assistant():
+            yield from (heading("assistant"), _prose(entry.text))
+            for call in entry.calls:
+                yield from (f"Calls {_code(call.name)}:", _fenced(call.arguments, "json"))
+            if entry.finish != "done":
+                yield f"*{_UNFINISHED[entry.finish]}*"
+        case Result():
+            yield heading(f"tool {_code(entry.name)}{'' if entry.success else ', failed'}")
+            yield _fenced(entry.text)
+        case Compaction():
+            yield _note(entry, _inline(cut_line(entry)), entry.summary)
+        case Shrink():
+            yield _note(entry, _inline(cut_line(entry)))
+        case Revision():
+            yield _note(entry, f"The user rewrote the summary of {handle(entry.cut)}", entry.summary)
+        case Undo():
+            yield _note(entry, f"The cut {handle(entry.cut)} was undone")
+        case Pin() | Unpin():
+            yield _note(entry, "Pinned" if isinstance(entry, Pin) else "Unpinned", entry.text)
+
+
+def _note(entry: Entry, line: str, text: str = "") -> str:
+    note = f"**{handle(entry.id)}** {line}\n\n{_prose(text)}".rstrip()
+    return "\n".join(f"> {each}".rstrip() for each in note.split("\n"))
+
+
+def _prose(text: str) -> str:
+    """The text as the Markdown that it probably is, or fenced where it would not stay in its place."""
+    text = printable(text).strip("\n")
+    if _RISKY.search(text) and (len(text) > _LONGEST_PARSED or not _is_contained(text)):
+        return _fenced(text)
+    return text if text.strip() else ""
+
+
+def _is_contained(text: str) -> bool:
+    """Images count as reaching out too: a viewer would fetch them."""
+    found: dict[str, object] = {}
+    *tokens, last = _parser().parse(f"{text}\n\n---", found)
+    inner = [child for token in tokens for child in token.children or ()]
+    raw = any(token.type in ("html_block", "html_inline", "image") for token in (*tokens, *inner))
+    forged = any(token.type == "text" and re.search(r"· e\d", token.content) for token in inner)
+    return last.type == "hr" and not (raw or forged or found.get("references"))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark")
+
+
+def _fenced(text: str, language: str = "") -> str:
+    text = printable(text).removesuffix("\n")
+    fence = "`" * max(_longest_run(text) + 1, 3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _code(text: str) -> str:
+    text = one_line(text, 200) or "?"
+    run = _longest_run(text)
+    return f"{'`' * (run + 1)} {text} {'`' * (run + 1)}" if run else f"`{text}`"
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def _inline(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|#$", r"\\\g<0>", one_line(text, 300))

@@ -1,0 +1,99 @@
+"""Reads ctxchat's own JSON export, which holds the whole log."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from ctxchat.core.entry import (
+    Assistant,
+    Compaction,
+    Cut,
+    Entry,
+    Message,
+    Result,
+    Revision,
+    Rewind,
+    Shrink,
+    Started,
+    Undo,
+)
+from ctxchat.core.session import Conversation
+from ctxchat.core.text import one_line
+from ctxchat.formats.records import Record, Unreadable
+
+VERSION = 1
+_LAST_TIME = 1e11  # dates end not long after
+
+
+def recognises(records: Sequence[Record]) -> bool:
+    return any(_is_export(record.value) for record in records)
+
+
+def read(records: Sequence[Record]) -> Iterator[Conversation]:
+    for record in records:
+        if not _is_export(record.value):
+            raise Unreadable(record.place, "it is not a ctxchat export, as others in this file are")
+        version, title = record.value["version"], record.value.get("title")
+        if isinstance(version, int) and version > VERSION:
+            raise Unreadable(record.place, f"a newer ctxchat exported it (version {version}). Upgrade to import it")
+        if version != VERSION or not isinstance(record.value["entries"], list):
+            raise Unreadable(record.place, f'an export has "version": {VERSION} and a list of "entries"')
+        yield Conversation(title if isinstance(title, str) else "", _entries(record))
+
+
+def _is_export(value: Any) -> bool:
+    return isinstance(value, dict) and "version" in value and "entries" in value
+
+
+def _entries(record: Record) -> tuple[Entry, ...]:
+    log: dict[int, Entry] = {}
+    answered: set[tuple[int, int]] = set()
+    for number, value in enumerate(record.value["entries"], 1):
+        try:
+            entry: Entry = msgspec.convert(value, Entry)
+            if entry.id != number:
+                raise ValueError(f"its id is {entry.id}, but entries are numbered from 1 without gaps")
+            if not 0 <= entry.time < _LAST_TIME:
+                raise ValueError("its time is not in seconds since 1970")
+            _check_references(entry, log)
+            if isinstance(entry, Result):
+                if (entry.reply, entry.index) in answered:
+                    raise ValueError("it answers a call that already has a result")
+                answered.add((entry.reply, entry.index))
+        except (msgspec.ValidationError, ValueError) as error:
+            raise Unreadable(record.within(f"entry {number}"), one_line(str(error), 200)) from None
+        log[number] = entry
+    return tuple(log.values())
+
+
+def _check_references(entry: Entry, earlier: Mapping[int, Entry]) -> None:
+    def need(number: int, kind: Any, noun: str) -> None:
+        if not isinstance(earlier.get(number), kind):
+            raise ValueError(f"it refers to entry {number}, which is not an earlier {noun}")
+
+    def need_call(number: int, index: int) -> None:
+        reply = earlier.get(number)
+        if not isinstance(reply, Assistant) or not 0 <= index < len(reply.calls):
+            raise ValueError(f"it refers to call {index} of entry {number}, which does not exist")
+
+    match entry:
+        case Result() | Started():
+            need_call(entry.reply, entry.index)
+        case Undo():
+            need(entry.cut, Cut, "cut")
+        case Revision():
+            need(entry.cut, Compaction, "compaction")
+        case Rewind():
+            need(entry.to, Entry, "entry")
+        case Compaction():
+            need(entry.first, Entry, "entry")
+            if not entry.first <= entry.boundary <= entry.id:
+                raise ValueError(f"its boundary, {entry.boundary}, is not between its first message and itself")
+            if entry.kept_input is not None:
+                need(entry.kept_input, Message, "message")
+        case Shrink():
+            for stub in entry.stubs:
+                need(stub.entry, Message, "message")
+                if stub.call is not None:
+                    need_call(stub.entry, stub.call)

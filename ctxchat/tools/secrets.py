@@ -1,0 +1,29 @@
+"""Tells by its name whether a file usually holds secrets."""
+
+import re
+from pathlib import PurePath
+
+_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".azure", ".docker", ".password-store", ".secrets", "gcloud"}
+_NAME = re.compile(
+    r"""
+    \.env(?:[._-].*)? | .*\.env | \.envrc | \.dev\.vars
+    | id_(?:rsa|dsa|ecdsa|ed25519)[^.]*
+    | .*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate)
+    | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|my\.cnf|vault-token|s3cfg|boto) | kubeconfig
+    | \.[a-z_]*_history
+    | (?:.*[._-])?(?:credentials?|secrets?|api[_-]?keys?)(?:\.(?:json|ya?ml|toml|ini|cfg|conf|txt|xml|csv|properties))?
+    | (?:client_secret|service[_-]?account).*\.json | (?:auth|token)\.json
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_SAMPLE = re.compile(r"[._-](?:example|sample|template|dist)(?:\.|$)")
+_COPY = re.compile(r"(?:~|\.(?:bak|backup|old|orig))$")
+
+
+def holds_secrets(path: PurePath) -> bool:
+    parts = [part.lower() for part in path.parts]
+    if not parts:
+        return False
+    if _FOLDERS.intersection(parts) or parts[-2:] == [".git", "config"]:  # a remote's address may hold a token
+        return True
+    return bool(_NAME.fullmatch(_COPY.sub("", parts[-1]))) and not _SAMPLE.search(parts[-1])

@@ -1,0 +1,123 @@
+"""The folder that file tools are confined to, and what they have seen of it."""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ctxchat.core.text import one_line
+from ctxchat.core.tool import ToolError
+
+_LARGEST_HASHED = 16_000_000
+# A pipe or a link may take the file's place between the check and the opening.
+_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NONBLOCK", "O_NOFOLLOW", "O_NOCTTY", "O_BINARY"))
+
+
+class Workspace:
+    """Every method but `name` touches the disk, so it belongs off the event loop. Failures are ToolError."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = _real(root)
+        self._read: dict[Path, bytes] = {}
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether this is the home folder or one above it, which nobody chooses in order to share all of it."""
+        try:
+            return self.root == self.root.parent or _real(Path.home()).is_relative_to(self.root)
+        except RuntimeError:  # this account has no home folder
+            return False
+
+    def resolve(self, given: str) -> Path:
+        """The real path of something that may not exist."""
+        try:
+            path = _real(self.root / (Path(given).expanduser() if given[:2] in ("~", "~/") else given))
+        except (OSError, ValueError, RuntimeError):
+            raise ToolError("bad_arguments", f"{one_line(given, 200)} is not a valid path.") from None
+        if not path.is_relative_to(self.root):
+            text = f"{one_line(given, 200)} leads outside the workspace. Use a path relative to its top folder."
+            raise ToolError("no_permission", text)
+        return path
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def is_folder(self, path: Path) -> bool:
+        """Refuses what is missing, and what is neither a file nor a folder."""
+        with self._explained(path):
+            mode = path.stat().st_mode
+        if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
+            raise self._not_a_file(path)
+        return stat.S_ISDIR(mode)
+
+    def require_file(self, path: Path) -> None:
+        if self.is_folder(path):
+            raise ToolError("is_a_folder", f"{self.name(path)} is a folder. Use list_files.")
+
+    def require_unmoved(self, path: Path) -> None:
+        """A link may have appeared on the way to a resolved path while the user was being asked about it."""
+        if self.resolve(str(path)) != path:
+            raise ToolError("changed", f"{self.name(path)} became a link. Call again.", retryable=True)
+
+    @contextmanager
+    def open(self, path: Path) -> Iterator[BinaryIO]:
+        """Open a resolved path for reading, without ever blocking."""
+        self.require_unmoved(path)
+        self.require_file(path)
+        with self._explained(path), os.fdopen(os.open(path, _FLAGS), "rb") as file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise self._not_a_file(path)
+            yield file
+
+    def scan(self, folder: Path) -> Iterator[os.DirEntry[str]]:
+        with self._explained(folder), os.scandir(folder) as entries:
+            yield from entries
+
+    def fingerprint(self, path: Path) -> bytes:
+        """Of the content, so that saving a file unchanged is no change. A huge file goes by size and time."""
+        with self.open(path) as file:
+            status = os.fstat(file.fileno())
+            if status.st_size > _LARGEST_HASHED:
+                return f"{status.st_size} {status.st_mtime_ns}".encode()
+            return hashlib.sha256(file.read(_LARGEST_HASHED)).digest()
+
+    def note_read(self, path: Path, fingerprint: bytes) -> None:
+        self._read[path] = fingerprint
+
+    def was_read(self, path: Path) -> bool:
+        return path in self._read
+
+    def changed_since_read(self, path: Path) -> bool:
+        """False for a file that was never read."""
+        try:
+            return path in self._read and self._read[path] != self.fingerprint(path)
+        except ToolError:
+            return True
+
+    def _not_a_file(self, path: Path) -> ToolError:
+        return ToolError("bad_arguments", f"{self.name(path)} is a device, pipe or socket, not a file.")
+
+    @contextmanager
+    def _explained(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            name = one_line(self.name(path), 200)
+            if isinstance(error, FileNotFoundError | NotADirectoryError) or error.errno == errno.ELOOP:
+                raise ToolError("not_found", f"{name} does not exist. Use list_files to find it.") from None
+            if isinstance(error, PermissionError):
+                raise ToolError("no_permission", f"The system does not let this user read {name}.") from None
+            if error.errno == errno.ENAMETOOLONG:
+                raise ToolError("bad_arguments", f"{name} is too long for a path.") from None
+            raise ToolError("failed", f"Cannot read {name}: {error.strerror}.") from None
+
+
+def _real(path: Path) -> Path:
+    # At a loop of links realpath gives up and only tidies the rest, so "loop/../link" needs a second pass.
+    while (real := Path(os.path.realpath(path))) != path:
+        path = real
+    return path
