@@ -55,6 +55,11 @@ class LimitSettings(_Table, frozen=True):
     seconds: Amount | None = None
 
 
+class RetrySettings(_Table, frozen=True):
+    attempts: Positive = 4  # the first one included
+    delay: Annotated[float, Meta(ge=0)] = 1.0  # seconds before the second; doubles from there
+
+
 class ToolSettings(_Table, frozen=True):
     enabled: tuple[str, ...] | None = None
 
@@ -76,5 +81,6 @@ class Settings(_Table, frozen=True):
     offload: OffloadSettings = OffloadSettings()
     arguments: ArgumentSettings = ArgumentSettings()
     limits: LimitSettings = LimitSettings()
+    retry: RetrySettings = RetrySettings()
     tools: ToolSettings = ToolSettings()
     hooks: HookSettings = HookSettings()

@@ -85,11 +85,12 @@ class _Cut(_Entry, frozen=True, kw_only=True):
 class Compaction(_Cut, frozen=True):
     """Takes the messages from `first` up to `boundary` out of the view, except the input being answered."""
 
-    strategy: Literal["summary", "window", "provider"]
+    strategy: Literal["summary", "window", "provider", "offload"]
     first: int
     boundary: int
     count: int
     kept_input: int | None = None
+    previous: int | None = None  # the compaction that this one builds on
     summary: str = ""  # a window keeps the summary that was there before
     ledger: Ledger = Ledger()
     block: Signed | None = None
@@ -107,8 +108,11 @@ class Stub(Struct, frozen=True, omit_defaults=True):
     call: int | None = None
 
 
+Action = Literal["clear", "offload", "shorten"]
+
+
 class Shrink(_Cut, frozen=True):
-    action: Literal["clear", "offload", "shorten"]
+    action: Action
     stubs: tuple[Stub, ...]
 
 
@@ -121,6 +125,7 @@ class Revision(_Entry, frozen=True):
 
 class Undo(_Entry, frozen=True):
     cut: int
+    hold: bool = False  # automatic cuts wait until the window is full, or they would redo this one at once
 
 
 class Rewind(_Entry, frozen=True):

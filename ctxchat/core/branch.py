@@ -1,0 +1,40 @@
+"""Which entries of a log still count, after its rewinds and undos."""
+
+from collections.abc import Iterable
+
+from ctxchat.core.entry import Cut, Entry, Message, Revision, Rewind, Started, Undo
+
+
+class Branch:
+    """Learns a log's rewinds and undos, and then answers for any of its entries."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.rewound: list[range] = []
+        self.undone: set[int] = set()
+        for entry in entries:
+            self.apply(entry)
+
+    def apply(self, entry: Entry) -> None:
+        if isinstance(entry, Rewind):
+            self.rewound.append(range(entry.to, entry.id))
+        elif isinstance(entry, Undo):
+            self.undone.add(entry.cut)
+
+    def holds_id(self, message_id: int) -> bool:
+        return not any(message_id in taken for taken in self.rewound)
+
+    def holds(self, entry: Entry) -> bool:
+        """False for a message or cut that a rewind took back. Pins, prompts and bills outlast a rewind."""
+        if isinstance(entry, Revision):
+            return self.holds_id(entry.cut)
+        return not self.rewound or not isinstance(entry, Message | Started | Cut) or self.holds_id(entry.id)
+
+    def in_force(self, entry: Entry) -> bool:
+        return self.holds(entry) and entry.id not in self.undone
+
+
+def on_branch(entries: Iterable[Entry]) -> list[Entry]:
+    """A whole log without what its rewinds took back."""
+    entries = list(entries)
+    branch = Branch(entries)
+    return [entry for entry in entries if branch.holds(entry)]
