@@ -1,0 +1,88 @@
+"""Finds out what a model can do: from the settings, else its server, else litellm's table."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, WindowSource
+from ctxchat.providers.endpoint import OLLAMA, Endpoint, resolve
+from ctxchat.providers.table import Facts, look_up, whole_number
+
+GUESSED_WINDOW = 8192
+_COMPACTING_PROVIDERS = ("anthropic", "azure_ai", "vertex_ai")
+
+
+async def describe(spec: ModelSpec) -> Model:
+    return await asyncio.to_thread(_describe, spec)
+
+
+def listed_facts(spec: ModelSpec, endpoint: Endpoint) -> Facts:
+    if endpoint.provider == OLLAMA:  # the table has the trained length, never the one that is loaded
+        return Facts()
+    if base := spec.params.get("base_model"):
+        return look_up("", str(base)) or look_up(endpoint.provider, str(base).rpartition("/")[2]) or Facts()
+    name = endpoint.name.removeprefix("responses/")
+    # A gateway usually passes on a hosted model under its own name.
+    return look_up(endpoint.provider, name) or (None if endpoint.hosted else look_up("", name)) or Facts()
+
+
+def _describe(spec: ModelSpec) -> Model:
+    endpoint = resolve(spec)
+    setting = spec.window or (whole_number(spec.params.get("num_ctx")) if endpoint.provider == OLLAMA else None)
+    served = Facts() if setting else _served_facts(endpoint)
+    listed = Facts() if served.at_most else listed_facts(spec, endpoint)
+    window, source = _window(setting, served, listed)
+    cap = served.output_cap or listed.output_cap
+    return Model(
+        spec,
+        max(window, SMALLEST_WINDOW),
+        source,
+        output_cap=cap if cap and cap < window else None,
+        tools=_able(spec.tools, served.tools, listed.tools),
+        vision=_able(served.vision, listed.vision),
+        prices=_prices(spec, served.prices or listed.prices),
+        local=endpoint.local,
+        claude=_is_claude(spec, endpoint),
+        compacts=listed.compacts and endpoint.provider in _COMPACTING_PROVIDERS,
+    )
+
+
+def _served_facts(endpoint: Endpoint) -> Facts:
+    from ctxchat.providers.probe import ask  # brings in ssl and email, which start-up can often do without
+
+    return ask(endpoint) or Facts()
+
+
+def _window(setting: int | None, served: Facts, listed: Facts) -> tuple[int, WindowSource]:
+    if setting:
+        return setting, "setting"
+    if served.window:
+        return served.window, "server"
+    if listed.window:
+        return listed.window, "table"
+    return min(served.at_most or GUESSED_WINDOW, GUESSED_WINDOW), "guess"
+
+
+def _able(*answers: bool | None) -> bool:
+    """The first answer there is. With none we try, and the server says if it cannot."""
+    return next((bool(answer) for answer in answers if answer is not None), True)
+
+
+def _is_claude(spec: ModelSpec, endpoint: Endpoint) -> bool:
+    named = "claude" in f"{spec.id} {spec.params.get('base_model', '')}".lower()
+    return endpoint.provider == "anthropic" or (named and endpoint.provider != OLLAMA)
+
+
+def _prices(spec: ModelSpec, known: Prices | None) -> Prices | None:
+    if spec.input_price is None and spec.output_price is None:
+        return known
+    if known is None:
+        if spec.input_price is None or spec.output_price is None:
+            return None
+        known = Prices(0, 0, 0, 0)
+    prices = replace(known, tier=None, above=None)
+    if spec.input_price is not None:
+        fresh = spec.input_price / 1e6
+        read, write = (rate / known.input if known.input else 1 for rate in (known.cache_read, known.cache_write))
+        prices = replace(prices, input=fresh, cache_read=fresh * read, cache_write=fresh * write)
+    return prices if spec.output_price is None else replace(prices, output=spec.output_price / 1e6)

@@ -1,0 +1,72 @@
+"""Recognises a refusal for size in any provider's words, and reads its figures."""
+
+import re
+
+_N = r"(\d[\d,_]*)"
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_FAMILIAR = _any_of(
+    r"context[_ ](?:length|window|size)[_ ](?:has been |was )?exceeded",
+    r"exceed_context_size",
+    r"maximum (?:context|prompt) length",
+    r"exceeds? the configured limit of [\d,]+ tokens",
+    r"exceed\w* (?:the |this |model'?s? |available |maximum |max )*context",
+    r"(?:prompt|input) is too long",
+    r"input token count.* exceeds",
+    r"reduce the length of the messages",
+    r"context length is only",
+    r"(?:greater|longer|larger) than the (?:model's |maximum )*(?:context|model) length",
+    r"context (?:length of only|overflow)",
+)
+_SUBJECT = _any_of(
+    r"\btokens?\b", r"\bcontext\b", r"\b(?:prompt|input|conversation|sequence)\b", r"\bmessages?\b(?![.\[])"
+)
+_EXCESS = _any_of(
+    r"too (?:long|large|big|many)", r"exceed", r"overflow", r"(?:not|n't) fit", r"must (?:be <=|have less)"
+)
+_OTHER_LIMIT = _any_of(
+    r"max_(?:completion_|output_)?tokens",
+    r"(?:output|completion) tokens",
+    r"\b(?:images?|files?|tools?|functions?|tool_call\w*|stop|cache_control|budget|rate|quota|credits?)\b",
+    r"\bper[ -](?:min|hour|day)",
+)
+_LIMIT = _any_of(
+    rf"\bn_ctx\W+{_N}",
+    rf"(?:context|prompt|model|sequence) (?:length|window|size)\W+(?:(?:is|of|only) )*{_N}",
+    rf"(?:configured|token) limit\W+(?:(?:is|of) )*{_N}",
+    rf"> {_N} maximum",
+    rf"context limit: [\d,]+ \+ [\d,]+ > {_N}",
+    rf"tokens allowed \(?{_N}",
+    rf"with {_N} maximum context",
+    rf"(?:limit|maximum) (?:of|is) {_N} tokens",
+    rf"must be <= {_N}",
+)
+_COUNTED = _any_of(
+    rf"\bn_prompt_tokens\W+{_N}",
+    rf"{_N} (?:in the messages|in your prompt|of text input|input tokens)",
+    rf"(?:resulted in|too long:|contains) {_N} tokens",
+    rf"context limit: {_N} \+",
+    rf"token count \({_N}\)",
+)
+
+
+def is_familiar(text: str) -> bool:
+    return bool(_FAMILIAR.search(text))
+
+
+def sounds_like_one(reason: str) -> bool:
+    """For unfamiliar words: the prompt is said to be too much, and no other limit is named."""
+    return bool(_SUBJECT.search(reason) and _EXCESS.search(reason)) and not _OTHER_LIMIT.search(reason)
+
+
+def figures(text: str) -> tuple[int | None, int | None]:
+    """The window and the prompt's size, where they are named."""
+    return _number(_LIMIT.search(text)), _number(_COUNTED.search(text))
+
+
+def _number(match: re.Match[str] | None) -> int | None:
+    return (int(re.sub(r"\D", "", match[match.lastindex or 0])) or None) if match else None

@@ -1,0 +1,164 @@
+"""The child process that makes the calls. litellm takes seconds to import, so only this module does."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import stat
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from ctxchat.core.error import ModelError
+from ctxchat.core.message import Json
+from ctxchat.core.model import Completion
+from ctxchat.providers import protocol
+from ctxchat.providers.arguments import arguments
+from ctxchat.providers.assembly import Assembly, compaction
+from ctxchat.providers.endpoint import OLLAMA, resolved_variables
+from ctxchat.providers.errors import explain, scrub
+from ctxchat.providers.evidence import examine
+from ctxchat.providers.protocol import Cancel, Done, Failed, Progress, Ready, Start
+
+BATCH = 0.025  # seconds between deltas
+
+# Without these, importing litellm downloads catalogues and loads any .env file that it finds.
+_QUIET = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
+
+
+class Service:
+    def __init__(self, litellm: Any, pipe: BinaryIO) -> None:
+        self._litellm = litellm
+        self._pipe = pipe
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+
+    async def serve(self, inbox: asyncio.Queue[protocol.Order]) -> None:
+        self._report(Ready())
+        while True:
+            match await inbox.get():
+                case Start() as order:
+                    self._tasks[order.id] = asyncio.create_task(self._answer(order))
+                case Cancel(call_id):
+                    if task := self._tasks.pop(call_id, None):
+                        task.cancel()
+
+    def _report(self, report: protocol.Report) -> None:
+        self._pipe.write(protocol.encode(report))
+        self._pipe.flush()
+
+    async def _answer(self, order: Start) -> None:
+        try:
+            self._report(Done(order.id, await self._complete(order)))
+        except ModelError as error:
+            self._report(Failed.of(order.id, error))
+        except Exception as error:
+            self._report(Failed.of(order.id, await asyncio.to_thread(_diagnose, error, order)))
+        finally:
+            self._tasks.pop(order.id, None)
+            _bound_log()
+
+    async def _complete(self, order: Start) -> Completion:
+        request = arguments(order.call, order.endpoint)
+        if order.endpoint.provider == OLLAMA:
+            # About a model that it does not know, litellm asks Ollama, and blocks every other call meanwhile.
+            self._litellm.model_cost.setdefault(order.endpoint.model, {"litellm_provider": OLLAMA, "mode": "chat"})
+        if order.call.compact:
+            return compaction(order.call.model.spec.id, await self._litellm.acompletion(**request))
+        return await self._stream(order, request)
+
+    async def _stream(self, order: Start, request: Json) -> Completion:
+        assembly = Assembly(order.call.model.spec.id)
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle | None = None
+
+        def flush() -> None:
+            nonlocal timer
+            timer = None
+            if delta := assembly.take():
+                self._report(Progress(order.id, delta))
+                timer = loop.call_later(BATCH, flush)
+
+        stream = await self._litellm.acompletion(**request)
+        try:
+            async for chunk in stream:
+                assembly.add(chunk)
+                if timer is None or timer.when() < loop.time():  # a full buffer never lets the loop run its timers
+                    if timer:
+                        timer.cancel()
+                    flush()
+        finally:
+            if timer:
+                timer.cancel()
+            if delta := assembly.take(last=True):
+                self._report(Progress(order.id, delta))
+            await stream.aclose()
+        # The last chunk's usage is litellm's own estimate when the provider sent none.
+        return assembly.completion(stream.final_usage())
+
+
+def _diagnose(error: Exception, order: Start) -> ModelError:
+    """The caller waits for an answer, so there is one even if explaining the error fails."""
+    try:
+        explained = explain(examine(error), order.call, order.endpoint)
+    except Exception as second:
+        error = second
+        explained = ModelError("internal", f"The call to {order.call.model.spec.id} failed. See the worker's log.")
+    trace = "".join(traceback.format_exception(error)) if explained.kind in ("internal", "bad_request") else ""
+    entry = f"{time.strftime('%F %T')} {explained.kind}: {explained.text}\n{trace[-20_000:]}"
+    with suppress(OSError):
+        print(scrub(entry, order.call, order.endpoint), end="", file=sys.stderr, flush=True)
+    return explained
+
+
+def _bound_log() -> None:
+    with suppress(OSError):
+        log = os.fstat(2)
+        if stat.S_ISREG(log.st_mode) and log.st_size > protocol.LOG_LIMIT:
+            os.ftruncate(2, 0)
+
+
+def _listen(loop: asyncio.AbstractEventLoop, inbox: asyncio.Queue[protocol.Order]) -> None:
+    """The pipe closes when the parent ends, however it ends."""
+    try:
+        with os.fdopen(os.dup(0), "rb") as pipe:
+            for line in pipe:
+                loop.call_soon_threadsafe(inbox.put_nowait, protocol.orders.decode(line))
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+def _import_litellm() -> Any:
+    os.environ.update(_QUIET)
+    # litellm falls back on these, and would hand OpenAI's key to any provider that lacks its own.
+    for name in resolved_variables():
+        os.environ.pop(name, None)
+    logging.disable()  # its records quote requests and keys
+
+    gc.disable()  # the import makes a great many objects and almost no garbage
+    import litellm
+
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    gc.freeze()
+    gc.enable()
+    return litellm
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints goes to the log, not into the protocol
+    loop = asyncio.new_event_loop()
+    inbox: asyncio.Queue[protocol.Order] = asyncio.Queue()
+    threading.Thread(target=_listen, args=(loop, inbox), daemon=True).start()
+    loop.run_until_complete(Service(_import_litellm(), pipe).serve(inbox))
+
+
+if __name__ == "__main__":
+    main()
