@@ -1,0 +1,1 @@
+"""Turns text and figures into lines. Nothing here knows of widgets or colours."""

@@ -1,0 +1,67 @@
+"""The strips around the transcript and the input."""
+
+from collections.abc import Sequence
+
+from ctxchat.core.gauge import Alert, Limit
+from ctxchat.core.text import one_line
+from ctxchat.tui.draw.line import Line, Span, cells, clip, spread, wrap
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_QUEUE_SHOWN = 3
+
+
+def header(title: str, model: str, width: int) -> list[Line]:
+    name = clip([Span(model, "muted", "model")], width // 2)
+    return [spread([Span(title or "New session", "bold", "sessions")], name, width)]
+
+
+def hints(keys: Sequence[tuple[str, ...]], width: int, note: str = "") -> list[Line]:
+    """As many of the keys as fit, each with what it does and perhaps an action. A note goes at the right."""
+    right = [Span(note, "warning")] if note else []
+    spans: list[Span] = []
+    for key, label, *action in keys:
+        pair = [Span(key, "primary", *action), Span(f" {label}", "muted", *action)]
+        if cells([*spans, *pair, *right]) + bool(right) <= width:
+            spans += [*pair, Span("  ")]
+    return [spread(spans[:-1], right, width)]
+
+
+def activity(text: str, frame: int, scrolled: bool, width: int) -> list[Line]:
+    left = [Span(SPINNER[frame % len(SPINNER)] + " ", "accent"), Span(text, "muted")] if text else []
+    return [spread(left, [Span("↓ more below", "primary", "end")] if scrolled else [], width)]
+
+
+def queue(inputs: Sequence[str], width: int) -> list[Line]:
+    texts = [one_line(text, width) for text in inputs[:_QUEUE_SHOWN]]
+    if len(inputs) > _QUEUE_SHOWN:
+        texts[-1] = f"and {len(inputs) - _QUEUE_SHOWN + 1} more"
+    return [Line(clip([Span("queued › ", "muted"), Span(text)], width)) for text in texts]
+
+
+class Banners:
+    """The alerts in force, less those dismissed at their present level."""
+
+    def __init__(self) -> None:
+        self.shown: list[Alert] = []
+        self._dismissed: dict[Limit, bool] = {}
+
+    def update(self, alerts: Sequence[Alert]) -> None:
+        self._dismissed = {
+            alert.limit: self._dismissed[alert.limit]
+            for alert in alerts
+            if alert.limit in self._dismissed and alert.urgent <= self._dismissed[alert.limit]
+        }
+        self.shown = [alert for alert in alerts if alert.limit not in self._dismissed]
+
+    def dismiss(self) -> None:
+        self._dismissed |= {alert.limit: alert.urgent for alert in self.shown}
+        self.shown = []
+
+    def draw(self, width: int) -> list[Line]:
+        lines = []
+        for alert in self.shown[:2]:
+            fill, mark = ("background on-error bold", "▲▲") if alert.urgent else ("warning on-surface", "▲")
+            for number, line in enumerate(wrap([Span(alert.text)], width - len(mark) - 6)[:3]):
+                lead = Span(f" {' ' * len(mark) if number else mark} ")
+                lines.append(spread([lead, *line.spans], [] if number else [Span(" × ", "", "dismiss")], width, fill))
+        return lines

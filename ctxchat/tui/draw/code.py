@@ -1,0 +1,71 @@
+"""Highlights source code."""
+
+from functools import lru_cache
+from typing import Any
+
+from ctxchat.core.text import printable
+from ctxchat.tui.draw.line import Line, Span, wrap
+
+SHADE = "on-surface"
+_PLAIN = {"", "text", "txt", "plain", "plaintext"}
+_LONGEST = 12_000  # some lexers take quadratic time, and minified code gains nothing from colour
+_ROLES = {
+    "Comment.Preproc": "code-keyword",
+    "Comment": "code-comment italic",
+    "Keyword.Type": "code-type",
+    "Keyword.Constant": "code-number",
+    "Keyword": "code-keyword",
+    "Operator.Word": "code-keyword",
+    "Literal.String": "code-string",
+    "Literal.Number": "code-number",
+    "Name.Function": "code-function",
+    "Name.Decorator": "code-function",
+    "Name.Tag": "code-function",
+    "Name.Attribute": "code-type",
+    "Name.Class": "code-type",
+    "Name.Builtin": "code-type",
+    "Name.Exception": "code-type",
+    "Name.Variable": "code-number",
+    "Generic.Inserted": "success",
+    "Generic.Deleted": "error",
+    "Generic.Heading": "bold",
+    "Generic.Subheading": "code-function",
+    "Generic.Prompt": "muted",
+}
+
+
+def highlight(code: str, language: str) -> list[Span]:
+    code = printable(code)
+    lexer = None if language.lower() in _PLAIN or len(code) > _LONGEST else _lexer(language.lower())
+    if lexer is None:
+        return [Span(code)]
+    # Lexers expect a final newline, which is not ours to show.
+    spans = [Span(text, _role(token)) for _, token, text in lexer.get_tokens_unprocessed(code + "\n") if text]
+    if "".join(span.text for span in spans) != code + "\n":
+        return [Span(code)]
+    return [*spans[:-1], spans[-1]._replace(text=spans[-1].text[:-1])]
+
+
+def code_lines(code: str, language: str, width: int) -> list[Line]:
+    return wrap(highlight(code, language), width - 1, (Span(" ", SHADE),), SHADE)
+
+
+def code_edge(label: str, width: int) -> Line:
+    """The line above or below a block of code."""
+    label = printable(label)[:20]
+    return Line(lead=(Span(f"{label} ".rjust(width), f"muted {SHADE}"),), joint="", fill=SHADE)
+
+
+@lru_cache(maxsize=64)
+def _lexer(language: str) -> Any:
+    from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped,unused-ignore]
+
+    try:
+        return get_lexer_by_name(language)
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=512)
+def _role(token: tuple[str, ...]) -> str:
+    return _ROLES.get(".".join(token[:2])) or _ROLES.get("".join(token[:1]), "")

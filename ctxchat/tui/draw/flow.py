@@ -1,0 +1,194 @@
+"""Parts Markdown into pieces of bounded size as it arrives, so that only the last is ever laid out again."""
+
+import re
+from copy import copy
+from typing import Literal, NamedTuple
+
+from ctxchat.tui.draw.code import code_edge, code_lines
+from ctxchat.tui.draw.line import BLANK, Line, Span, indent, wrap
+from ctxchat.tui.draw.markdown import markdown_lines, run_on
+
+PIECE = 1500  # characters, after which a piece ends at the next good place; at twice this, at any place
+_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)")
+_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) ")
+_TABLE_RULE = re.compile(r"(?=.*\|)[ |:]*-[ |:-]*$")
+
+
+class Piece(NamedTuple):
+    kind: Literal["prose", "run_on", "edge", "code"]
+    text: str
+    spaced: bool = False
+    indent: int = 0
+    language: str = ""
+
+
+class Splitter:
+    """The pieces depend on the text alone, not on how it was fed."""
+
+    def __init__(self) -> None:
+        self._done: list[Piece] = []
+        self._lines: list[str] = []
+        self._size = 0
+        self._rest = ""  # the line that has not ended
+        self._fence = ""
+        self._language = ""
+        self._indent = 0
+        self._spaced = False
+        self._begun = False
+        self._running_on = False
+
+    def feed(self, text: str) -> list[Piece]:
+        """The pieces that this text completes."""
+        *ended, rest = (self._rest + text).split("\n")
+        for line in ended:
+            self._take(self._shorten(line).removesuffix("\r"))
+        self._rest = self._shorten(rest)
+        done, self._done = self._done, []
+        return done
+
+    def unfinished(self) -> list[Piece]:
+        """The remaining pieces, were the text to end here."""
+        ending = copy(self)
+        ending._done, ending._lines = [], list(self._lines)
+        closing = self._fence and not self._rest.strip(" " + self._fence[0])
+        if self._rest and not closing:
+            ending._take(self._rest)
+        ending._end_piece()
+        if ending._fence:
+            ending._add("edge", "")
+        return ending._done
+
+    def _shorten(self, line: str) -> str:
+        """Part a huge line, if possible at a space outside any emphasis or code, and return what is left."""
+        start = 0
+        while len(line) - start > 2 * PIECE:
+            part = line[start : start + 2 * PIECE]
+            spaces = (found.start() for found in re.finditer(" ", part) if found.start() >= PIECE)
+            end = next((at for at in spaces if not (part.count("`", 0, at) % 2 or part.count("**", 0, at) % 2)), PIECE)
+            self._take(part[:end])
+            self._end_piece()
+            self._running_on = True
+            start += end
+        return line[start:]
+
+    def _take(self, line: str) -> None:
+        if self._running_on:
+            self._add("run_on", line, "text" if self._fence else "")
+            self._running_on = False
+        elif self._fence:
+            self._take_code(line)
+        elif found := _FENCE.match(line):
+            self._end_piece()
+            self._spaced = self._begun and not found[1]
+            self._indent, self._fence, self._language = len(found[1]), found[2], found[3]
+            self._add("edge", self._language)
+        else:
+            self._take_prose(line)
+
+    def _take_code(self, line: str) -> None:
+        if line.strip().startswith(self._fence) and not line.strip().strip(self._fence[0]):
+            self._end_piece()
+            self._add("edge", "")
+            self._fence, self._spaced = "", True
+            return
+        line = line[min(self._indent, _depth(line)) :]
+        # A lexer starts afresh in each piece, which does least harm at an unindented line after a blank one.
+        if self._size > (PIECE if self._lines[-1:] == [""] and not _depth(line) else 2 * PIECE):
+            self._end_piece()
+        self._keep(line)
+
+    def _take_prose(self, line: str) -> None:
+        if not line.strip():
+            if self._lines and self._lines[-1]:
+                self._keep("")
+            elif not self._lines:
+                self._spaced = self._begun
+            return
+        if _depth(line) < self._indent:
+            self._end_piece()
+            self._indent = 0
+        line = line[self._indent :]
+        after_blank = self._lines[-1:] == [""]
+        same_list = after_blank and _ITEM.match(line) and _ITEM.match(self._lines[0])
+        if after_blank and not _depth(line) and not same_list:
+            self._end_piece()
+        elif self._size > (PIECE if _ITEM.match(line) else 2 * PIECE):
+            head = [] if after_blank else self._table_head()
+            self._end_piece()
+            if head and "|" in line:
+                self._lines, self._spaced = head, True
+        self._keep(line)
+
+    def _table_head(self) -> list[str]:
+        rules = [at for at, line in enumerate(self._lines) if at and _TABLE_RULE.match(line)]
+        return self._lines[rules[-1] - 1 : rules[-1] + 1] if rules else []
+
+    def _keep(self, line: str) -> None:
+        self._lines.append(line)
+        self._size += len(line) + 1
+
+    def _end_piece(self) -> None:
+        if self._lines:
+            self._add("code" if self._fence else "prose", "\n".join(self._lines), self._language)
+            self._spaced = not self._fence and not self._lines[-1]
+            self._lines, self._size = [], 0
+
+    def _add(self, kind: Literal["prose", "run_on", "edge", "code"], text: str, language: str = "") -> None:
+        self._done.append(Piece(kind, text, self._spaced, min(self._indent, 12), language))
+        self._begun, self._spaced = True, False
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def split(text: str) -> list[Piece]:
+    splitter = Splitter()
+    return splitter.feed(text) + splitter.unfinished()
+
+
+def lay_out(piece: Piece, width: int, lines: list[Line]) -> None:
+    """Add a piece to the lines of the pieces before it."""
+    room = width - piece.indent
+    match piece.kind:
+        case "run_on" if piece.language:
+            last = lines.pop()
+            lines += wrap([*last.spans, Span(piece.text)], width - 1, last.lead, last.fill)
+            return
+        case "run_on":
+            lines += run_on(lines.pop() if lines else BLANK, piece.text, width)
+            return
+        case "edge":
+            new = [code_edge(piece.text, room)]
+        case "code":
+            new = code_lines(piece.text, piece.language, room)
+        case "prose":
+            new = markdown_lines(piece.text, room)
+    if piece.spaced:
+        lines.append(BLANK)
+    lines += indent(Span(" " * piece.indent), new) if piece.indent else new
+
+
+class Flow:
+    """A growing text and its lines at one width, perhaps all in one role and behind a rail."""
+
+    def __init__(self, width: int, role: str = "", rail: Span | None = None) -> None:
+        self.width = width
+        self.lines: list[Line] = []
+        self._role = role
+        self._rail = rail
+        self._splitter = Splitter()
+        self._settled = 0
+        self._last: list[Line] = []  # the last line of the finished pieces, which the next may run on from
+
+    def feed(self, text: str) -> None:
+        new = list(self._last)
+        for piece in self._splitter.feed(text):
+            lay_out(piece, self.width, new)
+        settled, self._last = self._settled + len(new[:-1]), new[-1:]
+        for piece in self._splitter.unfinished():
+            lay_out(piece, self.width, new)
+        if self._rail:
+            new = indent(self._rail, (line._replace(fill=f"{self._role} {line.fill}") for line in new))
+        self.lines[self._settled :] = new
+        self._settled = settled

@@ -1,0 +1,150 @@
+"""Lines of styled text, measured in terminal cells."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, chop_cells
+
+from ctxchat.core.text import printable
+
+_NEVER_FIRST = "，。、；：！？）」』】》"
+
+
+class Span(NamedTuple):
+    text: str
+    role: str = ""  # see Palette
+    action: str = ""  # what a click asks for
+
+
+class Line(NamedTuple):
+    spans: tuple[Span, ...] = ()
+    lead: tuple[Span, ...] = ()  # borders and indents before the spans, which a copy leaves out
+    joint: str = "\n"  # what a copy puts after the line: where we wrapped, the space that was there, or nothing
+    fill: str = ""  # the role beneath the spans, up to the right edge
+
+    @property
+    def text(self) -> str:
+        return "".join(span.text for span in self.lead + self.spans)
+
+
+BLANK = Line()
+
+
+def cells(spans: Iterable[Span]) -> int:
+    return sum(cell_len(span.text) for span in spans)
+
+
+def between(spans: Iterable[Span], start: int, end: int) -> tuple[Span, ...]:
+    """The characters from `start` up to `end`, with their roles."""
+    taken = []
+    at = 0
+    for text, role, action in spans:
+        if at >= end:
+            break
+        if piece := text[max(start - at, 0) : end - at]:
+            taken.append(Span(piece, role, action))
+        at += len(text)
+    return tuple(taken)
+
+
+def split_lines(spans: Iterable[Span]) -> list[list[Span]]:
+    """Part the spans at newlines, without control characters, and with tabs as spaces that remember it."""
+    lines: list[list[Span]] = [[]]
+    column = 0
+    for text, role, action in spans:
+        for number, part in enumerate(printable(text).split("\n")):
+            if number:
+                lines.append([])
+                column = 0
+            for tabs, piece in enumerate(part.split("\t")):
+                if tabs:
+                    lines[-1].append(Span(" " * (4 - column % 4), f"{role} tab", action))
+                    column = 0
+                if piece:
+                    lines[-1].append(Span(piece, role, action))
+                    column += len(piece)
+    return lines
+
+
+def wrap(spans: Iterable[Span], width: int, lead: tuple[Span, ...] = (), fill: str = "") -> list[Line]:
+    room = max(width - cells(lead), 2)
+    lines = []
+    for source in split_lines(spans):
+        text = "".join(span.text for span in source)
+        start = first = offset = 0
+        while True:
+            end, following = _break(text, start, room)
+            # Skipping the spans already used keeps a huge line with many spans linear.
+            while first < len(source) and offset + len(source[first].text) <= start:
+                offset += len(source[first].text)
+                first += 1
+            taken = between(source[first : first + end - start], start - offset, end - offset)
+            last = following >= len(text)
+            lines.append(Line(taken, lead, text[end:following] + "\n" * last, fill))
+            if last:
+                break
+            start = following
+    return lines
+
+
+def say(text: str, width: int, role: str = "", lead: tuple[Span, ...] = ()) -> list[Line]:
+    return wrap([Span(text, role)], width, lead)
+
+
+def hang(mark: Span, lines: Sequence[Line], *, copied: bool = False) -> list[Line]:
+    """Put the mark before the first line, and indent the others to match."""
+    first, *rest = lines or [BLANK]
+    if copied and not first.lead:
+        first = first._replace(spans=(mark, *first.spans))
+    else:
+        first = first._replace(lead=(mark, *first.lead))
+    return [first, *indent(Span(" " * cell_len(mark.text)), rest)]
+
+
+def indent(mark: Span, lines: Iterable[Line]) -> list[Line]:
+    return [Line(spans, (mark, *lead), joint, fill) for spans, lead, joint, fill in lines]
+
+
+def clip(spans: Iterable[Span], width: int) -> tuple[Span, ...]:
+    """One line of at most `width` cells, ending in … if there was more."""
+    flat = tuple(
+        Span(printable(text[: width * 8]).replace("\n", " ").replace("\t", " "), role, action)
+        for text, role, action in spans
+    )
+    if cells(flat) <= width:
+        return flat
+    if width < 3:
+        return ()
+    kept = between(flat, 0, _fitting("".join(span.text for span in flat), 0, width - 1))
+    return (*kept, kept[-1]._replace(text="…"))
+
+
+def spread(left: Iterable[Span], right: Iterable[Span], width: int, fill: str = "") -> Line:
+    """One line with text at both ends. The left gives way."""
+    right = clip(right, width)
+    left = clip(left, width - cells(right) - bool(right))
+    gap = (Span(" " * (width - cells(left) - cells(right))),) if right else ()
+    return Line((*left, *gap, *right), fill=fill)
+
+
+def _fitting(text: str, start: int, width: int) -> int:
+    """How many characters from `start` fit."""
+    ahead = text[start : start + width + 1]
+    if ahead.isascii():
+        return min(len(ahead), width)
+    return max(len(chop_cells(text[start : start + width * 3], width)[0]), 1)
+
+
+def _break(text: str, start: int, width: int) -> tuple[int, int]:
+    """Where the line that begins at `start` ends, and where the next begins."""
+    end = start + _fitting(text, start, width)
+    if end >= len(text):
+        return end, end
+    if text[end] == " ":
+        return end, end + 1
+    if text[end] in _NEVER_FIRST and end - start > 1:
+        return end - 1, end - 1
+    space = text.rfind(" ", start, end)
+    if space <= start or text[start:space].isspace() or cell_len(text[space : end + 1]) > end + 1 - space:
+        return end, end
+    return space, space + 1

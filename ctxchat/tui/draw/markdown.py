@@ -1,0 +1,159 @@
+"""Lays out a piece of Markdown."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ctxchat.core.text import printable
+from ctxchat.tui.draw.code import code_edge, code_lines
+from ctxchat.tui.draw.line import BLANK, Line, Span, cells, hang, indent, split_lines, wrap
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode as Node
+
+_INLINE = {"strong": "bold", "em": "italic", "s": "strike", "link": "primary underline"}
+_HEADINGS = {"h1": "primary bold underline", "h2": "primary bold"}
+_LISTS = ("bullet_list", "ordered_list")
+_NARROWEST_COLUMN = 6
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # A reply is laid out piece by piece, so a link's definition would vanish without reaching the link.
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+
+
+def markdown_lines(text: str, width: int) -> list[Line]:
+    from markdown_it.tree import SyntaxTreeNode
+
+    tokens = _parser().parse(printable(text))
+    # The parser drops blocks that are nested too deep, and nests emphasis without limit.
+    if all(token.level < _parser().options["maxNesting"] - 1 for token in tokens):
+        with suppress(RecursionError):
+            return _blocks(SyntaxTreeNode(tokens).children, width)
+    return wrap([Span(text)], width)
+
+
+def run_on(last: Line, text: str, width: int) -> list[Line]:
+    """Lay out more of the paragraph that ends in `last`, which the result replaces."""
+    from markdown_it.tree import SyntaxTreeNode
+
+    try:
+        spans = _inline(SyntaxTreeNode(_parser().parseInline(printable(text).rstrip())))
+    except RecursionError:
+        spans = [Span(text)]
+    return wrap([*last.spans, *spans], width, last.lead)
+
+
+def _blocks(nodes: Sequence["Node"], width: int, *, tight: bool = False) -> list[Line]:
+    lines: list[Line] = []
+    for node in nodes:
+        if lines and not tight:
+            lines.append(BLANK)
+        lines += _block(node, width)
+    return lines
+
+
+def _block(node: "Node", width: int) -> list[Line]:
+    match node.type:
+        case "heading":
+            return wrap(_inline(node, _HEADINGS.get(node.tag, "bold")), width)
+        case "fence" | "code_block":
+            language = "".join(node.info.split()[:1])
+            code = code_lines(node.content.removesuffix("\n"), language, width)
+            return [code_edge(language, width), *code, code_edge("", width)]
+        case "blockquote":
+            return indent(Span("▎ ", "muted"), _blocks(node.children, width - 2))
+        case "hr":
+            return [Line(lead=(Span("─" * width, "border"),))]
+        case "table":
+            return _table(node, width)
+        case kind if kind in _LISTS:
+            return _list(node, width)
+        case _:
+            return wrap(_inline(node), width)
+
+
+def _list(node: "Node", width: int) -> list[Line]:
+    lines: list[Line] = []
+    tight = all(part.hidden for item in node.children for part in item.children if part.type == "paragraph")
+    for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
+        mark = f"{number}. " if node.type == "ordered_list" else "◦ " if node.level else "• "
+        if lines and not tight:
+            lines.append(BLANK)
+        lines += hang(Span(mark, "primary"), _blocks(item.children, width - len(mark), tight=tight), copied=True)
+    return lines
+
+
+def _inline(node: "Node", role: str = "") -> list[Span]:
+    spans: list[Span] = []
+    for child in node.children:
+        match child.type:
+            case "text":
+                spans.append(Span(child.content, role))
+            case "code_inline":
+                spans.append(Span(child.content, f"{role} code-type"))
+            case "softbreak" | "hardbreak":
+                spans.append(Span("\n"))
+            case kind:
+                inner = _inline(child, f"{role} {_INLINE.get(kind, '')}".strip())
+                spans += inner
+                target = str(child.attrs.get("href") or child.attrs.get("src") or "")
+                if target and target != "".join(span.text for span in inner):
+                    spans.append(Span(f" ({target})", "muted"))
+    return spans
+
+
+def _table(node: "Node", width: int) -> list[Line]:
+    head, *body = [row.children for part in node.children for row in part.children]
+    rows = [[_inline(cell, "bold") for cell in head], *([_inline(cell) for cell in row] for row in body)]
+    widths = [
+        max(2, *(cells(line) for cell in column for line in split_lines(cell))) for column in zip(*rows, strict=True)
+    ]
+    room = width - 3 * (len(widths) - 1)
+    if sum(min(each, _NARROWEST_COLUMN) for each in widths) > room:
+        return _records(rows, width)
+    while sum(widths) > room:
+        widths[widths.index(max(widths))] -= 1
+    aligns = [str(cell.attrs.get("style", "")) for cell in head]
+    drawn = [_table_row(row, widths, aligns) for row in rows]
+    rule = Line(lead=(Span("─┼─".join("─" * each for each in widths), "border"),), joint="")
+    ruled = any(len(row) > 1 for row in drawn[1:])
+    lines = drawn[0]
+    for number, row in enumerate(drawn[1:]):
+        lines += [rule, *row] if ruled or not number else row
+    return lines
+
+
+def _table_row(row: list[list[Span]], widths: list[int], aligns: list[str]) -> list[Line]:
+    columns = [wrap(cell, each) for cell, each in zip(row, widths, strict=True)]
+    lines = []
+    for y in range(max(map(len, columns))):
+        spans: list[Span] = []
+        for column, each, align in zip(columns, widths, aligns, strict=True):
+            content = column[y].spans if y < len(column) else ()
+            spare = each - cells(content)
+            before = spare if align.endswith("right") else spare // 2 if align.endswith("center") else 0
+            spans += [
+                Span(" " * before, "pad"),
+                *content,
+                Span(" " * (spare - before), "pad"),
+                Span(" │ ", "border tab"),
+            ]
+        lines.append(Line(tuple(spans[:-2])))
+    return lines
+
+
+def _records(rows: list[list[list[Span]]], width: int) -> list[Line]:
+    """A table with too many columns for the screen, as one labelled value a line."""
+    head, *body = rows
+    lines: list[Line] = []
+    for row in body or [[[] for _ in head]]:
+        for label, value in zip(head, row, strict=True):
+            lines += wrap([*label, Span(": ", "muted"), *value], width)
+        lines.append(BLANK)
+    return lines[:-1]

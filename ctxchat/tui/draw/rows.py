@@ -1,0 +1,233 @@
+"""The rows of the transcript."""
+
+import json
+from collections.abc import Sequence
+from itertools import islice
+
+from ctxchat.core.describe import cut_details, cut_line
+from ctxchat.core.entry import Assistant, Compaction, Cut, Result, Status, User, handle
+from ctxchat.core.message import Finish, ToolCall
+from ctxchat.core.text import one_line, plural
+from ctxchat.tui.draw.block import Block
+from ctxchat.tui.draw.code import SHADE, code_lines, highlight
+from ctxchat.tui.draw.flow import Flow
+from ctxchat.tui.draw.line import BLANK, Line, Span, cells, clip, hang, indent, say, spread, wrap
+from ctxchat.tui.draw.markdown import markdown_lines
+
+FOLD = "fold"
+_RAIL = Span("│ ", "border")
+_UNFINISHED: dict[Finish, str] = {
+    "length": "cut off at the length limit",
+    "filtered": "stopped by the provider's filter",
+    "interrupted": "interrupted",
+    "broken": "the connection broke",
+}
+
+
+class Row(Block):
+    entry_id = 0  # of the entry whose status it shows
+    status: Status = "live"
+    unfolded = False
+
+    def set_status(self, status: Status) -> None:
+        if status != self.status:
+            self.status, self.faded = status, status in ("compacted", "cleared", "undone")
+            self.redraw()
+
+    def fold(self) -> None:
+        self.unfolded = not self.unfolded
+        self.redraw()
+
+    @property
+    def _arrow(self) -> str:
+        return "▾ " if self.unfolded else "▸ "
+
+    @property
+    def _status(self) -> tuple[Span, ...]:
+        return () if self.status == "live" else (Span(f" · {self.status}", "muted" if self.faded else "warning"),)
+
+
+def _start(text: str, lines: int) -> tuple[str, str]:
+    """As much of the text as belongs in a row, and a word on what is left."""
+    shown = "\n".join(text[: lines * 150].split("\n")[:lines])
+    rest = text[len(shown) :].rstrip()
+    if not rest:
+        return shown, ""
+    more = rest.count("\n")
+    return shown, f"… {plural(more, 'more line') if more > 1 else plural(len(rest), 'more character')}"
+
+
+class UserRow(Row):
+    def __init__(self, entry: User) -> None:
+        super().__init__(3)
+        self.entry_id = entry.id
+        self._entry = entry
+        self._text, self._more = _start(entry.text, 24)
+        self._open = f"open {handle(entry.id)}"
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return (self._open,) if self._more or self._entry.attachments else ()
+
+    def draw(self, width: int) -> Sequence[Line]:
+        bar = (Span("▎", f"primary {SHADE}"), Span(" ", SHADE))
+        link = (Span(" · ", "muted"), Span("open", "primary underline", self._open)) if self.actions else ()
+        lines = [Line((Span("you", "primary bold"), *self._status, *link), bar, fill=SHADE)]
+        names = [each.name for each in self._entry.attachments] + ["image"] * len(self._entry.images)
+        lines += [Line(clip([Span(f"+ {name}", "muted")], width - 2), bar, fill=SHADE) for name in names]
+        if self._text:
+            lines += wrap([Span(self._text)], width - 1, bar, SHADE)
+        if self._more:
+            lines.append(Line((Span(self._more, "muted", self._open),), bar, fill=SHADE))
+        return lines
+
+
+class ReplyRow(Row):
+    """A reply's reasoning and text, whole or still arriving."""
+
+    def __init__(self) -> None:
+        super().__init__(4)
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._thoughts: Flow | None = None
+        self._flow: Flow | None = None
+        self._fed = self._thoughts_fed = 0
+        self._finish: Finish | None = None
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return (FOLD,) if self._reasoning else ()
+
+    def extend(self, text: str, reasoning: str) -> None:
+        self._text += [text] if text else []
+        self._reasoning += [reasoning] if reasoning else []
+        self.redraw()
+
+    def complete(self, entry: Assistant) -> None:
+        """Take the stored reply, keeping the lines of what was streamed if that was the same."""
+        if "".join(self._text).strip() != entry.text.strip():
+            self._text, self._flow = [entry.text] if entry.text else [], None
+        self._reasoning, self._thoughts = [entry.reasoning] if entry.reasoning else [], None
+        self.entry_id, self._finish = entry.id, entry.finish
+        self.redraw()
+
+    def draw(self, width: int) -> Sequence[Line]:
+        head = [Span("assistant", "accent bold"), *self._status]
+        thoughts: list[Line] = []
+        if self._reasoning:
+            label = "thinking…" if self._finish is None and not self._text else "reasoning"
+            head += [Span("  "), Span(self._arrow + label, "muted", FOLD)]
+        if self._reasoning and self.unfolded:
+            if self._thoughts is None or self._thoughts.width != width - 2:
+                self._thoughts, self._thoughts_fed = Flow(width - 2, "muted italic", _RAIL), 0
+            self._thoughts.feed("".join(self._reasoning[self._thoughts_fed :]))
+            self._thoughts_fed = len(self._reasoning)
+            thoughts = [*self._thoughts.lines, BLANK] if self._text else self._thoughts.lines
+        if self._flow is None or self._flow.width != width:
+            self._flow, self._fed = Flow(width), 0
+        if self._fed < len(self._text):
+            self._flow.feed("".join(self._text[self._fed :]))
+            self._fed = len(self._text)
+        why = _UNFINISHED.get(self._finish or "done")
+        mark = say(f"Incomplete: {why}", width, "warning", (Span("▲ ", "warning"),)) if why else []
+        return [Line(clip(head, width)), *thoughts, *self._flow.lines, *mark]
+
+
+class ToolRow(Row):
+    """A call and its result. Without a result it is still running."""
+
+    def __init__(self, call: ToolCall, result: Result | None = None) -> None:
+        super().__init__()
+        self.call = call
+        self._result = result
+        self.entry_id = result.id if result else 0
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return (FOLD, f"open {handle(self.entry_id)}") if self._result and self.unfolded else (FOLD,)
+
+    def draw(self, width: int) -> Sequence[Line]:
+        arguments = self.call.parsed()
+        values = islice((value for value in (arguments or {}).values() if isinstance(value, str)), 2)
+        name = Span(self._arrow + one_line(self.call.name, 40), "part-results", FOLD)
+        outcome = [Span(" · ", "muted"), self._outcome(), *self._status]
+        if len(self.actions) > 1:
+            outcome += [Span(" · ", "muted"), Span("open", "primary underline", self.actions[1])]
+        subject = "".join(f" {one_line(value, 80)}" for value in values)
+        title = Line(clip([name, *clip([Span(subject)], width - cells([name, *outcome])), *outcome], width))
+        if not self.unfolded:
+            return [title]
+        asked = self.call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False)
+        body = wrap(highlight(" ".join(_start(asked, 10)).rstrip(), "json"), width - 2)
+        if self._result:
+            text, more = _start(self._result.text, 40)
+            body += code_lines(text, "text", width - 2)
+            body += [Line((Span(more, "muted", self.actions[1]),))] if more else []
+        return [title, *indent(_RAIL, body)]
+
+    def _outcome(self) -> Span:
+        if self._result is None:
+            return Span("running…", "muted")
+        if not self._result.success:
+            return Span("✗ failed", "error")
+        return Span(plural(self._result.text.rstrip("\n").count("\n") + 1, "line"), "muted")
+
+
+class CutRow(Row):
+    def __init__(self, cut: Cut) -> None:
+        super().__init__()
+        self.entry_id = cut.id
+        self._cut = cut
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        name = handle(self._cut.id)
+        return (FOLD, f"open {name}", f"undo {name}") if self.status == "live" else (FOLD, f"open {name}")
+
+    def draw(self, width: int) -> Sequence[Line]:
+        ink = "part-summary" if isinstance(self._cut, Compaction) else "part-results"
+        links = list(self._status)
+        for action in self.actions[1:]:
+            links += [Span(" · ", "muted"), Span(action.split()[0], "primary underline", action)]
+        title = clip([Span(self._arrow + cut_line(self._cut), ink, FOLD)], width - cells(links) - 6)
+        rule = Span(" " + "─" * (width - cells([*title, *links]) - 4), "border")
+        lines = [Line((*title, *links, rule), (Span("── ", "border"),))]
+        if self.unfolded:
+            body = [line for detail in cut_details(self._cut) for line in say(detail, width - 5, "muted")]
+            if isinstance(self._cut, Compaction) and self._cut.summary:
+                body += [*[BLANK] * bool(body), *markdown_lines(self._cut.summary, width - 5)]
+            lines += indent(Span("   │ ", "border"), body)
+        return lines
+
+
+class NoticeRow(Row):
+    def __init__(self, text: str, *, failure: bool = False) -> None:
+        super().__init__()
+        self._text = text.strip("\n")
+        self._failure = failure
+
+    def draw(self, width: int) -> Sequence[Line]:
+        if self._failure:
+            return hang(Span("✗ ", "error bold"), say(self._text, width - 2, "error"))
+        return hang(Span("• ", "primary"), say(self._text, width - 2, "muted"))
+
+
+class WelcomeRow(Row):
+    """What an empty session shows."""
+
+    _TIPS = (
+        ("Enter", "sends; Ctrl+J starts a new line"),
+        ("/", "lists the commands"),
+        ("/compact", "makes room, and /undo takes that back"),
+        ("F2", "shows exactly what the model will get"),
+        ("F3", "opens an earlier session"),
+    )
+
+    def draw(self, width: int) -> Sequence[Line]:
+        parts = {"system": 2, "tools": 3, "ledger": 2, "summary": 4, "messages": 11, "results": 7}
+        bar = (Span("▆" * size, f"part-{part}") for part, size in parts.items())
+        lines = [BLANK, Line((Span("ctx", "primary bold"), Span("chat", "bold")))]
+        lines += [Line(clip([*bar, Span("▆" * 17, "border")], width)), BLANK]
+        lines += [*say("A chat that never has to end, where you see what the model sees.", width), BLANK]
+        lines += [spread([Span(f"{key:<10}", "primary"), Span(text, "muted")], [], width) for key, text in self._TIPS]
+        return lines
