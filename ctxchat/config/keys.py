@@ -11,6 +11,7 @@ from ctxchat.config.settings import Settings
 
 Key = tuple[str, ...]
 
+PREFIX = "CTXCHAT_"  # of the variables that hold settings
 _PART = re.compile(r"""\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^."']+))\s*""")
 _KEY_NAMES = {"apikey", "key", "apitoken", "token"}
 
@@ -74,7 +75,7 @@ def _keys(kind: inspect.Type, key: Key) -> Iterator[Key]:
         yield key
 
 
-def is_api_key(name: str) -> bool:
+def _is_api_key(name: str) -> bool:
     return loose(name) in _KEY_NAMES or loose(name).endswith("apikey")
 
 
@@ -85,13 +86,16 @@ def explain_api_key(key: Key) -> str:
     )
 
 
-def explain_unknown(table: Key, kind: inspect.Type, name: str) -> str:
+def explain_unknown(table: Key, kind: inspect.Type, name: str, *, variable: bool) -> str:
     """Say that `table`, of type `kind`, has no such name, and what was probably meant."""
     from difflib import get_close_matches
 
-    if is_api_key(name):
+    def spelled(key: Key) -> str:
+        return PREFIX + "__".join(key).upper() if variable else dotted(key)
+
+    if _is_api_key(name):
         return explain_api_key((*table, name))
-    here = {loose(each): dotted((*table, each)) for each in fields(kind)}
+    here = {loose(each): spelled((*table, each)) for each in fields(kind)}
     everywhere = list(_keys(schema(), ()))
     wanted = loose(name)
     # The second spelling is that of CTXCHAT_CONTEXT_TRIGGER, which lacks its second underscore.
@@ -104,7 +108,7 @@ def explain_unknown(table: Key, kind: inspect.Type, name: str) -> str:
     start = f"{dotted((*table, name))} is not a setting."
     if meant:
         above = " A top-level setting goes above the first [table]." if table and len(meant[0]) == 1 else ""
-        return f"{start} Did you mean {either([dotted(key) for key in meant])}?{above}"
+        return f"{start} Did you mean {either([spelled(key) for key in meant])}?{above}"
     if near:
         return f"{start} Did you mean {here[near[0]]}?"
     return f"{start} {f'[{dotted(table)}]' if table else 'The top level'} takes: {', '.join(fields(kind))}."

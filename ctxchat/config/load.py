@@ -12,6 +12,7 @@ from msgspec import Struct, inspect, structs
 from ctxchat.config.checks import problems
 from ctxchat.config.home import Home
 from ctxchat.config.keys import (
+    PREFIX,
     Key,
     dotted,
     explain_api_key,
@@ -120,6 +121,8 @@ class _Draft:
         self.places.pop(key, None)
         self.places[key] = place
         table = required(kind)
+        if key == ("model",) and isinstance(value, dict):
+            raise _refusal(place, 'model takes a name, as in model = "work". Describe a model in [models.NAME].')
         if not isinstance(table, inspect.StructType | inspect.DictType):
             self._set(key, place, kind, value)
             return
@@ -134,7 +137,8 @@ class _Draft:
             elif field := next((field for field in fields(table) if loose(field) == loose(name)), None):
                 self._put(source, (*key, field), (*written, name), fields(table)[field], each)
             else:
-                raise _refusal(source.place_of((*written, name)), explain_unknown(key, table, name))
+                text = explain_unknown(key, table, name, variable=source.place.startswith(PREFIX))
+                raise _refusal(source.place_of((*written, name)), text)
 
     def _put_named(self, source: Source, key: Key, written: Key, name: str, kind: inspect.Type, value: object) -> None:
         """Put an item into a table whose keys the user chooses."""

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxchat.config.keys import Key, dotted, split_key
+from ctxchat.config.keys import PREFIX, Key, dotted, split_key
 from ctxchat.config.values import Typed
 from ctxchat.core.decode import decode
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import one_line
 
 LARGEST_FILE = 1_000_000
-_PREFIX = "CTXCHAT_"
 _NOT_SETTINGS = {"CTXCHAT_HOME", "CTXCHAT_DATA", "CTXCHAT_BIN"}
 
 _NAME = r"""(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
@@ -58,8 +57,8 @@ def from_file(path: Path) -> Source:
 
 def from_environment(environ: Mapping[str, str]) -> Iterator[Source]:
     for name, value in sorted(environ.items()):
-        if name.startswith(_PREFIX) and name not in _NOT_SETTINGS and value.strip():
-            yield Source(tuple(name.removeprefix(_PREFIX).lower().split("__")), Typed(value.strip()), name)
+        if name.startswith(PREFIX) and name not in _NOT_SETTINGS and value.strip():
+            yield Source(tuple(name.removeprefix(PREFIX).lower().split("__")), Typed(value.strip()), name)
 
 
 def from_assignment(assignment: str, command: str) -> Source:
@@ -102,6 +101,8 @@ def _explain_syntax(path: Path, text: str, error: str) -> str:
     cause, line = error[: found.start()] if found else error, lines[number - 1]
     if "twice" in cause or "overwrite" in cause:
         hint = "Each setting and each [table] may appear only once."
+    elif line.startswith("```"):
+        hint = "Remove the ``` lines around the settings."
     elif re.search("[“”‘’]", line):
         hint = 'Use straight quotes ("), not curly ones.'
     elif "\xa0" in line:
