@@ -71,7 +71,7 @@ def _search(workspace: Workspace, arguments: _Search) -> Job:
     path = workspace.resolve(arguments.path)
     pattern, glob = compile_pattern(arguments.pattern), _glob(arguments.glob)
     if workspace.is_folder(path):
-        # A folder called .env or secrets may be anything; what counts is whether every file in it would ask.
+        # A folder called .env may be anything, so what counts is whether any file in it would ask.
         targets = [path / "file", *(glob.examples if glob else ())]
     else:
         targets, glob = [path, Path(arguments.path)], None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,10 @@ LINE_SECONDS = 1.0
 _SHOWN = 300
 _LONGEST_PATTERN = 2000
 _MOST_REPEATS = 200_000
+_BLOCK = 200
+_BLOCK_SECONDS = 0.01
+# Anchors, lookarounds and possessive repeats: with these, a line that matches alone may not match among others.
+_SEES_NEIGHBOURS = re.compile(r"\\[AZzG]|\(\?(?!:|i\))|\(\*|[*+?}]\+")
 
 
 def compile_pattern(text: str) -> "regex.Pattern[str]":
@@ -38,7 +43,7 @@ def compile_pattern(text: str) -> "regex.Pattern[str]":
     if (math.prod(counts) if re.search(r"\)\s*\{", text) else sum(counts)) > _MOST_REPEATS:
         raise ToolError("bad_arguments", "The pattern's repeat counts are too large. Use + or *.")
     try:
-        return regex.compile(text)
+        return regex.compile(text, regex.MULTILINE)
     except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
         advice = "Put a backslash before ( [ { * + ? to match them as text."
         raise ToolError("bad_arguments", f"pattern is not a valid regular expression: {error}. {advice}") from None
@@ -90,10 +95,25 @@ class Search:
                     raise
 
     def _in_file(self, item: Item, effort: Effort) -> Iterator[str]:
+        passed = 0
         with closing(lines(self.workspace, item.path, effort)) as source:
-            for number, ended in enumerate(source, 1):
-                line = ended.rstrip("\r\n")
-                if match := self.pattern.search(line, concurrent=True, timeout=LINE_SECONDS):
-                    start = max(min(match.start() - _SHOWN // 3, len(line) - _SHOWN), 0)
-                    shown = "…" * (start > 0) + line[start : start + _SHOWN] + "…" * (start + _SHOWN < len(line))
-                    yield f"{item.name}:{number}: {shown}"
+            while block := [line.rstrip("\r\n") for line in islice(source, _BLOCK)]:
+                for number, line in enumerate(block if self._may_match(block) else (), passed + 1):
+                    effort.check()
+                    if match := self.pattern.search(line, concurrent=True, timeout=LINE_SECONDS):
+                        yield f"{item.name}:{number}: {_around(line, match.start())}"
+                passed += len(block)
+
+    def _may_match(self, block: list[str]) -> bool:
+        """One look at many lines is several times faster than one at each, and most hold no match."""
+        if _SEES_NEIGHBOURS.search(self.pattern.pattern):
+            return True
+        try:
+            return self.pattern.search("\n".join(block), concurrent=True, timeout=_BLOCK_SECONDS) is not None
+        except TimeoutError:
+            return True
+
+
+def _around(line: str, position: int) -> str:
+    start = max(min(position - _SHOWN // 3, len(line) - _SHOWN), 0)
+    return "…" * (start > 0) + line[start : start + _SHOWN] + "…" * (start + _SHOWN < len(line))

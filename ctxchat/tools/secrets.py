@@ -1,9 +1,11 @@
 """Tells by its name whether a file usually holds secrets."""
 
 import re
+from itertools import pairwise
 from pathlib import PurePath
 
-_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".azure", ".docker", ".password-store", ".secrets", "gcloud"}
+_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".azure", ".password-store", ".secrets"}
+_PLACES = {(".git", "config"), (".docker", "config.json"), (".config", "gcloud"), (".config", "gh")}
 _NAME = re.compile(
     r"""
     \.env(?:[._-].*)? | .*\.env | \.envrc | \.dev\.vars
@@ -24,6 +26,6 @@ def holds_secrets(path: PurePath) -> bool:
     parts = [part.lower() for part in path.parts]
     if not parts:
         return False
-    if _FOLDERS.intersection(parts) or parts[-2:] == [".git", "config"]:  # a remote's address may hold a token
+    if _FOLDERS.intersection(parts) or _PLACES.intersection(pairwise(parts)):
         return True
     return bool(_NAME.fullmatch(_COPY.sub("", parts[-1]))) and not _SAMPLE.search(parts[-1])

@@ -118,6 +118,8 @@ class Workspace:
 
 def _real(path: Path) -> Path:
     # At a loop of links realpath gives up and only tidies the rest, so "loop/../link" needs a second pass.
-    while (real := Path(os.path.realpath(path))) != path:
+    for _ in range(8):
+        if (real := Path(os.path.realpath(path))) == path:
+            return path
         path = real
-    return path
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))

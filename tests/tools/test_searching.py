@@ -1,0 +1,75 @@
+import asyncio
+import threading
+
+import pytest
+
+from ctxchat.tools import effort, searching
+from tests.tools.desk import Desk
+
+
+@pytest.fixture
+def desk(workspace):
+    return Desk(workspace)
+
+
+async def test_matches_come_with_file_and_line(desk):
+    desk.write({"a.py": "x\r\nport = 1\r\n", "b/c.md": "Port é".encode("utf-16"), "binary": b"port 1\0\1\2\3"})
+    assert await desk.call("search_files", pattern=r"(?i)^port.*[1é]$") == "a.py:2: port = 1\nb/c.md:1: Port é"
+    assert await desk.call("search_files", pattern="ort", glob="*.md") == "b/c.md:1: Port é"
+    assert await desk.call("search_files", pattern="ort", path="a.py") == "a.py:2: port = 1"
+    assert "No matches" in await desk.call("search_files", pattern="PORT")
+    assert await desk.failure("search_files", pattern="port", path="binary") == "bad_encoding"
+
+
+async def test_a_match_in_a_huge_line_is_shown_briefly_and_its_number_can_be_read(desk):
+    desk.write({"a": "x" * 320_000 + "needle" + "y" * 1000})
+    found = await desk.call("search_files", pattern="needle")
+    assert "needle" in found and len(found) < 400
+    assert "needle" in await desk.call("read_file", path="a", offset=found.split(":")[1], limit=1)
+
+
+@pytest.mark.parametrize("pattern", ["^b$", r"\Ab", r"b\Z", r"(?<!\s)b", r"b(?!\s)", r"b\s*+$", r"a\sb|b"])
+async def test_each_line_is_matched_on_its_own(desk, pattern):
+    desk.write({"a": "a\r\n" * 450 + "b\r\nc\r\n"})
+    assert await desk.call("search_files", pattern=pattern) == "a:451: b"
+
+
+async def test_many_matches_are_cut_with_a_note(desk):
+    desk.write({"a": "hit\n" * 1000})
+    found = (await desk.call("search_files", pattern="hit")).split("\n")
+    assert len(found) == 201 and "Narrow" in found[-1]
+
+
+@pytest.mark.parametrize("pattern", ["", "call(", "*", "(" * 900, "a{999999999}", "((a{999}){999}){999}"], ids=len)
+async def test_a_broken_or_monstrous_pattern_is_refused(desk, pattern):
+    assert await desk.failure("search_files", pattern=pattern) == "bad_arguments"
+
+
+async def test_a_catastrophic_pattern_times_out(desk, monkeypatch):
+    monkeypatch.setattr(searching, "LINE_SECONDS", 0.05)
+    desk.write({"a": "a" * 200 + "!"})
+    assert await desk.failure("search_files", pattern="(a|aa)+$") == "timed_out"
+
+
+async def test_a_search_that_runs_out_of_time_does_not_claim_that_nothing_matches(desk, monkeypatch):
+    monkeypatch.setattr(effort, "SECONDS", 0)
+    desk.write({"a": "x"})
+    assert await desk.failure("search_files", pattern="x") == "timed_out"
+
+
+async def test_cancelling_stops_the_thread(monkeypatch):
+    monkeypatch.setattr(effort, "SECONDS", 120)
+    started, stopped = threading.Event(), threading.Event()
+
+    def endless(given):
+        started.set()
+        try:
+            while not stopped.wait(0.001):
+                given.check()
+        finally:
+            stopped.set()
+
+    task = asyncio.create_task(effort.in_thread(endless))
+    await asyncio.to_thread(started.wait)
+    task.cancel()
+    assert await asyncio.to_thread(stopped.wait, 60)
