@@ -76,7 +76,8 @@ def _blocks(entry: Entry) -> Iterator[str]:
 
 
 def _note(entry: Entry, line: str, text: str = "") -> str:
-    note = f"**{handle(entry.id)}** {line}\n\n{_prose(text)}".rstrip()
+    # The quote's mark moves the tab stops, which could turn indented code into HTML.
+    note = f"**{handle(entry.id)}** {line}\n\n{_prose(text.expandtabs(4))}".rstrip()
     return "\n".join(f"> {each}".rstrip() for each in note.split("\n"))
 
 

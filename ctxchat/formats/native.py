@@ -87,9 +87,10 @@ def _check_references(entry: Entry, earlier: Mapping[int, Entry]) -> None:
         case Rewind():
             need(entry.to, Entry, "entry")
         case Compaction():
-            need(entry.first, Entry, "entry")
-            if not entry.first <= entry.boundary <= entry.id:
-                raise ValueError(f"its boundary, {entry.boundary}, is not between its first message and itself")
+            if not 0 <= entry.first <= entry.boundary <= entry.id:
+                raise ValueError(f"it covers entries {entry.first} up to {entry.boundary}, which do not lead up to it")
+            if entry.previous is not None:
+                need(entry.previous, Compaction, "compaction")
             if entry.kept_input is not None:
                 need(entry.kept_input, Message, "message")
         case Shrink():

@@ -12,6 +12,7 @@ from ctxchat.formats.log_builder import LogBuilder
 from ctxchat.formats.records import Record, Unreadable
 
 _MESSAGE_LISTS = ("messages", "traj")
+_WORDS = (None, "text", "input_text", "output_text", "refusal")
 _MEDIA = ("input_audio", "audio", "file", "input_file", "document", "image", "video_url", "redacted_thinking")
 
 
@@ -142,8 +143,10 @@ def _content(content: Any, keep_images: bool) -> tuple[str, tuple[Image, ...]]:
                 texts.append("[image not imported]" if inline else f"[image: {url}]")
         elif kind in _MEDIA:
             texts.append(f"[{kind} not imported]")
+        elif kind in _WORDS and isinstance(part, dict):
+            texts.append(_string(part.get("text", part.get("refusal", part))))
         else:
-            texts.append(_string(part if isinstance(part, str) else part.get("text", part.get("refusal", part))))
+            texts.append(_string(part))
     return "\n\n".join(filter(None, texts)), tuple(images)
 
 

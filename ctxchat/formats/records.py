@@ -69,11 +69,8 @@ def _values(text: str) -> list[Record]:
         try:
             value, end = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            cut_short = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
-            cause = "the file ends too early" if cut_short else error.msg[0].lower() + error.msg[1:].removesuffix(" at")
-            raise Unreadable(
-                f"line {error.lineno}, column {error.colno}", f"this is not valid JSON ({cause})"
-            ) from None
+            place = f"line {error.lineno}, column {error.colno}"
+            raise Unreadable(place, f"this is not valid JSON ({_explain(error)})") from None
         except RecursionError:
             raise Unreadable(f"line {line}", _TOO_DEEP) from None
         except ValueError:
@@ -81,6 +78,19 @@ def _values(text: str) -> list[Record]:
         records.append(Record(f"line {line}", value))
         position = _skip(text, end)
     return records
+
+
+def _explain(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[max(error.pos - 200, 0) : error.pos], error.doc[error.pos : error.pos + 200]
+    if not after.strip() or error.msg.startswith("Unterminated"):
+        return "the file ends too early"
+    if after.startswith("```"):
+        return "remove the ``` lines around it"
+    if after.startswith(("//", "/*", "#")):
+        return "it cannot have comments"
+    if before.rstrip().endswith(",") and after.startswith(("]", "}")):
+        return "no comma may follow the last item"
+    return error.msg[0].lower() + error.msg[1:].removesuffix(" at")
 
 
 def _skip(text: str, position: int) -> int:
