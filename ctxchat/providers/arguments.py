@@ -22,13 +22,10 @@ def silence(model: Model) -> float:
 def arguments(call: Call, endpoint: Endpoint) -> Json:
     spec = call.model.spec
     params = {name: value for name, value in spec.params.items() if name not in _NOT_THE_USERS}
-    listed = listed_facts(spec, endpoint)
     if call.model.claude:
-        params = _fit_thinking(params, call.max_tokens, listed.adaptive_thinking)
+        params = _fit_thinking(params, call.max_tokens, listed_facts(spec, endpoint).adaptive_thinking)
     if endpoint.provider == OLLAMA:
         params = _for_ollama(params, call.model)
-    if listed.responses_api or endpoint.name.startswith("responses/"):
-        params = without_server_state(params)
     if not call.tools:  # providers refuse these on their own, and a summary request has no tools
         params = {name: value for name, value in params.items() if name not in ("tool_choice", "parallel_tool_calls")}
     streaming = {"stream": True, "stream_options": {"include_usage": True}}

@@ -28,7 +28,6 @@ class Facts(Struct, frozen=True):
     provider: str = ""
     compacts: bool = False
     adaptive_thinking: bool = False
-    responses_api: bool = False
 
 
 def litellm_folder() -> Path:
@@ -65,7 +64,6 @@ def read_row(row: Json) -> Facts:
         provider=row.get("litellm_provider") or "",
         compacts=bool(row.get("supports_anthropic_compaction")),
         adaptive_thinking=bool(row.get("supports_adaptive_thinking")),
-        responses_api=row.get("mode") == "responses",
     )
 
 

@@ -17,9 +17,9 @@ from ctxchat.core.error import ModelError
 from ctxchat.core.message import Json
 from ctxchat.core.model import Completion
 from ctxchat.providers import protocol
-from ctxchat.providers.arguments import arguments
+from ctxchat.providers.arguments import PLACEHOLDER_KEY, arguments, without_server_state
 from ctxchat.providers.assembly import Assembly, compaction
-from ctxchat.providers.endpoint import OLLAMA, resolved_variables
+from ctxchat.providers.endpoint import OLLAMA, Endpoint, resolved_variables
 from ctxchat.providers.errors import explain, scrub
 from ctxchat.providers.evidence import examine
 from ctxchat.providers.protocol import Cancel, Done, Failed, Progress, Ready, Start
@@ -38,6 +38,9 @@ class Service:
 
     async def serve(self, inbox: asyncio.Queue[protocol.Order]) -> None:
         self._report(Ready())
+        await asyncio.sleep(0)  # lets in the orders that came during the import
+        if inbox.empty():
+            await self._warm_up()
         while True:
             match await inbox.get():
                 case Start() as order:
@@ -45,6 +48,14 @@ class Service:
                 case Cancel(call_id):
                     if task := self._tasks.pop(call_id, None):
                         task.cancel()
+
+    async def _warm_up(self) -> None:
+        """A first call imports more of litellm. One that litellm answers itself pays for that while the user types."""
+        nowhere = {"api_base": "http://127.0.0.1:0", "api_key": PLACEHOLDER_KEY, "mock_response": "hi"}
+        request = {"messages": [{"role": "user", "content": "hi"}], "stream": True, **nowhere}
+        with suppress(Exception):
+            async for _ in await self._litellm.acompletion("openai/warm-up", **request):
+                pass
 
     def _report(self, report: protocol.Report) -> None:
         self._pipe.write(protocol.encode(report))
@@ -66,9 +77,19 @@ class Service:
         if order.endpoint.provider == OLLAMA:
             # About a model that it does not know, litellm asks Ollama, and blocks every other call meanwhile.
             self._litellm.model_cost.setdefault(order.endpoint.model, {"litellm_provider": OLLAMA, "mode": "chat"})
+        elif self._uses_responses_api(order.endpoint, request):
+            request = without_server_state(request)
         if order.call.compact:
             return compaction(order.call.model.spec.id, await self._litellm.acompletion(**request))
         return await self._stream(order, request)
+
+    def _uses_responses_api(self, endpoint: Endpoint, request: Json) -> bool:
+        """litellm switches by itself, on the model, the address and the parameters together."""
+        if endpoint.provider not in ("openai", "azure"):
+            return False
+        facts = {name: request.get(name) for name in ("tools", "reasoning_effort", "api_base", "base_model")}
+        route, _ = self._litellm.main.responses_api_bridge_check(endpoint.name, endpoint.provider, **facts)
+        return bool(route.get("mode") == "responses")
 
     async def _stream(self, order: Start, request: Json) -> Completion:
         assembly = Assembly(order.call.model.spec.id)

@@ -64,7 +64,7 @@ class Connection(BaseHTTPRequestHandler):
         self._json(*((404, {"error": "not found"}) if page is None else (200, page)))
 
     def _json(self, status: int, body: object, retry_after: float | None = None) -> None:
-        data = b"" if body is None else json.dumps(body).encode()
+        data = b"" if body is None else (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(data)))

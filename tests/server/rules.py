@@ -99,6 +99,7 @@ def _keys(request: Request) -> Iterator[str]:
         match request.protocol:
             case "openai":  # a proxy hands Claude's own fields on
                 extra = {"cache_control", "thinking_blocks"} if "claude" in request.model else set()
+                extra |= {"reasoning_content"} if "deepseek" in request.model else set()
                 known = OPENAI_KEYS[message["role"]] | extra
             case "anthropic":
                 known = {"role", "content"}

@@ -19,7 +19,9 @@ class Reply:
     hold: threading.Event | None = None  # waited on after the text, before the calls and the end
     end: Literal["clean", "drop", "silent", "no_finish"] = "clean"
     interleave: bool = False  # fragments of the calls take turns
-    chunks: Sequence[dict] | None = None  # on the OpenAI route, these deltas are streamed in place of text and calls
+    chunks: Sequence[dict] | None = (
+        None  # on the OpenAI route, these deltas are streamed between the text and the calls
+    )
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class StrictServer:
         self.wording: str | None = None  # a key of rules.OVERFLOW; by default the protocol's own
         self.tools = True
         self.kind: Literal["ollama", "llama.cpp"] | None = None  # whose pages tell the window
-        self.pages: dict[str, object] = {}  # further JSON to serve, by path
+        self.pages: dict[str, object] = {}  # more to serve, by path: a string as it is, all else as JSON
         self.respond: Callable[[Request], Step | None] | None = None
         self.keep: int | None = None
         self.expect_invalid = False
@@ -39,7 +39,7 @@ class StrictServer:
         self.refusals = 0
         self.invalid: list[str] = []  # the reasons, however few requests are kept
         self.crashes: list[Exception] = []
-        self.probes: list[tuple[str, dict[str, str]]] = []  # path and headers of what was not a chat request
+        self.probes: list[tuple[str, dict, dict]] = []  # path, headers and body of what was not a chat request
 
         self._steps: deque[Step] = deque()
         self._lock = threading.Lock()
@@ -86,7 +86,7 @@ class StrictServer:
             return self._answer(request, Reply(step) if isinstance(step, str) else step), {}
 
     def page(self, path: str, headers: dict[str, str], body: dict) -> object | None:
-        self.probes.append((path, headers))
+        self.probes.append((path, headers, body))
         if path in self.pages:
             return self.pages[path]
         loaded = [
