@@ -15,7 +15,7 @@ import msgspec
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, Completion, Delta
 from ctxchat.providers import protocol
-from ctxchat.providers.endpoint import resolve
+from ctxchat.providers.endpoint import require
 from ctxchat.providers.protocol import Cancel, Done, Failed, Progress, Ready, Start
 
 Listener = Callable[[Progress | Done | Failed], None]
@@ -47,13 +47,7 @@ class Worker:
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
         import asyncio
 
-        endpoint = resolve(call.model.spec)
-        if endpoint.lacks_key:
-            raise ModelError(
-                "no_key",
-                f"{call.model.spec.id} needs a key, and {endpoint.variable} is not set. "
-                "Set that variable and start ctxchat again, or choose another model.",
-            )
+        endpoint = require(call.model.spec)
         loop = asyncio.get_running_loop()
         inbox: asyncio.Queue[Progress | Done | Failed] = asyncio.Queue()
 

@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
 
+from ctxchat.core.error import ModelError
 from ctxchat.core.model import ModelSpec
 from ctxchat.providers.table import look_up
 
@@ -43,11 +44,17 @@ PROVIDERS = {
     "groq": _hosted("GROQ", "api.groq.com"),
     "mistral": _hosted("MISTRAL", "api.mistral.ai"),
     "xai": _hosted("XAI", "api.x.ai"),
-    "azure": _self_hosted("AZURE")._replace(keys=("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"), logins=_ENTRA),
+    "azure": Provider(
+        ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"),
+        ("AZURE_API_BASE", "AZURE_OPENAI_ENDPOINT"),
+        own_address=True,
+        logins=_ENTRA,
+    ),
     "azure_ai": _self_hosted("AZURE_AI")._replace(logins=_ENTRA),
     "litellm_proxy": _self_hosted("LITELLM_PROXY"),
     "hosted_vllm": _self_hosted("HOSTED_VLLM"),
     "lm_studio": _self_hosted("LM_STUDIO"),
+    "openai_like": _self_hosted("OPENAI_LIKE"),
     "bedrock": Provider(domain="amazonaws.com"),
     "vertex_ai": Provider(domain="googleapis.com"),
     OLLAMA: Provider(("OLLAMA_API_KEY",), ("OLLAMA_API_BASE",), "ollama.com"),
@@ -121,6 +128,19 @@ def resolve(spec: ModelSpec) -> Endpoint:
     ambient = bool(login) or not (provider.keys and name in PROVIDERS)
     lacks_key = provider.needs_key and not (key or login or moved)
     return Endpoint(name, model, address, key, variable, ambient, lacks_key)
+
+
+def require(spec: ModelSpec) -> Endpoint:
+    """The endpoint for a call, if it has all that a call needs."""
+    endpoint = resolve(spec)
+    provider = provider_named(endpoint.provider)
+    if provider.own_address and not endpoint.address:  # litellm would take the call, and the key, to OpenAI
+        way = f"Give it with --api-base, the model's api_base setting or {provider.addresses[0]}."
+        raise ModelError("unreachable", f"{spec.id} needs the address of its server. {way}")
+    if endpoint.lacks_key:
+        way = "Set that variable and start ctxchat again, or choose another model."
+        raise ModelError("no_key", f"{spec.id} needs a key, and {endpoint.variable} is not set. {way}")
+    return endpoint
 
 
 def resolved_variables() -> set[str]:

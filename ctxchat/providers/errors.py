@@ -8,7 +8,7 @@ from ctxchat.core.model import Call
 from ctxchat.core.text import one_line, storable
 from ctxchat.providers import overflow
 from ctxchat.providers.arguments import silence
-from ctxchat.providers.endpoint import OLLAMA, Endpoint, provider_named
+from ctxchat.providers.endpoint import OLLAMA, Endpoint
 from ctxchat.providers.evidence import Evidence
 from ctxchat.providers.probe import served_names
 from ctxchat.providers.table import close_names
@@ -27,9 +27,6 @@ _OVER_QUOTA = _phrases(r"request too large.*(?:\bTPM\b|per min)")
 _UNPAID = _phrases(r"insufficient[_ ](?:quota|balance|credits)", r"credit balance", r"budget has been exceeded")
 _BAD_KEY = _phrases(r"api[ _-]?key (?:is )?(?:not valid|invalid)", r"(?:incorrect|invalid)[ _](?:x-)?api[ _-]?key")
 _NO_LOGIN = _phrases(r"api[_ ]key.* (?:must be set|not set|required)", r"missing.* (?:key|credentials)", r"credentials")
-_NO_ADDRESS = _phrases(
-    r"api[_ ]base.* (?:required|not set|must be)", r"(?:no|missing).* api[_ ]base", r"azure_endpoint"
-)
 _NO_TOOLS = _phrases(
     r"(?:not|n't) support (?:the |parameters: \[.*)?(?:tools|tool[ _](?:use|call)|function[ _]call)",
     r"(?:tools|tool (?:use|calling)|function calling)\W+(?:is |are )?(?:not (?:supported|enabled)|unsupported)",
@@ -89,7 +86,7 @@ def explain(found: Evidence, call: Call, endpoint: Endpoint) -> ModelError:
             passing = found.status != 501
             text = f"{place} failed with status {found.status}{said} Try again later, or choose another model."
         case _:
-            text = f"The request to {model} was refused{said} {_way_to_ask(found, endpoint)}"
+            text = f"The request to {model} was refused{said} {_way_to_ask(found)}"
     wait = found.retry_after if passing else None
     return ModelError(kind, storable(text), passing=passing, retry_after=wait, limit=limit, counted=counted)
 
@@ -169,10 +166,7 @@ def _way_to_a_model(model: str, endpoint: Endpoint) -> str:
     return f"{hint}Choose another with /model or --model."
 
 
-def _way_to_ask(found: Evidence, endpoint: Endpoint) -> str:
-    addresses = provider_named(endpoint.provider).addresses
-    if not endpoint.address and addresses and _NO_ADDRESS.search(found.reason):
-        return f"Set the model's api_base, or {addresses[0]}."
+def _way_to_ask(found: Evidence) -> str:
     if re.search(r"max_(?:completion_)?tokens", found.reason):
         return "Set a lower max_output for this model."
     return "Check the model's settings and params."

@@ -10,7 +10,9 @@ from email.utils import parsedate_to_datetime
 from msgspec import Struct
 
 _NOISE = re.compile(
-    r"^(?:litellm\.\w+: *|\w+(?:Error|Exception)(?:: *| -(?: |$))|Error code: \d+(?: - )?|Error_str: )+"
+    r"^(?:litellm\.\w+: *|\w+Exception (?=\w+Error)|\w+(?:Error|Exception)(?:: *| -(?: |$))"
+    r"|Error code: \d+(?: - )?|Error_str: )+"
+    r"|: <\w+Error: .*|\s*Received Chunk=.*|\s*To drop these, set .*"
     r"| Original exception: .*|\.? Handle with `litellm.*|\nTraceback \(most recent.*| ssl:<[^>]*>",
     re.DOTALL,
 )

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+import urllib.request
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -159,6 +160,11 @@ def _import_litellm() -> Any:
     # litellm falls back on these, and would hand OpenAI's key to any provider that lacks its own.
     for name in resolved_variables():
         os.environ.pop(name, None)
+    # A proxy for the outside world cannot reach a server on this machine.
+    proxies = urllib.request.getproxies_environment()
+    if proxies.keys() - {"no"} and proxies.get("no") != "*":
+        direct = f"{proxies.get('no', '')},localhost,127.0.0.1".lstrip(",")
+        os.environ.update(no_proxy=direct, NO_PROXY=direct)
     logging.disable()  # its records quote requests and keys
 
     gc.disable()  # the import makes a great many objects and almost no garbage

@@ -2,7 +2,7 @@ import pytest
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, Model, ModelSpec
-from ctxchat.providers.endpoint import resolve
+from ctxchat.providers.endpoint import require, resolve
 from ctxchat.providers.errors import explain
 from ctxchat.providers.evidence import Evidence
 from tests.providers.samples import CLAUDE, ROUTES, TOOL, user
@@ -84,7 +84,7 @@ async def test_a_broken_stream_fails_after_giving_its_text(fail, server, model, 
     error = await fail(model, on_delta=deltas.append, timeout=0.7 if end == "silent" else None)
     assert (error.kind, error.passing) == ("timeout" if end == "silent" else "broken_stream", True)
     assert "".join(delta.text for delta in deltas) == "Hello, wor"
-    assert "litellm" not in error.text
+    assert not any(noise in error.text for noise in ("litellm", "Exception", "Error"))
 
 
 @pytest.mark.parametrize("model", ROUTES)
@@ -118,6 +118,12 @@ async def test_a_missing_key_names_its_variable(fail, server):
 def test_a_hosted_model_lacks_its_usual_key(model, variable):
     endpoint = resolve(ModelSpec(model))
     assert (endpoint.lacks_key, endpoint.variable) == (True, variable)
+
+
+@pytest.mark.parametrize("provider", ["azure", "litellm_proxy", "hosted_vllm", "lm_studio"])
+def test_a_server_of_ones_own_needs_its_address(provider):
+    with pytest.raises(ModelError, match=f"{provider.upper()}_API_BASE"):
+        require(ModelSpec(f"{provider}/x"))
 
 
 async def test_a_server_that_wants_a_key_points_to_api_key_env(fail, server):

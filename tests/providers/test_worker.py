@@ -67,7 +67,7 @@ async def test_ctrl_c_does_not_reach_the_worker(worker, ask):
     assert os.getpgid(pid) != os.getpgid(0)
 
 
-async def test_one_workers_life_in_a_hostile_folder(make_call, server, tmp_path, monkeypatch):
+async def test_one_workers_life_in_a_hostile_folder(make_call, server, dead_address, tmp_path, monkeypatch):
     """One test, because each start of a worker costs seconds."""
     for name in ("litellm", "ctxchat", "json", "brotli", "h2", "orjson", "uvloop", "boto3", "trio", "sitecustomize"):
         (tmp_path / f"{name}.py").write_text("open('imported', 'w')")
@@ -76,6 +76,8 @@ async def test_one_workers_life_in_a_hostile_folder(make_call, server, tmp_path,
     monkeypatch.setenv("PYTHONPATH", f".{os.pathsep}")
     monkeypatch.setenv("WORK_KEY", "hunter2-hunter2")
     monkeypatch.setenv("LITELLM_LOG", "DEBUG")
+    monkeypatch.setenv("http_proxy", dead_address)
+    monkeypatch.setenv("no_proxy", "")
     log = tmp_path / "worker.log"
     log.write_text("x" * (LOG_LIMIT + 1))
     call = await make_call(api_key_env="WORK_KEY")
