@@ -51,6 +51,7 @@ def figures(gauge: Gauge, width: int, *, roomy: bool = False) -> list[Line]:
         lines += [BLANK, *_sparkline(gauge.history, width, 3 if roomy else 1)]
     for spans in (_pace(gauge), _spending(gauge), _step(gauge)):
         lines += [Line(clip(spans, width))] if spans else []
+    lines += [Line(clip([Span(use, "primary")], width)) for use in gauge.spent]
     return lines
 
 

@@ -1,0 +1,203 @@
+"""The application: its start and its end, its theme, and which dialog is open."""
+
+import asyncio
+import os
+import signal
+import sys
+from functools import cached_property
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import TextArea
+
+from ctxchat.agent.chat import Chat
+from ctxchat.commands.inbox import Inbox
+from ctxchat.config.state import read_state, remember
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event, Failed, Notice, Quit, Show
+from ctxchat.core.text import plural, printable
+from ctxchat.tui.clipboard import copy_to_system
+from ctxchat.tui.paste import keep_pastes_whole
+from ctxchat.tui.screens.chat import ChatScreen
+from ctxchat.tui.screens.dialog import Dialog, Viewer, stored_viewer
+from ctxchat.tui.screens.help import Help
+from ctxchat.tui.screens.inspector import Inspector
+from ctxchat.tui.screens.pickers import ModelPicker, SessionPicker, ThemePicker
+from ctxchat.tui.screens.questions import Asker, Question
+from ctxchat.tui.theme import DEFAULT, load_theme
+from ctxchat.tui.widgets.sheet import Chosen
+
+_QUIT_NOTE = "Ctrl+C again quits"
+_DIALOGS = {"help": Help, "context": Inspector, "sessions": SessionPicker, "model": ModelPicker}
+
+
+class ChatApp(App[None]):
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False  # its key is readline's "previous input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c,super+c", "copy_or_interrupt", priority=True),
+        *(Binding(f"f{number}", f"toggle_dialog('{name}')", priority=True) for number, name in enumerate(_DIALOGS, 1)),
+    ]
+
+    def __init__(self, chat: Chat, inbox: Inbox, pick: bool = False) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.chat = chat
+        self.inbox = inbox
+        self.theme_name = DEFAULT
+        self._pick = pick
+        self._begun = self._chat_closed = False
+        self._theme_fault = self._wear(chat.settings.theme or read_state(chat.home).theme or DEFAULT)
+        if self._theme_fault:
+            self.register_theme(palette := load_theme(DEFAULT))
+            self.theme = palette.name
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.main
+
+    @cached_property
+    def main(self) -> ChatScreen:
+        """Made on first use, since a widget can only be made while its app runs."""
+        return ChatScreen(self.chat, self.inbox)
+
+    def on_mount(self) -> None:
+        self.chat.subscribe(self._hear)
+        self.chat.asker = Asker(self, self.main.composer, self.inbox.interrupt)
+        if self._theme_fault:
+            self._hear(Failed("settings", self._theme_fault))
+        self.chat.begin()
+        self._begun = True
+        if self._pick:
+            self.show("sessions")
+
+    async def run_async(self, **options: Any) -> None:
+        keep_pastes_whole()
+        if sys.platform != "win32":
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
+        try:
+            await super().run_async(**options)
+        finally:
+            await self._close_chat()
+
+    def _signalled(self, number: int) -> None:
+        if not os.isatty(2):
+            # The terminal is gone. A write to it would kill Textual's writer, which the exit then waits for.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        self.exit(return_code=128 + number)
+
+    async def on_unmount(self) -> None:
+        await self._close_chat()
+
+    async def _close_chat(self) -> None:
+        if self._chat_closed:
+            return
+        self._chat_closed = True
+        try:
+            if self._begun:
+                self.main.save_draft()
+        finally:
+            await self.inbox.close()
+
+    def _hear(self, event: Event) -> None:
+        if self._chat_closed:
+            return
+        if isinstance(event, Show):
+            self.call_later(self.show, event.screen, event.argument)
+        elif isinstance(event, Quit):
+            self.exit()
+        else:
+            self.main.hear(event)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Paste):
+            event.text = printable(event.text)
+        await super().on_event(event)
+
+    def on_chosen(self, message: Chosen) -> None:
+        self.show("stored" if message.verb == "open" else message.verb, message.argument)
+
+    def action_toggle_dialog(self, name: str) -> None:
+        if isinstance(self.screen, Question):
+            return
+        was_open = isinstance(self.screen, _DIALOGS[name])
+        while isinstance(self.screen, Dialog):
+            self.screen.answer(None)
+        if not was_open:
+            self.show(name)
+
+    def show(self, name: str, argument: str = "") -> None:
+        if isinstance(self.screen, Question):
+            return
+        match name:
+            case "help":
+                self.push_screen(Help())
+            case "context":
+                self.push_screen(Inspector(self.chat))
+            case "sessions":
+                self.push_screen(SessionPicker(self.chat), lambda picked: self._command("/sessions", picked))
+            case "model":
+                self.push_screen(ModelPicker(self.chat), lambda picked: self._command("/model", picked))
+            case "stored":
+                self.push_screen(stored_viewer(self.chat, argument))
+            case "summary" if gauge := self.chat.gauge():
+                self.push_screen(Viewer("Summary", gauge.summary, "/summary edits it.", markdown=True))
+            case "theme" if argument:
+                self._choose_theme(argument)
+            case "theme":
+                before = self.theme_name
+                picker = ThemePicker(self.chat.home.themes, before, self._wear)
+                self.push_screen(picker, lambda picked: self._choose_theme(picked, before))
+
+    def _command(self, command: str, argument: str | None) -> None:
+        if argument:
+            self.main.submit(f"{command} {argument}")
+
+    def _wear(self, name: str) -> str:
+        """Apply a theme, or say what is wrong with it."""
+        try:
+            palette = load_theme(name, self.chat.home.themes)
+        except ChatError as error:
+            return error.text
+        self.register_theme(palette)
+        self.theme, self.theme_name = palette.name, name
+        return ""
+
+    def _choose_theme(self, name: str | None, before: str = "") -> None:
+        fault = self._wear(name) if name else ""
+        if name and not fault:
+            try:
+                remember(self.chat.home, theme=name)
+            except ChatError as error:
+                fault = error.text
+            if self.chat.settings.theme not in (None, name):
+                self._hear(
+                    Notice(f'At the next start your theme setting, "{self.chat.settings.theme}", applies again.')
+                )
+        elif before:
+            self._wear(before)
+        if fault:
+            self._hear(Failed("settings", fault))
+
+    def action_copy_or_interrupt(self) -> None:
+        editor = self.focused if isinstance(self.focused, TextArea) else None
+        if text := self.screen.get_selected_text() or (editor and editor.selected_text):
+            self.copy_to_clipboard(text)
+            self.screen.clear_selection()
+            if editor:
+                editor.move_cursor(editor.cursor_location)
+        elif self.main.note == _QUIT_NOTE:
+            self.exit()
+        else:
+            self.inbox.interrupt()
+            self.main.flash(_QUIT_NOTE)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        text = printable(text)
+        super().copy_to_clipboard(text)
+        self.main.flash(f"Copied {plural(len(text), 'character')}")
+        if not self.is_headless:
+            self.run_worker(copy_to_system(text))

@@ -1,0 +1,231 @@
+"""The main screen: sends what the user does to the inbox, and draws the engine's events."""
+
+import time
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.timer import Timer
+
+from ctxchat.agent.chat import Chat
+from ctxchat.commands.inbox import Inbox
+from ctxchat.core.entry import Compaction, Shrink, Undo, User
+from ctxchat.core.event import Activity, Calling, Event, Failed, Logged, Notice, Opened, Requested, Returned, TurnEnded
+from ctxchat.core.model import Delta
+from ctxchat.tui.draw import bars
+from ctxchat.tui.draw.line import Line
+from ctxchat.tui.draw.panel import status_row
+from ctxchat.tui.widgets.composer import Composer
+from ctxchat.tui.widgets.panel import Panel
+from ctxchat.tui.widgets.sheet import Chosen, Sheet
+from ctxchat.tui.widgets.transcript import Transcript
+
+WIDE = 100  # columns, from which the panel has room
+FRAME = 0.04  # seconds. Events only change state; drawing happens at most this often
+_SPIN = 0.12
+_SAVE_AFTER = 1.0
+_NOTE_FOR = 2.0
+_INPUTS_FROM = 200  # entries
+_SCREENS = (
+    ("F1", "help", "help"),
+    ("F2", "context", "context"),
+    ("F3", "sessions", "sessions"),
+    ("F4", "model", "model"),
+)
+_ROW_KEYS = (("↑↓", "row"), ("← →", "action"), ("Enter", "take it"), ("Esc", "back to the input"))
+_SUGGESTION_KEYS = (("Tab", "complete"), ("↑↓", "choose"), ("Enter", "send"), ("Esc", "hide"))
+
+
+class ChatScreen(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = "Composer"
+
+    def __init__(self, chat: Chat, inbox: Inbox) -> None:
+        super().__init__()
+        self._chat = chat
+        self._inbox = inbox
+        self.composer = Composer()
+        self.transcript = Transcript(chat)
+        self.panel = Panel(chat)
+        self.note = ""
+        self._banners = bars.Banners()
+        self._status = Sheet(lambda width: status_row(self.panel.gauge, width), id="status")
+        self._activity = Sheet(self._draw_activity, id="activity")
+        self._sheets: list[Sheet] = []
+        self._doing = self._phase = ""
+        self._rows_changed = False
+        self._drawn_at = 0.0
+        self._frame: Timer | None = None
+        self._spinner: Timer | None = None
+        self._saver: Timer | None = None
+        self._note_timer: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            with Vertical(id="conversation"):
+                yield Sheet(lambda width: bars.header(self._chat.title, self._chat.model_name, width), id="header")
+                yield self.transcript
+                yield self._activity
+                yield Sheet(lambda width: bars.queue(self._inbox.queued, width), id="queue")
+                yield Sheet(self._banners.draw, id="banners")
+                yield Sheet(self.composer.draw_suggestions, id="suggestions")
+                yield self.composer
+                yield self._status
+                yield Sheet(self._draw_keys, id="keys")
+            yield self.panel
+
+    def on_mount(self) -> None:
+        self._sheets = list(self.query(Sheet))
+        self._fit(self.app.size.width)
+        self._open()
+        self.watch(self.transcript, "scroll_y", self._activity.redraw, init=False)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self._fit(event.size.width)
+
+    def _fit(self, width: int) -> None:
+        self.panel.display, self._status.display = width >= WIDE, width < WIDE
+        self.draw_soon()
+
+    def _open(self) -> None:
+        self.transcript.load()
+        self.panel.read_cuts()
+        entries = self._chat.entries(None, _INPUTS_FROM)
+        self.composer.set_inputs([entry.text for entry in entries if isinstance(entry, User) and entry.text])
+        if self._chat.draft not in self.composer.draft:
+            self.composer.take_back(self._chat.draft)
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Opened():
+                self._open()
+            case Logged(entry):
+                self.transcript.log_entry(entry)
+                if isinstance(entry, Compaction | Shrink | Undo):
+                    self.panel.read_cuts()
+            case Requested("chat"):
+                self.transcript.drop_reply()
+                self._phase = "Waiting for the model"
+            case Delta():
+                self.transcript.stream(event)
+                self._phase = "Thinking" if event.reasoning else "Writing"
+            case Calling(call):
+                self.transcript.start_call(call)
+                self._phase = f"Running {call.name}"
+            case Activity(text):
+                self._doing = text
+            case Notice(text):
+                self.transcript.tell(text)
+            case Failed(_, text):
+                self.transcript.tell(text, failure=True)
+            case Returned(text):
+                self.composer.take_back(text)
+            case TurnEnded():
+                self.transcript.end_turn()
+                self._phase = ""
+        self._rows_changed = True
+        self.draw_soon()
+
+    def draw_soon(self) -> None:
+        if self._frame is None:
+            self._frame = self.set_timer(max(self._drawn_at + FRAME - time.monotonic(), 0.001), self.draw)
+
+    def draw(self) -> None:
+        self._frame = None
+        self.panel.gauge = gauge = self._chat.gauge(self.composer.draft)
+        self._banners.update(gauge.alerts if gauge else ())
+        if self._rows_changed:
+            self._rows_changed = False
+            self.transcript.lay_out()
+        for sheet in self._sheets:
+            sheet.redraw()
+        if self._work and self._spinner is None:
+            self._spinner = self.set_interval(_SPIN, self._activity.redraw)
+        elif not self._work and self._spinner is not None:
+            self._spinner.stop()
+            self._spinner = None
+        self._drawn_at = time.monotonic()
+
+    @property
+    def _work(self) -> str:
+        return self._doing or ((self._phase or "Working") if self._inbox.busy else "")
+
+    def _draw_activity(self, width: int) -> list[Line]:
+        scrolled = self.transcript.scroll_y < self.transcript.max_scroll_y
+        return bars.activity(self._work, int(time.monotonic() / _SPIN), scrolled, width)
+
+    def _draw_keys(self, width: int) -> list[Line]:
+        if self.focused is self.transcript:
+            return bars.hints(_ROW_KEYS, width, self.note)
+        if self.composer.suggestions:
+            return bars.hints(_SUGGESTION_KEYS, width, self.note)
+        escape = [("Esc", "interrupt")] if self._inbox.busy else [("Esc", "dismiss")] if self._banners.shown else []
+        return bars.hints([*_SCREENS, *escape, ("Ctrl+J", "new line")], width, self.note)
+
+    def flash(self, note: str) -> None:
+        """Say something beside the keys for a moment."""
+        if self._note_timer is not None:
+            self._note_timer.stop()
+        self.note = note
+        self._note_timer = self.set_timer(_NOTE_FOR, lambda: self.flash("")) if note else None
+        self.draw_soon()
+
+    def submit(self, text: str) -> None:
+        self.transcript.following = self._rows_changed = True
+        self.save_draft()  # now, since the input may leave this session
+        self._inbox.submit(text)
+        self.draw_soon()
+
+    def on_composer_sent(self, message: Composer.Sent) -> None:
+        self.submit(message.text)
+
+    def on_composer_suggested(self) -> None:
+        self.draw_soon()
+
+    def on_descendant_focus(self) -> None:
+        self.draw_soon()
+
+    def on_text_area_changed(self) -> None:
+        self.draw_soon()
+        if self._saver is None:
+            self._saver = self.set_timer(_SAVE_AFTER, self.save_draft)
+
+    def save_draft(self) -> None:
+        self._saver = None
+        if self.composer.draft != self._chat.draft:
+            self._chat.save_draft(self.composer.draft)
+
+    def on_composer_pressed(self, message: Composer.Pressed) -> None:
+        match message.key:
+            case "escape" if self._inbox.busy:
+                self._inbox.interrupt()
+            case "escape":
+                self._banners.dismiss()
+                self.clear_selection()
+            case "ctrl+d":
+                self.app.exit()
+            case "tab" | "shift+tab":
+                if self.transcript.move_cursor(-1):
+                    self.set_focus(self.transcript)
+            case key:
+                self.transcript.scroll_by_key(key)
+        self.draw_soon()
+
+    def on_transcript_left(self, message: Transcript.Left) -> None:
+        self.set_focus(self.composer)
+        self.composer.put(message.typed)
+
+    def on_chosen(self, message: Chosen) -> None:
+        match message.verb:
+            case "undo":
+                self.submit(f"/undo {message.argument}")
+            case "suggestion":
+                self.composer.accept(int(message.argument))
+            case "dismiss":
+                self._banners.dismiss()
+            case "end":
+                self.transcript.scroll_by_key("end")
+            case _:
+                return  # the app opens screens
+        message.stop()
+        self.draw_soon()

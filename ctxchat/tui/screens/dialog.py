@@ -1,0 +1,89 @@
+"""The frame that every dialog shares, and the viewer of long texts."""
+
+from typing import ClassVar, Generic, TypeVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+
+from ctxchat.agent.chat import Chat
+from ctxchat.core.describe import cut_line
+from ctxchat.core.entry import Cut, handle, parse_handle
+from ctxchat.core.error import ChatError
+from ctxchat.tui.draw.bars import hints
+from ctxchat.tui.draw.block import markdown_blocks, text_blocks
+from ctxchat.tui.draw.line import Line, say
+from ctxchat.tui.widgets.pager import Pager
+from ctxchat.tui.widgets.sheet import Sheet
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer | None], Generic[Answer]):
+    KEYS: ClassVar[tuple[tuple[str, str], ...]] = ()
+
+    def __init__(self, heading: str, note: str = "") -> None:
+        super().__init__()
+        self._heading = heading
+        self._note = note
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="frame"):
+            yield Sheet(self._draw_heading, id="heading")
+            yield from self.body()
+            yield Sheet(lambda width: hints(self.KEYS, width), id="keys")
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def _draw_heading(self, width: int) -> list[Line]:
+        heading = say(self._heading, width, "bold")[:2]
+        return [*heading, *(say(self._note, width, "muted")[:4] if self._note else ())]
+
+    def answer(self, value: Answer | None) -> None:
+        """Keys that were already on their way must not close the screen beneath."""
+        if self.app.screen_stack[-1:] == [self]:
+            self.dismiss(value)
+
+    def press(self, key: str) -> bool:
+        """Whether the dialog has dealt with the key."""
+        if key == "escape":
+            self.answer(None)
+        return key == "escape"
+
+    def on_key(self, event: events.Key) -> None:
+        if self.press(event.key):
+            event.stop()
+
+
+class Viewer(Dialog[None]):
+    KEYS = (("↑↓ PgUp PgDn", "scroll"), ("c", "copy all"), ("Esc", "close"))
+
+    def __init__(self, heading: str, text: str, note: str = "", *, markdown: bool = False) -> None:
+        super().__init__(heading, note)
+        self._text = text
+        self._pager = Pager(markdown_blocks(text) if markdown else text_blocks(text))
+
+    def body(self) -> ComposeResult:
+        yield self._pager
+
+    def press(self, key: str) -> bool:
+        if key == "c":
+            self.app.copy_to_clipboard(self._text)
+        return self._pager.scroll_by_key(key) or super().press(key)
+
+
+def stored_viewer(chat: Chat, name: str) -> Viewer:
+    """A cut's transcript, or a message in full."""
+    entry_id = parse_handle(name) or 0
+    try:
+        text = chat.read_stored(name)
+        cut = chat.entry(entry_id)
+        if isinstance(cut, Cut):
+            return Viewer(
+                f"{handle(entry_id)} · {cut_line(cut)}", text, str(chat.transcript_path(entry_id)), markdown=True
+            )
+    except ChatError as error:
+        return Viewer(f"{name} cannot be opened", error.text)
+    return Viewer(f"{handle(entry_id)} · in full", text)

@@ -1,0 +1,191 @@
+"""The dialogs in which the engine asks the user something."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from textual import events
+from textual.app import App, ComposeResult
+
+from ctxchat.core.event import Review
+from ctxchat.core.text import printable
+from ctxchat.core.tool import Permission, Verdict
+from ctxchat.tui.draw.block import markdown_blocks, text_blocks
+from ctxchat.tui.draw.line import Line, Span, clip, say
+from ctxchat.tui.screens.dialog import Dialog
+from ctxchat.tui.widgets.composer import Composer
+from ctxchat.tui.widgets.editor import Editor, Field
+from ctxchat.tui.widgets.pager import Pager
+from ctxchat.tui.widgets.sheet import Chosen, Sheet
+
+PAUSE = 0.7  # seconds without a key, after which the user has stopped typing and may have seen the question
+Answer = TypeVar("Answer")
+
+
+class Question(Dialog[Answer]):
+    """Opens unasked, so no letter answers it, nothing is chosen at first, and typing goes on into the draft."""
+
+    AUTO_FOCUS = ""
+    CHOICES: tuple[str, ...] = ()
+
+    def __init__(self, heading: str, note: str, detail: Pager, composer: Composer) -> None:
+        super().__init__(heading, note)
+        self.detail = detail
+        self.choice: int | None = None
+        self._composer = composer
+        self._buttons = Sheet(self.draw_buttons, id="buttons")
+
+    def take(self, choice: int) -> None:
+        raise NotImplementedError
+
+    def draw_buttons(self, width: int) -> list[Line]:
+        spans = []
+        for number, label in enumerate(self.CHOICES):
+            mark, role = ("❯", "background on-primary bold") if number == self.choice else (" ", "on-surface")
+            spans += [Span(f"{mark} {label}  ", role, f"choice {number}"), Span("  ")]
+        return [Line(clip(spans[:-1], width))]
+
+    def on_key(self, event: events.Key) -> None:
+        if self.focused is None and event.is_printable:
+            self._go_on_typing(event.character or "")
+        elif self.focused is None and event.key == "backspace":
+            self._composer.action_delete_left()
+            self._go_on_typing("")
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.focused is None:
+            self._go_on_typing(event.text)
+
+    def _go_on_typing(self, text: str) -> None:
+        self._composer.put(text)
+        self._composer.typed_at = time.monotonic()
+        self._point(None)
+
+    def _point(self, choice: int | None) -> None:
+        self.choice = choice
+        self._buttons.redraw()
+
+    def press(self, key: str) -> bool:
+        step = {"right": 1, "tab": 1, "left": -1, "shift+tab": -1}.get(key)
+        if self.focused is not None or not (step or key == "enter"):
+            return self.detail.scroll_by_key(key) or super().press(key)
+        if time.monotonic() - self._composer.typed_at < PAUSE:
+            self._composer.typed_at = time.monotonic()
+        elif step:
+            self._point((min(step, 0) if self.choice is None else self.choice + step) % len(self.CHOICES))
+        elif self.choice is not None:
+            self.take(self.choice)
+        return True
+
+    def on_chosen(self, message: Chosen) -> None:
+        message.stop()
+        self._point(int(message.argument))
+        self.take(int(message.argument))
+
+
+class PermissionDialog(Question[Verdict]):
+    KEYS = (("← →", "choose"), ("Enter", "answer"), ("↑↓", "scroll"), ("Esc", "stop the turn"))
+    CHOICES = ("Allow once", "Allow for this session", "No")
+
+    def __init__(self, asked: Permission, composer: Composer) -> None:
+        detail = Pager(text_blocks(asked.detail, asked.language))
+        super().__init__(asked.title, f"{asked.tool} is waiting for your permission.", detail, composer)
+        self._scope = asked.scope
+        self._reason = Field("Why not? The model will read this. Enter answers no.", self._press_in_reason)
+        self._reason.display = False
+
+    def body(self) -> ComposeResult:
+        yield self.detail
+        yield self._buttons
+        yield self._reason
+
+    def draw_buttons(self, width: int) -> list[Line]:
+        return [*super().draw_buttons(width), *say(f"For this session means: {self._scope}", width, "muted")[:3]]
+
+    def take(self, choice: int) -> None:
+        allowed: tuple[Literal["once", "session"], ...] = ("once", "session")
+        if choice < len(allowed):
+            self.answer(Verdict(allowed[choice]))
+        else:
+            self._reason.display = True
+            self.set_focus(self._reason)
+
+    def _press_in_reason(self, key: str) -> bool:
+        if key == "enter":
+            self.answer(Verdict("no", self._reason.text.strip()))
+        elif key == "escape":
+            self._reason.display = False
+            self.set_focus(None)
+        return key in ("enter", "escape")
+
+
+class ReviewDialog(Question[str]):
+    KEYS = (("← →", "choose"), ("Enter", "answer"), ("↑↓", "scroll"), ("Esc", "drop, or stop editing"))
+    CHOICES = ("Accept", "Edit", "Drop")
+
+    def __init__(self, asked: Review, composer: Composer) -> None:
+        super().__init__(asked.title, asked.note, Pager(markdown_blocks(asked.text)), composer)
+        self._text = asked.text
+        self._editor = Editor(printable(asked.text))
+        self._editor.display = False
+
+    def body(self) -> ComposeResult:
+        yield self.detail
+        yield self._editor
+        yield self._buttons
+
+    def take(self, choice: int) -> None:
+        if self.CHOICES[choice] == "Edit":
+            self._edit(True)
+        elif self.CHOICES[choice] == "Drop":
+            self.answer(None)
+        else:
+            self.answer(self._text if self._editor.text == printable(self._text) else self._editor.text)
+
+    def _edit(self, editing: bool) -> None:
+        self._editor.display, self.detail.display = editing, not editing
+        self.set_focus(self._editor if editing else None)
+        if not editing:
+            self.detail.show(markdown_blocks(self._editor.text))
+            self._point(0)
+
+    def press(self, key: str) -> bool:
+        if self.focused is self._editor and key in ("escape", "tab"):
+            self._edit(False)
+            return True
+        return super().press(key)
+
+
+class Asker:
+    """Answers the engine's questions by asking the user, one question at a time."""
+
+    def __init__(self, app: App[Any], composer: Composer, interrupt: Callable[[], None]) -> None:
+        self._app = app
+        self._composer = composer
+        self._interrupt = interrupt
+        self._turn = asyncio.Lock()
+
+    async def review(self, asked: Review) -> str | None:
+        return await self._ask(ReviewDialog(asked, self._composer))
+
+    async def permit(self, asked: Permission) -> Verdict:
+        verdict = await self._ask(PermissionDialog(asked, self._composer))
+        if verdict is None:
+            self._interrupt()
+        return verdict or Verdict("no")
+
+    async def _ask(self, dialog: Question[Answer]) -> Answer | None:
+        async with self._turn:
+            answered: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
+
+            def deliver(answer: Answer | None) -> None:
+                if not answered.done():
+                    answered.set_result(answer)
+
+            # Both run in the app's own task, and so in order, whenever this one is cancelled.
+            self._app.call_later(self._app.push_screen, dialog, deliver)
+            try:
+                return await answered
+            finally:
+                self._app.call_later(dialog.answer, None)

@@ -1,0 +1,169 @@
+"""The input box: the draft, large pastes, earlier inputs and the completion of commands."""
+
+import re
+import time
+
+from textual import events
+from textual.document._document import EditResult, Location
+from textual.document._edit import Edit
+from textual.message import Message
+
+from ctxchat.commands.table import BY_NAME, Suggestion, complete
+from ctxchat.core.text import plural, printable, short_count
+from ctxchat.tui.draw.line import Line, Span, clip
+from ctxchat.tui.widgets.editor import Editor
+
+LARGE = 5000  # characters. A text area wraps all that it holds, so anything longer stands in it as a chip
+_CHIP = re.compile(r"\[paste \d+: [^\[\]]{1,50}\]")
+_SUGGESTIONS_SHOWN = 7
+
+
+class Composer(Editor):
+    class Sent(Message):
+        def __init__(self, text: str) -> None:
+            super().__init__()
+            self.text = text
+
+    class Pressed(Message):
+        """A key that is the screen's business."""
+
+        def __init__(self, key: str) -> None:
+            super().__init__()
+            self.key = key
+
+    class Suggested(Message):
+        """The suggestions, or the choice among them, changed without an edit."""
+
+    def __init__(self) -> None:
+        super().__init__(placeholder="Write a message, or / for commands")
+        self.typed_at = 0.0
+        self.suggestions: list[Suggestion] = []
+        self._choice: int | None = None
+        self._pastes: dict[str, str] = {}
+        self._inputs: list[str] = []
+        self._recalled = 0  # how far back in the inputs
+        self._unsent = ""
+
+    @property
+    def draft(self) -> str:
+        return _CHIP.sub(lambda found: self._pastes.get(found[0], found[0]), self.text) if self._pastes else self.text
+
+    def put(self, text: str) -> None:
+        """Insert outside text at the cursor."""
+        self.type_text(self._boxed(text))
+
+    def take_back(self, text: str) -> None:
+        """Put text ahead of whatever has been typed since."""
+        self.insert(self._boxed(text) + "\n" * bool(self.text), (0, 0))
+        self.move_cursor(self.document.end)
+        self.suggestions = []
+
+    def set_inputs(self, inputs: list[str]) -> None:
+        self._inputs, self._recalled = inputs, 0
+
+    def accept(self, number: int) -> None:
+        if number < len(self.suggestions):
+            self._set(self.suggestions[number].text)
+
+    def draw_suggestions(self, width: int) -> list[Line]:
+        choice = self._choice or 0
+        first = min(max(choice - _SUGGESTIONS_SHOWN // 2, 0), max(len(self.suggestions) - _SUGGESTIONS_SHOWN, 0))
+        shown = self.suggestions[first : first + _SUGGESTIONS_SHOWN]
+        column = min(max((len(each.label) for each in shown), default=0), width // 2)
+        lines = []
+        for number, each in enumerate(shown, first):
+            action = f"suggestion {number}"
+            mark = Span(" ❯ " if number == choice else "   ", "primary bold")
+            spans = [mark, Span(f"{each.label:<{column}}  ", "primary", action), Span(each.help, "muted", action)]
+            lines.append(Line(clip(spans, width - 1), fill="on-selection" if number == self._choice else "on-surface"))
+        return lines
+
+    def _boxed(self, text: str) -> str:
+        text = printable(text)
+        if len(text) <= LARGE:
+            return text
+        lines = plural(text.rstrip("\n").count("\n") + 1, "line")
+        chip = f"[paste {len(self._pastes) + 1}: {lines}, {short_count(len(text))} characters]"
+        chip = next((known for known, pasted in self._pastes.items() if pasted == text), chip)
+        self._pastes[chip] = text
+        return chip
+
+    def _set(self, text: str) -> None:
+        self.replace(text, (0, 0), self.document.end)
+        self.move_cursor(self.document.end)
+
+    def edit(self, edit: Edit) -> EditResult:
+        """A chip goes whole or stays whole, since a damaged one would be sent in place of its paste."""
+        if self._pastes:
+            start, end = sorted((edit.from_location, edit.to_location))
+            edit.to_location = self._outside_chips(end, 1)
+            edit.from_location = edit.to_location if start == end else self._outside_chips(start, 0)
+        result = super().edit(edit)
+        self._suggest()
+        return result
+
+    def _outside_chips(self, location: Location, side: int) -> Location:
+        row, column = location
+        for found in _CHIP.finditer(self.document[min(row, self.document.line_count - 1)]):
+            if found[0] in self._pastes and found.start() < column < found.end():
+                return row, found.span()[side]
+        return location
+
+    def _suggest(self) -> None:
+        command = self.document.line_count == 1 and self.document[0].startswith("/")
+        self.suggestions, self._choice = complete(self.text) if command else [], None
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        event.prevent_default()
+        self.put(event.text)
+
+    def take_key(self, key: str) -> bool:
+        self.typed_at = time.monotonic()
+        step = {"up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1}.get(key, 0)
+        if self.suggestions and self._choose(key, step):
+            self.post_message(self.Suggested())
+        elif key == "enter":
+            self._send()
+        elif key in ("escape", "tab", "shift+tab", "pageup", "pagedown") or (key == "ctrl+d" and not self.text):
+            self.post_message(self.Pressed(key))
+        elif step < 0 and self.navigator.is_first_wrapped_line(self.cursor_location):
+            self._recall(self._recalled + 1)
+        elif step > 0 and self._recalled and self.navigator.is_last_wrapped_line(self.cursor_location):
+            self._recall(self._recalled - 1)
+        else:
+            return super().take_key(key)
+        return True
+
+    def _choose(self, key: str, step: int) -> bool:
+        """Enter sends a command that is typed in full, unless the user has moved to a suggestion."""
+        whole = " " in self.text or self.text[1:].lower() in BY_NAME
+        if step:
+            self._choice = ((self._choice or 0) + step) % len(self.suggestions)
+        elif key == "tab" or (key == "enter" and (self._choice is not None or not whole)):
+            self.accept(self._choice or 0)
+        elif key == "escape":
+            self.suggestions = []
+        else:
+            return False
+        return True
+
+    def _send(self) -> None:
+        text = self.draft
+        if not text.strip():
+            return
+        # What was being written before an earlier input was recalled is not lost by sending that.
+        self._set(self._unsent if self._recalled else "")
+        self.history.clear()
+        self._inputs += [text] * (self._inputs[-1:] != [text])
+        self._recalled = 0
+        self.post_message(self.Sent(text))
+
+    def _recall(self, back: int) -> None:
+        if back > len(self._inputs):
+            return
+        if not self._recalled:
+            self._unsent = self.text
+        self._recalled = back
+        self._set(self._boxed(self._inputs[-back]) if back else self._unsent)
+        self.suggestions = []

@@ -1,0 +1,79 @@
+"""A text area with readline's keys."""
+
+from collections.abc import Callable
+
+from textual import events
+from textual.binding import Binding
+from textual.document._document import EditResult
+from textual.document._edit import Edit
+from textual.widgets import TextArea
+
+from ctxchat.core.text import one_line
+
+NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter", "shift+\r")
+_ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)} | {
+    "ctrl+f": "cursor_right",
+    "ctrl+p": "cursor_up",
+    "ctrl+n": "cursor_down",
+    "alt+b": "cursor_word_left",
+    "alt+f": "cursor_word_right",
+    "alt+d": "delete_word_right",
+    "ctrl+underscore": "undo",
+}
+_KILLS = ("delete_word", "delete_to")
+
+
+class Editor(TextArea, inherit_bindings=False):
+    """Acts on each key as it arrives. A binding would run only after the letters typed just behind it."""
+
+    def __init__(self, text: str = "", placeholder: str = "") -> None:
+        super().__init__(text, placeholder=placeholder, highlight_cursor_line=False)
+        self.cursor_blink = False  # a blinking cursor would be the only work done while idle
+        self.match_cursor_bracket = False
+        self._removed = self._killed = ""
+
+    def edit(self, edit: Edit) -> EditResult:
+        result = super().edit(edit)
+        self._removed = result.replaced_text
+        return result
+
+    def type_text(self, text: str) -> None:
+        self.replace(text, *self.selection, maintain_selection_offset=False)
+
+    def take_key(self, key: str) -> bool:
+        """Whether a key has been dealt with, ahead of its usual meaning."""
+        if key not in NEWLINE_KEYS:
+            return False
+        self.type_text("\n")
+        return True
+
+    async def on_key(self, event: events.Key) -> None:
+        if self.take_key(event.key):
+            pass
+        elif event.key == "ctrl+y":
+            self.type_text(self._killed)
+        elif action := _ACTIONS.get(event.key):
+            self._removed = ""
+            await self.run_action(action)
+            if action.startswith(_KILLS) and self._removed:
+                self._killed = self._removed
+        else:
+            return
+        event.stop()
+        event.prevent_default()
+
+
+class Field(Editor):
+    """One line in a dialog, which has the first say on each key."""
+
+    def __init__(self, placeholder: str, press: Callable[[str], bool]) -> None:
+        super().__init__(placeholder=placeholder)
+        self._press = press
+
+    def take_key(self, key: str) -> bool:
+        return self._press(key) or key == "enter"
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        event.prevent_default()
+        self.type_text(one_line(event.text, 500))

@@ -1,0 +1,276 @@
+"""Scrolls through any number of blocks, laying out and painting only those in view."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+from textual import events
+from textual.cache import LRUCache
+from textual.geometry import Offset, Size
+from textual.scroll_view import ScrollView
+from textual.selection import Selection
+from textual.strip import Strip
+from textual.widget import Widget
+
+from ctxchat.tui.draw.block import Block
+from ctxchat.tui.draw.line import BLANK, Line, Span, between
+from ctxchat.tui.widgets.sheet import Chosen, action_at, paint, palette_of
+
+MARGIN = 2
+# A selection names a line by its block and its place there, since its distance from the top changes as blocks
+# above it are laid out or loaded.
+_STRIDE = 1 << 24
+
+
+class Pager(ScrollView, can_focus=False, inherit_bindings=False):
+    """Has a cursor, which visits the blocks that have actions."""
+
+    FOLLOWS = False  # keeps to the end, until the user scrolls up
+    FOCUS_ON_CLICK = False
+    CURSOR_ROLE = "on-selection"
+
+    def __init__(self, blocks: Sequence[Block] = (), *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.blocks = list(blocks)
+        self.following = self.FOLLOWS
+        self.cursor: Block | None = None
+        self._choice = 0
+        self._starts = [0]
+        self._origin = 1 << 24
+        self._anchor = (0, 0)  # the block at the top edge, and how many of its lines are above that
+        self._placing = False
+        self._strips: LRUCache[tuple[Line, int, bool], Strip] = LRUCache(400)
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, self._repaint)
+
+    def on_resize(self) -> None:
+        self._strips.clear()
+        self.lay_out()
+
+    def _repaint(self, _theme: object) -> None:
+        self._strips.clear()
+        self.refresh()
+
+    @property
+    def text_width(self) -> int:
+        return max(self.scrollable_content_region.width - MARGIN - 1, 10)
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        self.blocks = list(blocks)
+        self.following, self.cursor, self._anchor = self.FOLLOWS, None, (0, 0)
+        self._starts = [0]
+        if self.is_mounted and self.text_selection:
+            self.screen.clear_selection()
+        self.lay_out()
+
+    def earlier(self) -> Sequence[Block]:
+        """More blocks for the top, asked for when that comes near."""
+        return ()
+
+    def lay_out(self) -> None:
+        """Lay out what is in view and a screen either side, without moving what the user is reading."""
+        height = self.size.height
+        if not height:
+            return
+        if self.following or self._anchor[0] >= len(self.blocks):
+            self._anchor = (len(self.blocks), 0)
+        self._lay_out_above(2 * height)
+        index, into = self._anchor
+        below = -into
+        for at in range(index, len(self.blocks)):
+            if below > 2 * height:
+                break
+            below += self._measure(self.blocks[at])
+        if below < height:
+            self._lay_out_above(3 * height)
+            index, into = self._anchor
+        self._starts = [0, *accumulate(block.height for block in self.blocks)]
+        if index < len(self.blocks):
+            into = min(into, self.blocks[index].height)
+        # Assigning the size would lay out the whole screen again, for every few words of a reply.
+        self.set_reactive(Widget.virtual_size, Size(self.text_width, self._starts[-1]))
+        self.vertical_scrollbar.window_virtual_size = self._starts[-1]
+        self._placing = True
+        self.scroll_target_y = self.scroll_y = min(self._starts[index] + into, self.max_scroll_y)
+        self._placing = False
+        self._anchor = self._locate(round(self.scroll_y))
+        self.refresh()
+
+    def _lay_out_above(self, wanted: int) -> None:
+        index = self._anchor[0]
+        while wanted > 0:
+            if not index:
+                if not (older := self.earlier()):
+                    return
+                self.blocks[:0] = older
+                index = len(older)
+                self._origin -= index
+                self._anchor = (self._anchor[0] + index, self._anchor[1])
+            index -= 1
+            wanted -= self._measure(self.blocks[index])
+
+    def _measure(self, block: Block) -> int:
+        block.lines(self.text_width)
+        return block.height
+
+    def _locate(self, y: int) -> tuple[int, int]:
+        index = bisect_right(self._starts, y) - 1
+        return index, y - self._starts[index]
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if not self._placing:
+            self.following = self.FOLLOWS and new_value >= self.max_scroll_y
+            self._anchor = self._locate(round(new_value))
+            self.lay_out()
+
+    def scroll_lines(self, count: int) -> None:
+        self.scroll_to(y=self.scroll_y + count, animate=False)
+
+    def scroll_by_key(self, key: str) -> bool:
+        page = max(self.size.height - 2, 1)
+        whole = self._starts[-1]
+        count = {"up": -1, "down": 1, "pageup": -page, "pagedown": page, "home": -whole, "end": whole}.get(key)
+        if count is not None:
+            self.scroll_lines(count)
+        if key == "end":  # the last blocks had only a guessed height
+            self.scroll_lines(self._starts[-1])
+        return count is not None
+
+    @property
+    def action(self) -> str:
+        """The action that Enter would take."""
+        actions = self.cursor.actions if self.cursor else ()
+        return actions[self._choice % len(actions)] if actions else ""
+
+    def move_choice(self, step: int) -> None:
+        self._choice += step
+        self.refresh()
+
+    def move_cursor(self, steps: int) -> bool:
+        """Go to another block with actions, as far as there are any. Without a cursor, start from the edge in view."""
+        stops = [at for at, block in enumerate(self.blocks) if block.actions]
+        if self.cursor in self.blocks:
+            here = self.blocks.index(self.cursor)
+        elif steps > 0:
+            here = self._anchor[0] - 1
+        else:
+            here = self._locate(round(self.scroll_y) + self.size.height - 1)[0] + 1
+        ahead = [at for at in stops if at > here] if steps > 0 else [at for at in reversed(stops) if at < here]
+        if ahead:
+            self.point_at(self.blocks[ahead[: abs(steps)][-1]])
+        return bool(ahead)
+
+    def point_at(self, block: Block | None) -> None:
+        self.cursor, self._choice = block, 0
+        if block is not None:
+            self.reveal(block)
+        self.refresh()
+
+    def reveal(self, block: Block) -> None:
+        """Scroll as little as shows the block, or its start if it is taller than the view."""
+        self.lay_out()
+        if not self.size.height:
+            return
+        height = self._measure(block)
+        above = self._starts[self.blocks.index(block)] - round(self.scroll_y)
+        if above < 0 or above + height > self.size.height:
+            self.following, self._anchor = False, (self.blocks.index(block), 0)
+            self.lay_out()
+            if above > 0:
+                above = self._starts[self.blocks.index(block)] - round(self.scroll_y)
+                self.scroll_lines(above - max(self.size.height - height, 0))
+        self.following = self.FOLLOWS and self.scroll_y >= self.max_scroll_y
+
+    def choose(self, block: Block, action: str) -> None:
+        self.post_message(Chosen(action))
+
+    def _line_at(self, y: int) -> tuple[Block | None, int, int, Line]:
+        """The block at this height of the view, the line's number in it, its name in a selection, and the line."""
+        index, number = self._locate(round(self.scroll_y) + y)
+        name = (index + self._origin) * _STRIDE + number
+        if index >= min(len(self.blocks), len(self._starts) - 1):
+            return None, 0, name, BLANK
+        block = self.blocks[index]
+        lines = block.lines(self.text_width)
+        number -= block.spaced
+        return block, number, name, lines[number] if 0 <= number < len(lines) else BLANK
+
+    def render_line(self, y: int) -> Strip:
+        block, number, name, line = self._line_at(y)
+        faded = block is not None and block.faded and number >= 0
+        margin = Span("┊ ", "muted") if faded else Span("  ")
+        if block is self.cursor and block is not None and number == 0:
+            margin, faded = Span("❯ ", "primary bold"), False
+            line = self._with_cursor(line)
+        if self.text_selection and (span := self.text_selection.get_span(name)):
+            line = _with_selection(line, *span)
+        line = line._replace(lead=(margin, *line.lead))
+        if (strip := self._strips.get((line, name, faded))) is None:
+            strip = paint(line, self.text_width + MARGIN, palette_of(self), "faded" * faded)
+            strip = self._strips[line, name, faded] = strip.apply_offsets(0, name)
+        return strip
+
+    def _with_cursor(self, line: Line) -> Line:
+        if not any(span.action for span in line.spans):
+            return line._replace(fill=self.CURSOR_ROLE)
+        marked = (
+            span._replace(role=f"{span.role} {self.CURSOR_ROLE} bold") if span.action == self.action else span
+            for span in line.spans
+        )
+        return line._replace(spans=tuple(marked))
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()  # a double click would select everything, and so lay it all out
+        at = event.get_content_offset(self)
+        if at is None or self.text_selection:
+            return
+        block, number, name, line = self._line_at(at.y)
+        if block is None:
+            return
+        if action := action_at(line.lead + line.spans, at.x - MARGIN) or "".join(block.actions[: number == 0]):
+            self.choose(block, action)
+        elif event.chain > 1:
+            self._select_around(event, name, " " * MARGIN + line.text)
+
+    def _select_around(self, event: events.Click, name: int, text: str) -> None:
+        """Select the word under a double click, or the line under a triple one."""
+        _, at = self.screen.get_widget_and_offset_at(event.screen_x, event.screen_y)
+        for found in re.finditer(r"[\w./-]*\w" if event.chain == 2 else ".+", text):
+            if at is not None and found.start() <= at.x < found.end():
+                self.screen.selections = {self: Selection(Offset(found.start(), name), Offset(found.end(), name))}
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        self.refresh()
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        # An open end means that the drag left the widget, so it stops at the edge of the view.
+        first = selection.start.y if selection.start is not None else self._line_at(0)[2]
+        last = selection.end.y if selection.end is not None else self._line_at(self.size.height - 1)[2]
+        copied: list[str] = []
+        for index in range(max(first // _STRIDE - self._origin, 0), last // _STRIDE - self._origin + 1):
+            for block in self.blocks[index : index + 1]:
+                lines = [*[BLANK] * block.spaced, *block.lines(self.text_width)]
+                for name, line in enumerate(lines, (index + self._origin) * _STRIDE):
+                    if first <= name <= last and (span := selection.get_span(name)):
+                        copied += map(_copied, between(line.spans, *_within(line, *span)))
+                        copied.append(line.joint if name < last else "")
+        return "".join(copied), "\n"
+
+
+def _within(line: Line, start: int, end: int) -> tuple[int, int]:
+    """Turn columns of a selection into columns of the line's spans."""
+    lead = MARGIN + sum(len(span.text) for span in line.lead)
+    return max(start - lead, 0), _STRIDE if end < 0 else max(end - lead, 0)
+
+
+def _with_selection(line: Line, start: int, end: int) -> Line:
+    start, end = _within(line, start, end)
+    inside = (span._replace(role=f"{span.role} on-selection") for span in between(line.spans, start, end))
+    return line._replace(spans=(*between(line.spans, 0, start), *inside, *between(line.spans, end, _STRIDE)))
+
+
+def _copied(span: Span) -> str:
+    return "\t" if span.role.endswith("tab") else "" if span.role.startswith("pad") else span.text

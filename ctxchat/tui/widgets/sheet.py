@@ -1,0 +1,87 @@
+"""Paints lines. Whatever text the screen shows outside an input passes through `paint`, and never through markup."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import cast
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from textual import events
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from ctxchat.core.text import printable
+from ctxchat.tui.draw.line import Line, Span
+from ctxchat.tui.theme import Palette
+
+
+class Chosen(Message):
+    """The user chose a span's action: a verb, and perhaps an argument after a space."""
+
+    def __init__(self, action: str) -> None:
+        super().__init__()
+        self.verb, _, self.argument = action.partition(" ")
+
+
+def palette_of(widget: Widget) -> Palette:
+    return cast(Palette, widget.app.current_theme)
+
+
+def paint(line: Line, width: int, palette: Palette, over: str = "") -> Strip:
+    segments = [Segment(printable(text), palette.style(f"{role} {over}")) for text, role, _ in line.lead if text]
+    segments += [
+        Segment(printable(text), palette.style(f"{line.fill} {role} {over}")) for text, role, _ in line.spans if text
+    ]
+    return Strip(segments).adjust_cell_length(width, palette.style(line.fill))
+
+
+def action_at(spans: Iterable[Span], x: int) -> str:
+    for span in spans:
+        x -= cell_len(span.text)
+        if x < 0:
+            return span.action
+    return ""
+
+
+class Sheet(Widget):
+    """A few lines that a function draws for the width at hand. Only the lines that changed are painted again."""
+
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Sheet { height: auto; }"
+
+    def __init__(self, draw: Callable[[int], Sequence[Line]], *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._draw = draw
+        self._lines: Sequence[Line] = ()
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.refresh())
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._lines = self._draw(width)
+        return len(self._lines)
+
+    def redraw(self) -> None:
+        if not self.display:
+            return
+        # Without lines it has no size, and any width will show whether it now needs one.
+        old, new = self._lines, self._draw(self.size.width or self.app.size.width)
+        self._lines = new
+        if len(old) != len(new):
+            self.refresh(layout=True)
+        elif changed := [y for y, (was, now) in enumerate(zip(old, new, strict=True)) if was != now]:
+            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+
+    def render_line(self, y: int) -> Strip:
+        return paint(self._lines[y] if y < len(self._lines) else Line(), self.size.width, palette_of(self))
+
+    def on_click(self, event: events.Click) -> None:
+        at = event.get_content_offset(self)
+        if at is not None and at.y < len(self._lines):
+            line = self._lines[at.y]
+            if action := action_at(line.lead + line.spans, at.x):
+                self.post_message(Chosen(action))

@@ -1,0 +1,159 @@
+"""The conversation: turns entries and events into rows, and loads older ones as the user scrolls up."""
+
+from collections.abc import Sequence
+
+from textual import events
+from textual.message import Message
+
+from ctxchat.agent.chat import Chat
+from ctxchat.core.entry import Assistant, Compaction, Entry, Result, Shrink, Undo, User
+from ctxchat.core.message import ToolCall
+from ctxchat.core.model import Delta
+from ctxchat.tui.draw.block import Block
+from ctxchat.tui.draw.rows import FOLD, CutRow, NoticeRow, ReplyRow, Row, ToolRow, UserRow, WelcomeRow
+from ctxchat.tui.widgets.pager import Pager
+
+PAGE = 60
+
+
+class Transcript(Pager, can_focus=True):
+    """Its methods only change the rows. The screen calls `lay_out` once a frame."""
+
+    FOLLOWS = True
+
+    class Left(Message):
+        """The user is done with the rows, and may have begun to type."""
+
+        def __init__(self, typed: str = "") -> None:
+            super().__init__()
+            self.typed = typed
+
+    def __init__(self, chat: Chat) -> None:
+        super().__init__()
+        self._chat = chat
+        self._oldest: int | None = None  # None when there is nothing older
+        self._reply: ReplyRow | None = None
+        self._calls: list[ToolRow] = []
+        self._welcome = WelcomeRow()
+
+    def load(self) -> None:
+        self._reply, self._calls = None, []
+        self.show(self._page(None) or [self._welcome])
+
+    def earlier(self) -> Sequence[Block]:
+        return () if self._oldest is None else self._page(self._oldest)
+
+    def _page(self, before: int | None) -> list[Row]:
+        entries = self._chat.entries(before, PAGE)
+        self._oldest = entries[0].id if len(entries) == PAGE else None
+        rows: list[Row] = []
+        for entry in entries:
+            if row := self._row(entry):
+                row.set_status(self._chat.status(entry.id))
+                row.spaced = _spaced(rows[-1] if rows else None, row)
+                rows.append(row)
+        return rows
+
+    def _row(self, entry: Entry, reply: ReplyRow | None = None) -> Row | None:
+        match entry:
+            case User():
+                return UserRow(entry)
+            case Assistant() if entry.text.strip() or entry.reasoning or entry.finish != "done" or not entry.calls:
+                reply = reply or ReplyRow()
+                reply.complete(entry)
+                return reply
+            case Result():
+                asker = self._chat.entry(entry.reply)
+                calls = asker.calls[entry.index :] if isinstance(asker, Assistant) else ()
+                return ToolRow(calls[0] if calls else ToolCall("", entry.name, ""), entry)
+            case Compaction() | Shrink():
+                return CutRow(entry)
+        return None
+
+    def log_entry(self, entry: Entry) -> None:
+        row = self._row(entry, self._reply)
+        if isinstance(entry, Assistant) and row is self._reply:
+            self._reply = None
+            return
+        if isinstance(entry, Assistant):
+            self.drop_reply()
+        if isinstance(row, ToolRow) and (running := next((r for r in self._calls if r.call == row.call), None)):
+            self._calls.remove(running)
+            row.unfolded, row.spaced = running.unfolded, running.spaced
+            self.blocks[self.blocks.index(running)] = row
+            self.cursor = row if self.cursor is running else self.cursor
+        elif row:
+            self._add(row)
+        if isinstance(entry, Compaction | Shrink | Undo):
+            for block in self.blocks:
+                if isinstance(block, Row) and block.entry_id:
+                    block.set_status(self._chat.status(block.entry_id))
+
+    def stream(self, delta: Delta) -> None:
+        if self._reply is None and (delta.text.strip() or delta.reasoning):
+            self._reply = ReplyRow()
+            self._add(self._reply)
+        if self._reply is not None:
+            self._reply.extend(delta.text, delta.reasoning)
+
+    def drop_reply(self) -> None:
+        if self._reply is not None:
+            self.blocks.remove(self._reply)
+            self._reply = None
+
+    def start_call(self, call: ToolCall) -> None:
+        self._calls.append(ToolRow(call))
+        self._add(self._calls[-1])
+
+    def end_turn(self) -> None:
+        """Whatever did not reach the log is no part of the conversation."""
+        self.drop_reply()
+        while self._calls:
+            self.blocks.remove(self._calls.pop())
+
+    def tell(self, text: str, *, failure: bool = False) -> None:
+        self._add(NoticeRow(text, failure=failure))
+
+    def _add(self, row: Row) -> None:
+        if isinstance(row, UserRow) and self.blocks[:1] == [self._welcome]:
+            del self.blocks[0]
+        row.spaced = _spaced(self.blocks[-1] if self.blocks else None, row)
+        self.blocks.append(row)
+
+    def choose(self, block: Block, action: str) -> None:
+        if action == FOLD and isinstance(block, Row):
+            block.fold()
+            self.following = False  # the row's title stays where the user found it
+            self.reveal(block)
+        else:
+            super().choose(block, action)
+
+    def on_blur(self) -> None:
+        if self.screen.focused is not self:
+            self.point_at(None)
+
+    def on_key(self, event: events.Key) -> None:
+        match event.key:
+            case "up" | "down":
+                step = 1 if event.key == "down" else -1
+                if not self.move_cursor(step):
+                    self.scroll_lines(step * 3)
+            case "left" | "right":
+                self.move_choice(1 if event.key == "right" else -1)
+            case "enter" if self.cursor is not None:
+                self.choose(self.cursor, self.action)
+            case "escape" | "tab" | "shift+tab" | "enter":
+                self.post_message(self.Left())
+            case _ if event.is_printable:
+                self.post_message(self.Left(event.character or ""))
+            case key if not self.scroll_by_key(key):
+                return
+        event.stop()
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        self.post_message(self.Left(event.text))
+
+
+def _spaced(above: Block | None, row: Row) -> bool:
+    return not (isinstance(row, ToolRow | CutRow) and type(above) is type(row))
