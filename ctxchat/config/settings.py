@@ -62,6 +62,7 @@ class RetrySettings(_Table, frozen=True):
 
 class ToolSettings(_Table, frozen=True):
     enabled: tuple[str, ...] | None = None
+    allow: tuple[str, ...] = ()
 
 
 class HookSettings(_Table, frozen=True):

@@ -94,6 +94,7 @@ class Compaction(_Cut, frozen=True):
     summary: str = ""  # a window keeps the summary that was there before
     ledger: Ledger = Ledger()
     block: Signed | None = None
+    block_length: int = 0  # how much of the summary's start the block holds
     focus: str = ""
     missing: tuple[str, ...] = ()
     bill: Bill | None = None

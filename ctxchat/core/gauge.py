@@ -3,7 +3,9 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
+from ctxchat.core.entry import Spend
 from ctxchat.core.model import WindowSource
 
 Part = Literal["system", "tools", "ledger", "summary", "messages", "results", "tail"]
@@ -46,6 +48,14 @@ class Totals(Struct, frozen=True):
     cost: float = 0.0
     unpriced: int = 0  # calls whose cost is unknown
 
+    @classmethod
+    def of(cls, spend: Spend) -> "Totals":
+        usage = spend.usage
+        return cls(1, usage.input, usage.output, usage.cached, spend.cost or 0.0, int(spend.cost is None))
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
 
 class Gauge(Struct, frozen=True):
     parts: dict[Part, int]  # every part, in the order of the request
@@ -60,6 +70,7 @@ class Gauge(Struct, frozen=True):
     totals: Totals = Totals()
     step: int = 0  # model calls so far in the running turn
     steps: int = 0  # the most that a turn may make
+    spent: tuple[str, ...] = ()  # of the running turn's other limits, in words
     summary: str = ""
     alerts: tuple[Alert, ...] = ()  # most pressing first
 

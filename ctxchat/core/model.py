@@ -21,6 +21,7 @@ class ModelSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     window: Annotated[int, Meta(ge=SMALLEST_WINDOW)] | None = None
     max_output: Annotated[int, Meta(ge=1)] | None = None
     tools: bool | None = None
+    parallel: bool | None = None  # whether its server answers several requests at once
     tokenizer: str = "o200k_base"
     timeout: Annotated[float, Meta(gt=0)] | None = None  # seconds of silence; longer by default for a local server
     input_price: Annotated[float, Meta(ge=0)] | None = None  # dollars per million tokens
@@ -73,7 +74,8 @@ class Model(Struct, frozen=True):
     tools: bool = True
     vision: bool = True
     prices: Prices | None = None  # None is unknown, not free
-    local: bool = False  # served from this machine, so probably one request at a time
+    local: bool = False  # served from this machine
+    serial: bool = False  # its server answers one request at a time
     claude: bool = False  # takes cache marks, and counts images by Anthropic's rule
     compacts: bool = False  # offers Anthropic's on-demand compaction
 

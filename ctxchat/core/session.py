@@ -1,8 +1,12 @@
 """A session as lists show it, and as it travels in files."""
 
+import time
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from ctxchat.core.entry import Entry
+from ctxchat.core.text import printable
 
 
 class SessionInfo(Struct, frozen=True):
@@ -19,3 +23,12 @@ class Conversation(Struct, frozen=True):
 
     title: str
     entries: tuple[Entry, ...]
+
+
+def session_lines(sessions: Sequence[SessionInfo]) -> str:
+    rows = []
+    for each in sessions:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
+        rows.append(f"{each.id}  {when}  {each.messages:>5} msgs  {printable(each.title) or '(untitled)'}")
+        rows += [f"          {each.excerpt}"] if each.excerpt else []
+    return "\n".join(rows) or "No sessions."

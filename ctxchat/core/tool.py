@@ -32,6 +32,11 @@ class ToolError(Exception):
         self.retryable = retryable
 
     @property
+    def passing(self) -> bool:
+        """Whether the very same call may well work in a moment."""
+        return self.retryable and self.error_type == "unavailable"
+
+    @property
     def result(self) -> str:
         fields = {"success": False, "error_type": self.error_type, "error": self.text, "retryable": self.retryable}
         return json.dumps(fields, ensure_ascii=False)

@@ -9,6 +9,7 @@ from ctxchat.providers.endpoint import OLLAMA, Endpoint, resolve
 from ctxchat.providers.table import Facts, look_up, whole_number
 
 GUESSED_WINDOW = 8192
+_SERIAL_PORTS = ("11434/", "1234/", "8080/")  # Ollama, LM Studio, llama.cpp
 _COMPACTING_PROVIDERS = ("anthropic", "azure_ai", "vertex_ai")
 
 
@@ -42,6 +43,7 @@ def _describe(spec: ModelSpec) -> Model:
         vision=_able(served.vision, listed.vision),
         prices=_prices(spec, served.prices or listed.prices),
         local=endpoint.local,
+        serial=_is_serial(spec, endpoint, served),
         claude=_is_claude(spec, endpoint),
         compacts=listed.compacts and endpoint.provider in _COMPACTING_PROVIDERS,
     )
@@ -66,6 +68,14 @@ def _window(setting: int | None, served: Facts, listed: Facts) -> tuple[int, Win
 def _able(*answers: bool | None) -> bool:
     """The first answer there is. With none we try, and the server says if it cannot."""
     return next((bool(answer) for answer in answers if answer is not None), True)
+
+
+def _is_serial(spec: ModelSpec, endpoint: Endpoint, served: Facts) -> bool:
+    if spec.parallel is not None:
+        return not spec.parallel
+    # A server that was not asked, because its window is set, is known by its usual port.
+    usual = not served.window and any(f":{port}" in (endpoint.address or "") for port in _SERIAL_PORTS)
+    return served.serial or endpoint.provider in (OLLAMA, "lm_studio") or (endpoint.local and usual)
 
 
 def _is_claude(spec: ModelSpec, endpoint: Endpoint) -> bool:

@@ -77,20 +77,22 @@ def _ollama(endpoint: Endpoint) -> Facts:
     # Only Ollama's own protocol lets us choose the window; on /v1 we get whatever it loads.
     at_most = trained if endpoint.provider == OLLAMA else min(trained or SERVERS_DEFAULT, SERVERS_DEFAULT)
     can = shown.get("capabilities")
-    return Facts(window, at_most, tools="tools" in can if can else None, vision="vision" in can if can else None)
+    tools, vision = ("tools" in can, "vision" in can) if can else (None, None)
+    return Facts(window, at_most, tools=tools, vision=vision, serial=True)
 
 
 def _llama_cpp(endpoint: Endpoint) -> Facts:
     props = _get(endpoint, f"{_root(endpoint)}/props")
     window = whole_number(props["default_generation_settings"].get("n_ctx"))
-    return Facts(window, vision=props.get("modalities", {}).get("vision"))
+    return Facts(window, vision=props.get("modalities", {}).get("vision"), serial=props.get("total_slots", 1) == 1)
 
 
 def _lm_studio(endpoint: Endpoint) -> Facts | None:
     for model in _get(endpoint, f"{_root(endpoint)}/api/v0/models")["data"]:
         if model["id"] == endpoint.name:
             at_most = min(whole_number(model["max_context_length"]) or SERVERS_DEFAULT, SERVERS_DEFAULT)
-            return Facts(whole_number(model.get("loaded_context_length")), at_most, vision=model.get("type") == "vlm")
+            window = whole_number(model.get("loaded_context_length"))
+            return Facts(window, at_most, vision=model.get("type") == "vlm", serial=True)
     return None
 
 

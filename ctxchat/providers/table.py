@@ -26,6 +26,7 @@ class Facts(Struct, frozen=True):
     vision: bool | None = None
     prices: Prices | None = None
     provider: str = ""
+    serial: bool = False  # its server answers one request at a time
     compacts: bool = False
     adaptive_thinking: bool = False
 

@@ -1,0 +1,5 @@
+import sys
+
+from ctxchat.cli.main import main
+
+sys.exit(main())

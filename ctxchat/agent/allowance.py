@@ -1,0 +1,61 @@
+"""What one turn may spend: calls, tokens, money and time, shared by all that is done for it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from ctxchat.config.settings import LimitSettings
+from ctxchat.context.warner import Use
+from ctxchat.core.entry import Spend
+
+
+class Allowance:
+    def __init__(self, limits: LimitSettings) -> None:
+        self._limits = limits
+        self._began = time.monotonic()
+        self._clock: asyncio.Timeout | None = None
+        self.steps = 0
+        self._tokens, self._cost, self._last_cost = 0, 0.0, 0.0
+
+    def charge(self, spend: Spend) -> None:
+        self._tokens += spend.usage.input + spend.usage.output
+        self._cost += spend.cost or 0
+        self._last_cost = spend.cost or 0
+
+    def uses(self) -> list[Use]:
+        limits = self._limits
+        uses = [
+            Use("iterations", self.steps, limits.iterations),
+            Use("total_tokens", self._tokens, limits.total_tokens or 0),
+            Use("cost", self._cost, limits.cost or 0),
+            Use("seconds", time.monotonic() - self._began, limits.seconds or 0),
+        ]
+        return [use for use in uses if use.most]
+
+    def short_of(self, calls: int, tokens: int) -> Use | None:
+        """The limit that so many more calls of this size would break. A turn always gets its first call."""
+        pace = (time.monotonic() - self._began) / max(self.steps, 1)
+        each = {"iterations": 1, "total_tokens": tokens, "cost": self._last_cost, "seconds": pace * (calls > 1)}
+        over = (use for use in self.uses() if use.used + calls * each[use.limit] > use.most)
+        return next(over, None) if self.steps else None
+
+    @asynccontextmanager
+    async def timed(self) -> AsyncIterator[None]:
+        """Raises TimeoutError when the turn's time is up."""
+        async with asyncio.timeout(self._limits.seconds) as self._clock:
+            yield
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time that the user takes to answer is not the turn's."""
+        clock, began = self._clock, time.monotonic()
+        deadline = clock.when() if clock else None
+        if clock and deadline:
+            clock.reschedule(None)
+        try:
+            yield
+        finally:
+            self._began += time.monotonic() - began
+            if clock and deadline:
+                clock.reschedule(deadline + time.monotonic() - began)

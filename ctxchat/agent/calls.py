@@ -1,0 +1,128 @@
+"""Runs a reply's tool calls: checks each, asks where it must, and logs a result for every one."""
+
+import asyncio
+import difflib
+import logging
+from contextlib import nullcontext
+from fnmatch import fnmatchcase
+from itertools import groupby
+
+from ctxchat.agent.engine import Engine
+from ctxchat.agent.retry import with_retries
+from ctxchat.context.stubs import PLACEHOLDER
+from ctxchat.context.wire import NOT_RUN, UNKNOWN_OUTCOME
+from ctxchat.core.entry import Assistant, Result, Started
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Calling
+from ctxchat.core.message import ToolCall
+from ctxchat.core.text import one_line, storable
+from ctxchat.core.tool import Permission, ToolError
+from ctxchat.tools.tool import Job, Tool
+
+_log = logging.getLogger(__name__)
+_SIDE_BY_SIDE = 8
+
+
+class Runner:
+    def __init__(self, engine: Engine, granted: set[str]) -> None:
+        """`granted` holds the scopes that the user has allowed for this session. Only the user's answers add to it."""
+        self._engine, self._granted = engine, granted
+        self._asking = asyncio.Lock()
+        self._slots = asyncio.Semaphore(_SIDE_BY_SIDE)
+
+    async def run(self, reply: Assistant) -> list[Result]:
+        """Neighbouring calls without side effects run side by side, and any other runs alone."""
+        tasks: dict[int, asyncio.Task[tuple[str, bool]]] = {}
+        started: set[int] = set()
+        results: list[Result] = []
+        try:
+            for _, group in groupby(
+                range(len(reply.calls)), lambda index: self._alone(reply.calls[index]) and index + 1
+            ):
+                batch = {index: asyncio.create_task(self._answer(reply, index, started)) for index in group}
+                tasks |= batch
+                for index, task in batch.items():
+                    results.append(self._log(reply, index, *await task))
+        except asyncio.CancelledError:
+            for task in tasks.values():
+                task.cancel()
+            outcomes = dict(zip(tasks, await asyncio.gather(*tasks.values(), return_exceptions=True), strict=True))
+            for index in range(len(results), len(reply.calls)):
+                cut_short = (UNKNOWN_OUTCOME if index in started else NOT_RUN).result, False
+                self._log(reply, index, *(found if isinstance(found := outcomes.get(index), tuple) else cut_short))
+            raise
+        finally:
+            for task in tasks.values():
+                task.cancel()
+        return results
+
+    def refuse(self, reply: Assistant, reason: str) -> None:
+        for index in range(len(reply.calls)):
+            self._log(reply, index, ToolError("not_run", f"Not run: {reason}.", retryable=True).result, False)
+
+    def _alone(self, call: ToolCall) -> bool:
+        return call.name in self._engine.tools and self._engine.tools[call.name].side_effects
+
+    def _log(self, reply: Assistant, index: int, text: str, success: bool) -> Result:
+        name = reply.calls[index].name
+        result = Result(reply=reply.id, index=index, name=name, text=storable(text), success=success)
+        return self._engine.session.append(result)
+
+    async def _answer(self, reply: Assistant, index: int, started: set[int]) -> tuple[str, bool]:
+        engine, call = self._engine, reply.calls[index]
+        engine.services.emit(Calling(call))
+        try:
+            async with self._slots:
+                tool = self._tool(call)
+                job = await self._job(tool, call, reply)
+                if job.permission:
+                    await self._ask(job.permission)
+                engine.session.append(Started(reply=reply.id, index=index))
+                started.add(index)
+                return await with_retries(engine.services, job.run, allowed=lambda: not tool.side_effects), True
+        except ToolError as error:
+            _log.info("%s failed: %s", call.name, error.error_type, exc_info=error.__cause__)
+            return error.result, False
+        except Exception as error:
+            if isinstance(error, ChatError) and error.kind == "storage":
+                raise
+            _log.exception("%s crashed", call.name)
+            return ToolError("failed", one_line(f"{type(error).__name__}: {error}", 300)).result, False
+
+    def _tool(self, call: ToolCall) -> Tool:
+        offered = [each["function"]["name"] for each in self._engine.projector.tools(self._engine.view)]
+        if call.name in self._engine.tools:  # one that the window had no room to describe may still be used
+            return self._engine.tools[call.name]
+        close = difflib.get_close_matches(call.name, offered, 3) or offered[:20]
+        hint = f"There is: {', '.join(close)}." if close else "Answer without tools."
+        raise ToolError("unknown_tool", f"There is no tool {one_line(call.name, 80)}. {hint}")
+
+    async def _job(self, tool: Tool, call: ToolCall, reply: Assistant) -> Job:
+        arguments = call.parsed()
+        if arguments is None or (reply.finish == "length" and not call.arguments.strip()):
+            why = (
+                "Your reply was cut off by its length limit" if reply.finish == "length" else "They are no JSON object"
+            )
+            raise ToolError("bad_arguments", f"The call was not run: its arguments are broken. {why}. Send it again.")
+        if tool.side_effects and PLACEHOLDER.search(call.arguments):
+            text = (
+                "The arguments hold a [ctxchat: …] note, which only stands in for stored text. Send the real content."
+            )
+            raise ToolError("bad_arguments", text)
+        return await tool.prepare(arguments)
+
+    async def _ask(self, permission: Permission) -> None:
+        services, allowance = self._engine.services, self._engine.allowance
+        if services.yes or any(fnmatchcase(permission.tool, pattern) for pattern in services.settings.tools.allow):
+            return
+        async with self._asking:
+            if permission.scope in self._granted:
+                return
+            with allowance.paused() if allowance else nullcontext():
+                verdict = await services.asker.permit(permission)
+        if verdict.allow == "session":
+            self._granted.add(permission.scope)
+        elif verdict.allow == "no":
+            raise ToolError(
+                "denied", f"Not allowed: {verdict.reason.strip() or 'the user said no'}. Do not try it again."
+            )

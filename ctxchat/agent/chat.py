@@ -1,0 +1,204 @@
+"""What a front end talks to: the open session, its model, and the ways to change either."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxchat.agent.engine import Engine
+from ctxchat.agent.policy import plan_budget
+from ctxchat.agent.services import Asker, Services
+from ctxchat.agent.session import Session
+from ctxchat.agent.speaker import Speaker
+from ctxchat.agent.toolset import toolset
+from ctxchat.agent.turn import Agent
+from ctxchat.config.home import Home
+from ctxchat.config.models import resolve_model
+from ctxchat.config.settings import Settings
+from ctxchat.core.entry import Cut, Entry, Status
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event, Failed, Notice, Opened, Ready
+from ctxchat.core.gauge import Gauge, Line
+from ctxchat.core.model import Choice
+from ctxchat.core.session import SessionInfo
+from ctxchat.core.text import storable
+from ctxchat.store.catalog import Record
+from ctxchat.store.scratch import Scratch
+from ctxchat.tools.workspace import Workspace
+
+
+class Chat:
+    def __init__(self, services: Services, record: Record, *, writable: bool = True) -> None:
+        """`record` holds the model and workspace to use, which may differ from those that were saved."""
+        self.services = services
+        self.session = Session(services, record, writable=writable)
+        self.on_summary: Callable[[], None] = lambda: None  # one has been written in the background
+        self._agent: Agent | None = None
+        self._joining: asyncio.Task[ChatError | None] | None = None
+        self._workspace = Workspace(Path(record.workspace))
+        self._granted: set[str] = set()
+
+    @property
+    def settings(self) -> Settings:
+        return self.services.settings
+
+    @property
+    def home(self) -> Home:
+        return self.services.home
+
+    @property
+    def session_id(self) -> str:
+        return self.session.record.id
+
+    @property
+    def title(self) -> str:
+        return self.session.record.title
+
+    @property
+    def model_name(self) -> str:
+        return self.session.record.choice.name or ""
+
+    @property
+    def asker(self) -> Asker:
+        return self.services.asker
+
+    @asker.setter
+    def asker(self, asker: Asker) -> None:
+        self.services.asker = asker
+
+    @property
+    def joined(self) -> Agent | None:
+        """The agent, if the model is ready."""
+        return self._agent
+
+    def subscribe(self, listener: Callable[[Event], None]) -> None:
+        self.services.listeners.append(listener)
+
+    def begin(self) -> None:
+        """Find out about the model in the background. Ready or Failed follows."""
+
+        async def join() -> ChatError | None:
+            try:
+                await self._join(self.session.record.choice, strict=not self.session.record.key)
+            except ChatError as error:
+                self.services.emit(Failed(error.kind, error.text))
+                return error
+            return None
+
+        self._leave()
+        self.session.report_damage()
+        self._joining = asyncio.create_task(join())
+
+    async def agent(self) -> Agent:
+        """Waits until the model is ready, or raises ChatError with the reason why it is not."""
+        error = await asyncio.shield(self._joining) if self._joining else None
+        if self._agent is None:
+            raise error or ChatError("settings", "No model is chosen. Name one with /model.")
+        return self._agent
+
+    async def switch_model(self, choice: Choice) -> Agent:
+        await self._settled()
+        return await self._join(choice, strict=False)
+
+    async def change_settings(self, settings: Settings) -> None:
+        """Settings that cannot work are refused, and the old ones stay."""
+        await self._settled()
+        before, agent, choice = self.settings, self._agent, self.session.record.choice
+        if settings.model != before.model:
+            choice = Choice(settings.model)
+        self.services.settings = settings
+        try:
+            if agent and resolve_model(settings, choice) == agent.engine.speaker.model.spec:
+                # A size that was lowered for this model earlier is no reason to refuse another setting.
+                clean = not plan_budget(before, agent.engine.speaker.model, strict=False)[1]
+                agent.engine.configure(toolset(agent, self._workspace), strict=clean)
+            elif choice.name:
+                await self._join(choice, strict=False)
+        except ChatError:
+            self.services.settings = before
+            raise
+
+    def open(self, record: Record) -> None:
+        """Go over to another session, which keeps its own model and workspace if it has them."""
+        now = self.session.record
+        if record.id == now.id:
+            return
+        choice = record.choice if record.choice.name else now.choice
+        workspace = record.workspace if record.workspace and Path(record.workspace).is_dir() else now.workspace
+        session = Session(self.services, replace(record, choice=choice, workspace=workspace))
+        self._leave()
+        self.session.close()
+        self.session, self._workspace, self._granted = session, Workspace(Path(workspace)), set()
+        self.services.emit(Opened())
+        self.begin()
+
+    def gauge(self, draft: str = "") -> Gauge | None:
+        return self._agent.panel.gauge("" if draft.startswith("/") else draft) if self._agent else None
+
+    def inspect(self) -> list[Line]:
+        return self._agent.panel.lines() if self._agent else []
+
+    def entries(self, before: int | None, limit: int) -> list[Entry]:
+        return self.session.shown(before, limit)
+
+    def entry(self, entry_id: int) -> Entry | None:
+        return self.session.log.entry(entry_id)
+
+    def status(self, entry_id: int) -> Status:
+        return self.session.status(entry_id)
+
+    def cuts(self, limit: int) -> list[Cut]:
+        return self.session.cuts(limit)
+
+    def read_stored(self, handle: str) -> str:
+        return self.session.read_stored(handle)
+
+    def transcript_path(self, cut_id: int) -> Path:
+        return self.session.transcript_path(cut_id)
+
+    def sessions(self, query: str = "") -> list[SessionInfo]:
+        return self.services.catalog.search(query)
+
+    @property
+    def draft(self) -> str:
+        return self.session.scratch.get("draft", str) or ""
+
+    def save_draft(self, text: str) -> None:
+        # A failure here would interrupt typing, and the next message that cannot be saved reports it anyway.
+        with suppress(ChatError):
+            self.session.scratch.put("draft", storable(text) or None)
+
+    def close(self) -> None:
+        self._leave()
+        self.session.close()
+
+    async def _settled(self) -> None:
+        if self._joining:
+            await asyncio.shield(self._joining)
+
+    async def _join(self, choice: Choice, *, strict: bool) -> Agent:
+        services, session = self.services, self.session
+        speaker = await Speaker.load(resolve_model(self.settings, choice), Scratch(services.catalog.database))
+        engine = Engine(services, session, speaker)
+        agent, model = Agent(engine, self._granted), speaker.model
+        agent.background.on_ready = lambda: self.on_summary()
+        engine.configure(toolset(agent, self._workspace), strict=strict and model.window_source != "guess")
+        await engine.warm()
+        if self._agent:
+            self._agent.background.discard()
+        self._agent = agent
+        session.choose(choice)
+        services.emit(Ready(session.record.id, self.model_name, model.window))
+        if model.window_source == "guess":
+            text = f"The window of {model.spec.id} is unknown, so ctxchat assumes {model.window:,} tokens."
+            services.emit(Notice(f"{text} Give the real one with --window, or as window in its [models] table."))
+        return agent
+
+    def _leave(self) -> None:
+        if self._joining:
+            self._joining.cancel()
+        if self._agent:
+            self._agent.background.discard()
+        self._agent = self._joining = None

@@ -1,0 +1,61 @@
+"""Works the settings out for one model's window."""
+
+from dataclasses import replace
+
+from ctxchat.config.settings import ContextSettings, Settings
+from ctxchat.context.budget import Budget, Threshold, reserve_for
+from ctxchat.core.error import ChatError
+from ctxchat.core.model import Model
+
+_LARGEST_RESULT = 20_000
+_DEFAULTS = Settings()
+
+
+def plan_budget(settings: Settings, model: Model, *, strict: bool) -> tuple[Budget, list[str]]:
+    """A size that cannot work in this window is refused if `strict`. Else it is lowered, with a notice."""
+    limit = min(model.window, settings.context.max_tokens or model.window)
+    reserve = reserve_for(model, limit)
+    tokens = limit - reserve
+    notices: list[str] = []
+
+    def lowered(fault: str, way_out: str, size: int) -> int:
+        if strict:
+            raise ChatError("settings", f"{fault}. {way_out}")
+        notices.append(f"{fault}, so {size:,} is used instead.")
+        return size
+
+    def trigger(table: str) -> Threshold:
+        found = Threshold.of(getattr(settings, table).trigger, tokens)
+        if found.tokens is None or found.tokens <= tokens:
+            return found
+        cap = "a window" if limit == model.window else "a context.max_tokens"
+        fault = (
+            f"{table}.trigger is {found.tokens:,} tokens, but {model.spec.id} has {cap} of {limit:,}, "
+            f"which leaves {tokens:,} beside the reply"
+        )
+        usual = Threshold.of(getattr(_DEFAULTS, table).trigger, tokens).tokens or tokens
+        return replace(found, tokens=lowered(fault, 'Lower it, or write it as a share, such as "80%".', usual))
+
+    compacting, keep = trigger("context"), Threshold.of([settings.context.keep], tokens)
+    if keep.tokens and keep.tokens >= (fires := compacting.tokens or tokens):
+        fault = f"context.keep is {keep.tokens:,} tokens, which is not below the trigger's {fires:,}"
+        if settings.context.keep == ContextSettings().keep:
+            keep = Threshold(fires // 4)
+        else:
+            keep = Threshold(lowered(fault, "Keep less, or a compaction would free nothing.", fires // 4))
+    if keep.messages is None and compacting.messages:
+        keep = replace(keep, messages=compacting.messages // 2)
+    budget = Budget(
+        tokens=tokens,
+        reserve=reserve,
+        strategy=settings.context.strategy,
+        trigger=compacting,
+        keep=keep,
+        clear_trigger=trigger("clear"),
+        clear_keep=settings.clear.keep,
+        offload_over=min(settings.offload.over.tokens(tokens) or tokens, _LARGEST_RESULT),
+        arguments_trigger=trigger("arguments"),
+        arguments_keep=Threshold.of([settings.arguments.keep], tokens),
+        arguments_max_chars=settings.arguments.max_chars,
+    )
+    return budget, notices

@@ -1,0 +1,53 @@
+"""What every part of the agent works with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ctxchat.config.home import Home
+from ctxchat.config.settings import Settings
+from ctxchat.core.event import Event, Review
+from ctxchat.core.model import Call, Completion, Delta
+from ctxchat.core.tool import Permission, Verdict
+from ctxchat.store.catalog import Catalog
+
+
+class Backend(Protocol):
+    async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion: ...
+
+
+class Asker(Protocol):
+    """A front end's way to put a question to the user."""
+
+    async def review(self, question: Review) -> str | None: ...
+    async def permit(self, question: Permission) -> Verdict: ...
+
+
+class Unattended:
+    """Answers where nobody can be asked."""
+
+    async def review(self, question: Review) -> str | None:
+        return None
+
+    async def permit(self, question: Permission) -> Verdict:
+        return Verdict("no", "nobody is there to ask; the user can allow it with --yes")
+
+
+@dataclass
+class Services:
+    home: Home
+    settings: Settings
+    catalog: Catalog
+    backend: Backend
+    asker: Asker = field(default_factory=Unattended)
+    yes: bool = False  # every tool is allowed without asking
+    lasting: bool = True  # more input may come, so work in the background is not wasted
+    listeners: list[Callable[[Event], None]] = field(default_factory=list)
+
+    def emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    @property
+    def key_variables(self) -> set[str]:
+        return {spec.api_key_env for spec in self.settings.models.values() if spec.api_key_env}

@@ -1,0 +1,123 @@
+"""The loop of one turn: make room, ask the model, run its calls, and again until it has answered."""
+
+import asyncio
+
+from ctxchat.agent.allowance import Allowance
+from ctxchat.agent.background import Background
+from ctxchat.agent.calls import Runner
+from ctxchat.agent.cuts import Cutter, Order
+from ctxchat.agent.engine import Engine
+from ctxchat.agent.panel import Panel
+from ctxchat.agent.pipeline import Pipeline
+from ctxchat.agent.reply import Replier
+from ctxchat.context.circles import Circles
+from ctxchat.context.piece import text_piece
+from ctxchat.context.warner import Use
+from ctxchat.core.entry import Assistant, System, User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Failed, Notice, Outcome, TurnEnded
+from ctxchat.core.text import plural
+
+_ENDINGS = {
+    "length": "The reply reached its length limit. /continue asks for the rest.",
+    "filtered": "The provider's content filter stopped the reply.",
+}
+
+
+class Agent:
+    """An engine with everything that acts on it."""
+
+    def __init__(self, engine: Engine, granted: set[str]) -> None:
+        self.engine = engine
+        self.cutter = Cutter(engine)
+        self.background = Background(engine)
+        self.pipeline = Pipeline(self.cutter, self.background)
+        self.panel = Panel(self.cutter)
+        self.runner = Runner(engine, granted)
+        self.wanted_compaction: Order | None = None  # by the model, for when its calls have their results
+
+    def say(self, user: User) -> User:
+        session = self.engine.session
+        if session.view.system is None:
+            session.append(System(text=self.engine.system_prompt))
+        return session.append(user)
+
+    async def answer(self) -> Outcome:
+        """Run a turn on the conversation as it stands. An interrupt cancels it."""
+        engine, emit = self.engine, self.engine.services.emit
+        engine.allowance = allowance = Allowance(engine.services.settings.limits)
+        circles = Circles()
+        outcome: Outcome = "failed"
+        try:
+            async with allowance.timed():
+                outcome = await self.loop(allowance, circles)
+        except TimeoutError:
+            outcome = self._ran_out(allowance.uses()[-1], circles)
+        except asyncio.CancelledError:
+            outcome = "interrupted"
+            raise
+        except ChatError as error:
+            emit(Failed(error.kind, error.text))
+            if error.kind not in ("too_big", "storage"):
+                emit(Notice("Your message is saved. /retry sends it again."))
+        finally:
+            engine.allowance, engine.asides, self.wanted_compaction = None, [], None
+            self.panel.announce()
+            emit(TurnEnded(outcome))
+        return outcome
+
+    async def loop(self, allowance: Allowance, circles: Circles) -> Outcome:
+        engine = self.engine
+        if not self.pipeline.due:
+            self.background.give_way()
+        while True:
+            await self.pipeline.make_room()
+            self.background.give_way()
+            if circles.tried and (spent := allowance.short_of(1, engine.tokens)):
+                return self._ran_out(spent, circles)
+            last = allowance.short_of(2, engine.tokens) if circles.tried else None
+            self.panel.announce()
+            reply = await Replier(engine, self.pipeline, self.panel).reply()
+            if last:
+                self.runner.refuse(reply, "the turn's budget is used up")
+                return self._ran_out(next(use for use in allowance.uses() if use.limit == last.limit), circles)
+            if not reply.calls:
+                return self._ended(reply)
+            results = await self.runner.run(reply)
+            await self.pipeline.offload_arrivals()
+            await self._compact_if_wanted()
+            changing = [name for name, tool in engine.tools.items() if tool.side_effects]
+            engine.asides = [piece for piece in engine.asides if piece.part != "tail"]
+            if advice := circles.advice(reply, results, changing):
+                engine.asides.append(text_piece("tail", "advice", "user", advice))
+
+    async def _compact_if_wanted(self) -> None:
+        order, self.wanted_compaction = self.wanted_compaction, None
+        try:
+            if order:
+                await self.cutter.compact(order)
+        except ChatError as error:
+            self.engine.services.emit(Notice(f"The compaction that the model asked for failed. {error.text}"))
+
+    def _ended(self, reply: Assistant) -> Outcome:
+        if reply.finish in _ENDINGS:
+            self.engine.services.emit(Notice(_ENDINGS[reply.finish]))
+        elif not reply.text.strip():
+            raise ChatError("server", "The model sent an empty reply.")
+        return "done"
+
+    def _ran_out(self, use: Use, circles: Circles) -> Outcome:
+        last = self.engine.view.last
+        done = [each for each in circles.tried if each.endswith(": ok")]
+        lines = [f"The turn stopped because it used {use} (limits.{use.limit})."]
+        if circles.tried:
+            lines.append(
+                f"Established: {plural(len(done), 'tool call')} of {len(circles.tried)} succeeded. The latest:"
+            )
+            lines += [f"  {each}" for each in circles.tried[-3:]]
+        if last and isinstance(last.head, Assistant) and not last.head.calls and last.head.finish == "done":
+            lines.append("Missing: what the model names in its conclusion.")
+        else:
+            lines.append("Missing: the model's final answer.")
+        self.engine.services.emit(Notice("\n".join([*lines, "/continue goes on with a fresh budget."])))
+        return "budget"

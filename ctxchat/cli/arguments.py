@@ -1,0 +1,83 @@
+"""The command line's grammar. It imports nothing heavy, so that --help is instant."""
+
+import argparse
+
+from ctxchat import __version__
+
+_DEFAULTS = {
+    "latest": False,
+    "resume": None,
+    "model": None,
+    "api_base": None,
+    "window": None,
+    "config": None,
+    "workspace": None,
+    "yes": False,
+    "json": False,
+}
+
+
+def parse(argv: list[str] | None) -> argparse.Namespace:
+    arguments = build_parser().parse_args(argv)
+    for name, default in _DEFAULTS.items():
+        vars(arguments).setdefault(name, default)
+    arguments.overrides = [*getattr(arguments, "set_before", ()), *getattr(arguments, "set_after", ())]
+    return arguments
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ctxchat",
+        description="A terminal chat client that shows what the model sees. Without a command it opens the chat.",
+        parents=[_options("set_before")],
+    )
+    commands, shared = parser.add_subparsers(dest="command", metavar="COMMAND"), _options("set_after")
+
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text, parents=[shared])
+
+    run = command("run", "one turn, or a script, without the screen")
+    run.add_argument("prompt", nargs="*", metavar="PROMPT", help="the message; piped input is attached to it")
+    run.add_argument("--script", metavar="FILE", help="one input a line; in a .jsonl file, one JSON string a line")
+    sessions = command("sessions", "list, search or delete sessions")
+    sessions.add_argument("query", nargs="*", metavar="QUERY", help="words to find in titles and messages")
+    sessions.add_argument("--delete", metavar="ID", help="remove a session with its files")
+    context = command("context", "a session's figures, and the request that would be sent next")
+    context.add_argument("id", nargs="?", metavar="ID")
+    export = command("export", "write out a whole conversation, uncut")
+    export.add_argument("id", nargs="?", metavar="ID")
+    export.add_argument("--format", type=str.lower, choices=("md", "json"), help="default: by FILE's ending, else md")
+    export.add_argument("-o", "--output", metavar="FILE", help="default: stdout")
+    command("import", "store conversations from files as sessions").add_argument("files", nargs="+", metavar="FILE")
+    command("config", "the settings in force, and where each came from")
+    return parser
+
+
+def _options(settings: str) -> argparse.ArgumentParser:
+    """Without defaults, which a subcommand would lay over the options given before it."""
+    parser = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    add = parser.add_argument
+    add("-c", "--continue", dest="latest", action="store_true", help="open the latest session")
+    add("-r", "--resume", nargs="?", const="", metavar="ID", help="open a session by the start of its id, or pick one")
+    add("-m", "--model", metavar="NAME", help="any litellm name, or a name from [models]")
+    add("--api-base", metavar="URL", help="the address of the model's server")
+    add("--window", type=_tokens, metavar="N", help="the model's context window in tokens, such as 8192 or 128k")
+    add("--set", dest=settings, action="append", metavar="KEY=VALUE", help="change a setting; may be repeated")
+    add("--config", metavar="FILE", help="read this file instead of config.toml")
+    add("--workspace", metavar="DIR", help="the folder that tools may use")
+    add("--yes", action="store_true", help="allow tools that would ask")
+    add("--json", action="store_true", help="print JSON")
+    add("--version", action="version", version=f"ctxchat {__version__}")
+    return parser
+
+
+def _tokens(text: str) -> int:
+    from ctxchat.core.size import parse_size
+
+    try:
+        size = parse_size(text)
+    except ValueError:
+        size = None
+    if size is None or size.unit != "tokens":
+        raise argparse.ArgumentTypeError("expected a number of tokens, such as 8192 or 128k")
+    return int(size.amount)

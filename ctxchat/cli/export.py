@@ -1,0 +1,34 @@
+"""`ctxchat export`: the whole conversation, uncut."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from ctxchat.cli.stored import chosen_record, open_catalog
+from ctxchat.config.home import Home
+from ctxchat.core.error import ChatError
+from ctxchat.core.session import Conversation
+from ctxchat.formats.exporting import export_json, export_markdown
+from ctxchat.store.log import Log
+
+
+def main(arguments: Namespace) -> int:
+    catalog = open_catalog(Home.find())
+    record = chosen_record(catalog, arguments)
+    assert record
+    log, output = Log(catalog.database, record.key), arguments.output
+    conversation = Conversation(record.title, tuple(log.forwards()))
+    guessed = "json" if arguments.json or (output or "").lower().endswith(".json") else "md"
+    text = export_json(conversation) if (arguments.format or guessed) == "json" else export_markdown(conversation)
+    if output in (None, "-"):
+        sys.stdout.write(text)
+    else:
+        try:
+            Path(output).expanduser().write_text(text, "utf-8", newline="")
+        except OSError as error:
+            raise ChatError("storage", f"Cannot write {output}: {error.strerror}.") from None
+    if log.damaged:
+        print(
+            f"ctxchat: {len(log.damaged)} of the session's records cannot be read, and are left out.", file=sys.stderr
+        )
+    return 0

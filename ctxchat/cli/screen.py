@@ -1,0 +1,28 @@
+"""`ctxchat`: the chat on the screen."""
+
+import sys
+from argparse import Namespace
+from contextlib import closing
+
+from ctxchat.config.home import Home
+from ctxchat.core.error import ChatError
+from ctxchat.providers.client import Worker
+
+
+def main(arguments: Namespace) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise ChatError("usage", "The chat needs a terminal. In a pipe or a script, use `ctxchat run`.")
+    home = Home.find()
+    with closing(Worker(home.logs / "worker.log")) as worker:
+        worker.start()  # first, so that litellm loads while the screen does
+        from ctxchat.cli.wiring import open_chat
+        from ctxchat.commands.inbox import Inbox
+
+        chat = open_chat(home, arguments, worker)
+        from ctxchat.tui.app import ChatApp
+
+        app = ChatApp(chat, Inbox(chat), pick=arguments.resume == "")
+        app.run()
+    if chat.session.record.key:
+        print(f"Saved. To go on: ctxchat -r {chat.session_id}")
+    return app.return_code or 0

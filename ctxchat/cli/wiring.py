@@ -1,0 +1,74 @@
+"""Puts a chat together from the command line's options."""
+
+import logging
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxchat.agent.chat import Chat
+from ctxchat.agent.services import Backend, Services
+from ctxchat.cli.stored import chosen_record, open_catalog
+from ctxchat.config.home import Home
+from ctxchat.config.load import Loaded, load_settings
+from ctxchat.config.state import read_state
+from ctxchat.core.error import ChatError
+from ctxchat.core.model import Choice
+from ctxchat.store.catalog import Record
+
+_LOG_BYTES = 2_000_000
+
+
+def load(home: Home, arguments: Namespace) -> Loaded:
+    file = Path(arguments.config).expanduser() if arguments.config else None
+    return load_settings(home, file, os.environ, arguments.overrides)
+
+
+def open_chat(home: Home, arguments: Namespace, backend: Backend, *, writable: bool = True) -> Chat:
+    loaded = load(home, arguments)
+    catalog = open_catalog(home)
+    _keep_log(home)
+    record = chosen_record(catalog, arguments) or Record(catalog.new_id(), "")
+    record = replace(record, choice=_choice(home, arguments, loaded, record), workspace=_workspace(arguments, record))
+    return Chat(Services(home, loaded.settings, catalog, backend, yes=arguments.yes), record, writable=writable)
+
+
+def _choice(home: Home, arguments: Namespace, loaded: Loaded, record: Record) -> Choice:
+    """Flags beat the session's model, which beats the settings, which beat the last choice on the screen."""
+    name = arguments.model or (loaded.settings.model if loaded.origins["model"].startswith("--set") else None)
+    known = (record.choice, Choice(loaded.settings.model), read_state(home).model)
+    base = next((each for each in known if each and each.name), Choice())
+    if name and (name != base.name or base is not record.choice):
+        base = Choice(name)
+    return Choice(base.name, arguments.api_base or base.api_base, arguments.window or base.window)
+
+
+def _workspace(arguments: Namespace, record: Record) -> str:
+    if arguments.workspace:
+        folder = Path(arguments.workspace).expanduser()
+        if not folder.is_dir():
+            raise ChatError("usage", f"--workspace {folder} is not a folder.")
+        return str(folder.resolve())
+    if record.workspace and Path(record.workspace).is_dir():
+        return record.workspace
+    try:
+        return str(Path.cwd())
+    except OSError:
+        raise ChatError("usage", "The current folder no longer exists. Go to another, or give --workspace.") from None
+
+
+def _keep_log(home: Home) -> None:
+    """Traces go to a private file, never to the terminal."""
+    logger, path = logging.getLogger("ctxchat"), home.logs / "ctxchat.log"
+    handler: logging.Handler
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        path.touch(mode=0o600)
+        handler = logging.FileHandler(path, "w" if path.stat().st_size > _LOG_BYTES else "a", "utf-8", delay=True)
+        handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(message)s"))
+    except OSError:
+        handler = logging.NullHandler()
+    logging.raiseExceptions = False
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,92 @@
+"""The commands that make room, and take that back."""
+
+import re
+
+from ctxchat.agent.chat import Chat
+from ctxchat.agent.cuts import Order
+from ctxchat.commands.parse import options, size, whole_number
+from ctxchat.core.describe import cut_line
+from ctxchat.core.entry import handle, parse_handle
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Notice, Review
+from ctxchat.core.text import one_line, short_count
+
+
+async def compact(chat: Chat, arguments: str) -> None:
+    words, flags = arguments.split(), set[str]()
+    while words and words[0].lower() in ("preview", "all"):
+        flags.add(words.pop(0).lower())
+    for flag in ("preview", "all"):
+        # At the end of a topic, "all" is more likely a word of it.
+        if words and words[-1].lower() == flag and (flag == "preview" or "focus" not in arguments.lower()):
+            flags.add(words.pop().lower())
+    leading, given = options(re.sub(r"(?i)\spreview(?=\s+(?:keep|focus)[:=])", "", " ".join(words)), "focus", "keep")
+    preview = "preview" in flags or bool(re.search(r"(?i)\spreview\s+(?:keep|focus)[:=]", arguments))
+    keep = size(given["keep"], "keep") if "keep" in given else None
+    order = Order(given.get("focus", leading).strip("\"'"), keep, preview, everything="all" in flags)
+    agent = await chat.agent()
+    agent.background.discard()
+    try:
+        await agent.cutter.compact(order)
+    except ChatError as error:
+        way_on = " The history is intact. /offload history makes room without a model." * (error.kind != "usage")
+        raise ChatError(error.kind, error.text + way_on) from error
+
+
+async def clear_tools(chat: Chat, arguments: str) -> None:
+    leading, given = options(arguments, "keep")
+    wanted = given.get("keep", leading)
+    keep = whole_number(wanted, "/clear-tools keep:3") if wanted or given else chat.settings.clear.keep
+    cutter = (await chat.agent()).cutter
+    if plan := cutter.shrinker.clear(keep):
+        cutter.commit(plan)
+    else:
+        spared = f" besides the latest {keep}, which stay (keep:0 clears those too)" if keep else ""
+        chat.services.emit(Notice(f"There are no tool results worth clearing{spared}."))
+
+
+async def offload(chat: Chat, arguments: str) -> None:
+    cutter, names = (await chat.agent()).cutter, arguments.replace(",", " ").split()
+    if arguments.lower() == "history":
+        done, why = bool(cutter.offload_history()), "There is too little history to offload."
+    elif names:
+        ids = [_entry_id(name, "/offload e12 e15, or /offload history") for name in names]
+        done, why = bool(await cutter.offload_named(ids)), "That is offloaded already, or too short to gain anything."
+    else:
+        done = bool(await cutter.offload(cutter.shrinker.large()))
+        why = "No item is large enough to offload. /offload history moves the older messages out instead."
+    if not done:
+        chat.services.emit(Notice(why))
+
+
+async def undo(chat: Chat, arguments: str) -> None:
+    agent = await chat.agent()
+    engine, before = agent.engine, agent.engine.tokens
+    cuts = agent.cutter.undo(_entry_id(arguments, "/undo, or /undo e42") if arguments else None)
+    await engine.warm()
+    lines = [f"Undone: {handle(cut.id)}, {cut_line(cut)}." for cut in cuts]
+    lines.append(f"The request went from {short_count(before)} to {short_count(engine.tokens)} tokens.")
+    if engine.projector.spare(engine.view) < 0:
+        lines.append("That does not fit, so the next message needs a cut, unless you choose a larger model first.")
+    elif engine.view.held:
+        lines.append("Automatic cuts now wait until the window is full.")
+    chat.services.emit(Notice("\n".join(lines)))
+
+
+async def summary(chat: Chat, arguments: str) -> None:
+    view = chat.session.view
+    if view.compaction is None:
+        chat.services.emit(Notice("There is no summary yet. /compact writes one."))
+        return
+    agent = await chat.agent()
+    note = "The model sees this in place of the compacted messages."
+    text = arguments or await chat.asker.review(Review("The summary", view.summary, note))
+    if text is not None and text.strip() != view.summary:
+        agent.cutter.revise(text)
+        chat.services.emit(Notice("The summary now reads as you wrote it."))
+
+
+def _entry_id(name: str, usage: str) -> int:
+    if (found := parse_handle(name)) is None:
+        raise ChatError("usage", f'"{one_line(name, 40)}" is not a handle. Write: {usage}')
+    return found

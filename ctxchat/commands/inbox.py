@@ -1,0 +1,153 @@
+"""Takes what the user enters, and carries it out once, in order."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from ctxchat.agent.chat import Chat
+from ctxchat.commands.parse import Invocation, parse_input
+from ctxchat.commands.table import BY_NAME, find
+from ctxchat.core.entry import User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Failed, QueueChanged, Returned
+from ctxchat.core.message import Attachment
+from ctxchat.core.text import one_line, storable
+
+_log = logging.getLogger(__name__)
+
+
+class Inbox:
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self._emit = chat, chat.services.emit
+        self._queue: deque[str] = deque()
+        self._running: asyncio.Task[None] | None = None
+        self._current: asyncio.Task[None] | None = None
+        self._instant: set[asyncio.Task[None]] = set()
+        self._closed = False
+        self._unsent: list[str] = []
+        self.attachments: list[Attachment] = []  # for the next message
+        chat.on_summary = self._wake
+
+    @property
+    def busy(self) -> bool:
+        return self._current is not None or bool(self._queue)
+
+    @property
+    def queued(self) -> tuple[str, ...]:
+        """The inputs that wait behind another."""
+        return tuple(self._queue)[self._current is None :]
+
+    def submit(self, text: str) -> None:
+        text = storable(text)
+        if not text.strip() and not self.attachments:
+            return
+        parsed = parse_input(text, BY_NAME)
+        if self.busy and isinstance(parsed, Invocation) and _is_instant(parsed):
+            task = asyncio.create_task(self._guarded(lambda: self._take(text)))
+            self._instant.add(task)
+            task.add_done_callback(self._instant.discard)
+            return
+        self._queue.append(text)
+        self._wake()
+        self._emit(QueueChanged())
+
+    def interrupt(self) -> None:
+        """Stop what is running. What waited behind it goes back to the user."""
+        waiting = list(self._queue)
+        self._queue.clear()
+        if self._current and not self._current.cancelling():
+            self._current.cancel()
+        if waiting:
+            self._give_back("\n\n".join(waiting))
+            self._emit(QueueChanged())
+
+    async def drain(self) -> None:
+        while self._running:
+            await asyncio.wait([self._running])
+
+    async def close(self) -> None:
+        """Inputs that were never taken are kept as the draft."""
+        if self._closed:
+            return
+        self._closed = True
+        self.interrupt()
+        if self._running and not self._current:
+            self._running.cancel()
+        await self.drain()
+        if self._unsent:
+            self._chat.save_draft("\n\n".join(filter(None, [*self._unsent, self._chat.draft])))
+        self._chat.close()
+
+    def _give_back(self, text: str) -> None:
+        if self._closed:
+            self._unsent.append(text)
+        else:
+            self._emit(Returned(text))
+
+    def _wake(self) -> None:
+        if self._running is None and not self._closed:
+            self._running = asyncio.create_task(self._run())
+            self._running.add_done_callback(self._stopped)
+
+    def _stopped(self, task: "asyncio.Task[None]") -> None:
+        self._running = None
+        if self._queue:
+            self._wake()
+
+    async def _run(self) -> None:
+        while self._queue:
+            text = self._queue.popleft()
+            self._current = asyncio.create_task(self._guarded(lambda: self._take(text)))  # noqa: B023 - awaited below
+            await asyncio.sleep(0)  # once begun, it can give its text back if it is interrupted
+            self._emit(QueueChanged())
+            await asyncio.wait([self._current])
+            self._current = None
+            self._emit(QueueChanged())
+        if not self._closed:
+            await self._guarded(self._tidy)
+
+    async def _tidy(self) -> None:
+        """The work that can wait until the user is idle."""
+        if agent := self._chat.joined:
+            await agent.pipeline.between_turns()
+            agent.panel.announce()
+        while not self._queue and self._chat.session.log.index_more():
+            await asyncio.sleep(0.002)
+        with suppress(ChatError):
+            self._chat.services.catalog.database.flush()
+
+    async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except ChatError as error:
+            self._emit(Failed(error.kind, error.text))
+        except Exception as error:
+            _log.exception("An input failed")
+            where = f"The details are in {self._chat.home.logs / 'ctxchat.log'}."
+            self._emit(Failed("internal", f"A fault in ctxchat: {one_line(repr(error), 200)}. {where}"))
+
+    async def _take(self, text: str) -> None:
+        parsed = parse_input(text, BY_NAME)
+        try:
+            if isinstance(parsed, Invocation):
+                command = find(parsed.name)
+                if parsed.arguments and not command.arguments:
+                    raise ChatError("usage", f"/{command.name} takes nothing after it. To send this, begin with //.")
+                await command.run(self._chat, parsed.arguments)
+                return
+            agent = await self._chat.agent()
+            agent.say(User(text=parsed, attachments=tuple(self.attachments)))
+        except BaseException as error:
+            if not isinstance(parsed, Invocation) or (
+                isinstance(error, ChatError) and error.kind in ("usage", "settings")
+            ):
+                self._give_back(text)
+            raise
+        self.attachments.clear()
+        await agent.answer()
+
+
+def _is_instant(invocation: Invocation) -> bool:
+    return invocation.name in BY_NAME and BY_NAME[invocation.name].instant and not invocation.arguments

@@ -1,0 +1,48 @@
+"""Tells a command from a message, and reads a command's arguments."""
+
+import os
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ctxchat.core.error import ChatError
+from ctxchat.core.size import Size, parse_size
+from ctxchat.core.text import one_line
+
+_COMMAND = re.compile(r"/([A-Za-z?][A-Za-z_-]{0,30})(?:\s+(.*))?", re.DOTALL)
+
+
+class Invocation(NamedTuple):
+    name: str
+    arguments: str
+
+
+def parse_input(text: str, names: Collection[str]) -> Invocation | str:
+    """A command, known or not, or else the message to send."""
+    if text.lstrip().startswith("//"):
+        return text.lstrip()[1:]
+    if not (found := _COMMAND.fullmatch(text.strip())):
+        return text
+    name = found[1].lower().replace("_", "-")
+    if name not in names and found[2] and os.path.exists(f"/{found[1]}"):  # noqa: PTH110 - Path.exists can raise
+        return text
+    return Invocation(name, found[2] or "")
+
+
+def options(arguments: str, *keys: str) -> tuple[str, dict[str, str]]:
+    """Splits "text key:value words key:value" into the leading text and the values."""
+    leading, *rest = re.split(rf"(?i)(?:^|\s)({'|'.join(keys)})\s*[:=]", arguments)
+    return leading.strip(), {key.lower(): value.strip() for key, value in zip(rest[::2], rest[1::2], strict=True)}
+
+
+def size(text: str, name: str) -> Size:
+    try:
+        return parse_size(text.strip("\"'"))
+    except ValueError as error:
+        raise ChatError("usage", f'{name} cannot be "{one_line(text, 40)}": {error}.') from None
+
+
+def whole_number(text: str, usage: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text.strip()):
+        raise ChatError("usage", f'"{one_line(text, 40)}" is not a whole number. Write: {usage}')
+    return int(text)

@@ -1,0 +1,111 @@
+"""Every slash command. Completion, help, the palette and the manual's reference all read this table."""
+
+import difflib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from ctxchat.agent.chat import Chat
+from ctxchat.commands import choosing, cutting, pinning, reports, talking
+from ctxchat.config.load import setting_keys
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Quit, Show
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    arguments: str
+    help: str
+    run: Callable[[Chat, str], Awaitable[None]]
+    instant: bool = False  # without arguments it changes nothing, so it need not wait for a reply to end
+    aliases: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()  # that completion offers after it
+
+    @property
+    def usage(self) -> str:
+        return f"/{self.name} {self.arguments}".rstrip()
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
+    text: str  # for the input box
+    label: str
+    help: str
+
+
+async def _help(chat: Chat, arguments: str) -> None:
+    chat.services.emit(Show("help", "\n".join(f"{command.usage}\n    {command.help}" for command in COMMANDS)))
+
+
+async def _quit(chat: Chat, arguments: str) -> None:
+    chat.services.emit(Quit())
+
+
+COMMANDS = (
+    Command(
+        "compact",
+        "[focus:TOPIC] [keep:SIZE] [preview] [all]",
+        "Summarise the older messages now",
+        cutting.compact,
+        words=("focus:", "keep:", "preview", "all"),
+    ),
+    Command(
+        "clear-tools",
+        "[keep:N]",
+        "Replace old tool results with a line and a handle",
+        cutting.clear_tools,
+        words=("keep:",),
+    ),
+    Command(
+        "offload",
+        "[ENTRY... | history]",
+        "Move large items to files, leaving a preview",
+        cutting.offload,
+        words=("history",),
+    ),
+    Command("undo", "[ENTRY]", "Take back the latest cut, or the one named", cutting.undo),
+    Command("summary", "[TEXT]", "Read or edit the summary", cutting.summary),
+    Command("pin", "[TEXT | ENTRY]", "Keep a text, or the last message, in every request", pinning.pin),
+    Command("unpin", "N", "Remove item N from the ledger", pinning.unpin),
+    Command("ledger", "", "List the pins and your standing instructions", pinning.ledger, instant=True),
+    Command("context", "", "Inspect the next request, item by item", reports.context, instant=True),
+    Command("open", "[ENTRY]", "Open a stored item, or the latest cut's transcript", reports.open_stored, instant=True),
+    Command("cost", "", "Show what this session has cost", reports.cost, instant=True),
+    Command("retry", "", "Ask for the last reply again", talking.retry),
+    Command("continue", "", "Go on with a reply or a turn that was cut off", talking.go_on),
+    Command("model", "[NAME] [window:N] [api_base:URL]", "Switch the model", choosing.model, instant=True),
+    Command("system", "[TEXT]", "Read or change this session's system prompt", choosing.system),
+    Command("set", "KEY=VALUE", "Change a setting until you quit", choosing.set_),
+    Command("theme", "[NAME]", "Choose the colours", choosing.theme, instant=True),
+    Command("new", "", "Begin a new session", choosing.new, aliases=("clear",)),
+    Command("sessions", "[ID]", "Find and open a saved session", choosing.sessions, instant=True, aliases=("resume",)),
+    Command("help", "", "List the commands and keys", _help, instant=True, aliases=("?",)),
+    Command("quit", "", "Leave; everything is saved", _quit, instant=True, aliases=("exit", "q")),
+)
+BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
+
+
+def find(name: str) -> Command:
+    if name in BY_NAME:
+        return BY_NAME[name]
+    close = [each for each in BY_NAME if each.startswith(name)] or difflib.get_close_matches(name, BY_NAME, 1)
+    hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
+    raise ChatError("usage", f"There is no command /{name}. {hint} To send it as a message, begin with //.")
+
+
+def complete(text: str) -> list[Suggestion]:
+    if not text.startswith("/") or "\n" in text or len(text) > 200:
+        return []
+    name, space, arguments = text[1:].partition(" ")
+    if not space:
+        name = name.lower()
+        found = [each for each in COMMANDS if any(other.startswith(name) for other in (each.name, *each.aliases))]
+        found.sort(key=lambda each: name not in (each.name, *each.aliases))
+        return [Suggestion(f"/{each.name}" + " " * bool(each.arguments), each.usage, each.help) for each in found]
+    command, begun = BY_NAME.get(name.lower()), arguments.rpartition(" ")[2]
+    if command is None:
+        return []
+    if command.name == "set":
+        return [Suggestion(f"/set {key}=", key, "") for key in setting_keys() if arguments and arguments in key]
+    words = [word for word in command.words if begun and word.startswith(begun) and word != begun]
+    return [Suggestion(text.removesuffix(begun) + word, word, "") for word in words]

@@ -1,0 +1,77 @@
+"""The settings worked out in tokens, for one model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from ctxchat.core.model import Model
+from ctxchat.core.size import Size
+
+TOOLS_SHARE = 0.15
+TAIL_SHARE = 0.15
+_LEDGER_SHARE = 0.08
+_SUMMARY_SHARE = 0.12
+_LONGEST_SUMMARY = 4000
+_LONGEST_REPLY = 16_000
+
+
+def reserve_for(model: Model, limit: int) -> int:
+    """The room kept for the reply, where a request and its reply may take `limit` tokens."""
+    if wanted := model.spec.max_output:
+        return min(wanted, limit // 2)
+    return min(limit // 4, _LONGEST_REPLY, model.output_cap or _LONGEST_REPLY)
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    """So many tokens or so many messages, whichever comes first."""
+
+    tokens: int | None = None
+    messages: int | None = None
+
+    @classmethod
+    def of(cls, sizes: Iterable[Size], budget: int) -> "Threshold":
+        sizes = list(sizes)
+        tokens = [count for size in sizes if (count := size.tokens(budget)) is not None]
+        messages = [int(size.amount) for size in sizes if size.unit == "messages"]
+        return cls(min(tokens, default=None), min(messages, default=None))
+
+    def reached(self, tokens: int, messages: int) -> bool:
+        by_tokens = self.tokens is not None and tokens >= self.tokens
+        return by_tokens or (self.messages is not None and messages >= self.messages)
+
+    def allows(self, tokens: int, messages: int) -> bool:
+        by_tokens = self.tokens is None or tokens <= self.tokens
+        return by_tokens and (self.messages is None or messages <= self.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    tokens: int  # what a request may take
+    reserve: int
+    strategy: Literal["summary", "window", "provider", "off"]
+    trigger: Threshold
+    keep: Threshold
+    clear_trigger: Threshold
+    clear_keep: int
+    offload_over: int
+    arguments_trigger: Threshold
+    arguments_keep: Threshold
+    arguments_max_chars: int
+
+    @property
+    def limit(self) -> int:
+        return self.tokens + self.reserve
+
+    @property
+    def landing(self) -> int:
+        """The most that a compaction should leave: half the budget, and as far under a lower trigger."""
+        return min(self.tokens // 2, (self.trigger.tokens or self.tokens) * 5 // 8)
+
+    @property
+    def ledger(self) -> int:
+        return int(self.tokens * _LEDGER_SHARE)
+
+    @property
+    def summary(self) -> int:
+        return min(max(int(self.landing * 2 * _SUMMARY_SHARE), min(self.tokens // 10, 300)), _LONGEST_SUMMARY)

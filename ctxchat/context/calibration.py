@@ -1,0 +1,114 @@
+"""Learns how one model's token counts follow from ours.
+
+A count is taken to be a weighted sum of features of the text. The weights are a Gaussian belief, updated by
+each count that the provider reports (a Kalman filter), so the belief also says how far it may be off.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from operator import mul
+from typing import NamedTuple
+
+from msgspec import Struct
+
+
+class Features(NamedTuple):
+    tokens: float = 0  # by our tokenizer
+    letters: float = 0
+    capitals: float = 0
+    digits: float = 0
+    symbols: float = 0
+    spaces: float = 0
+    indents: float = 0
+    newlines: float = 0
+    cjk: float = 0
+    other: float = 0  # bytes of any other script, and of emoji
+    messages: float = 0
+    calls: float = 0
+    results: float = 0
+    definitions: float = 0  # tokens of tool definitions, which providers reword
+    tools: float = 0  # 1 where there are any: providers add instructions
+    request: float = 0
+    told: float = 0  # tokens of a reply, as the provider counted them when it wrote it
+    thinking: float = 0
+    old_thinking: float = 0  # of finished turns, which some providers do not count
+    image: float = 0
+
+
+_PRIOR = Features(
+    tokens=1, messages=4, calls=8, results=4, request=3, told=1, thinking=1, old_thinking=1, image=1
+)  # fmt: skip
+_SPREAD = Features(
+    tokens=0.1, letters=0.015, capitals=0.1, digits=0.35, symbols=0.15, spaces=0.05, indents=0.3, newlines=0.4,
+    cjk=0.5, other=0.2, messages=3, calls=15, results=10, definitions=0.2, tools=120, request=15, told=0.02,
+    thinking=0.3, old_thinking=0.6, image=0.4,
+)  # fmt: skip
+_DRIFT = 1e-4  # of the prior's variance, added at each update, so that a model that changes is learned again
+_SLICE = 4000
+
+
+def _byte_classes() -> bytes:
+    table = bytearray(b"s" * 128 + b"." * 64 + b"o" * 64)
+    for marks, name in ((range(97, 123), "l"), (range(65, 91), "C"), (range(48, 58), "d"), (range(0xE3, 0xEE), "c")):
+        for byte in marks:
+            table[byte] = ord(name)
+    table[9], table[10], table[32] = ord(" "), ord("n"), ord(" ")
+    return bytes(table)
+
+
+_CLASSES = _byte_classes()
+
+
+def measure(text: str, count: Callable[[str], int], exact_up_to: int = 100_000) -> Features:
+    """A longer text is sampled evenly, so that no paste can hold up the screen."""
+    scale = 1.0
+    if len(text) > exact_up_to:
+        stride = len(text) // (exact_up_to // _SLICE)
+        sample = "".join(text[start : start + _SLICE] for start in range(0, len(text) - _SLICE + 1, stride))
+        text, scale = sample, len(text) / len(sample)
+    kinds = text.encode("utf-8", "replace").translate(_CLASSES)
+    counts = [kinds.count(mark) for mark in (b"l", b"C", b"d", b"s", b" ", b"  ", b"n", b"c")]
+    other = kinds.count(b"o") + kinds.count(b".") - 2 * counts[-1]
+    return Features(*(scale * each for each in (count(text), *counts, other)))
+
+
+def total(features: Iterable[Features]) -> Features:
+    return Features(*map(sum, zip(*features, strict=True)))
+
+
+def noise(features: Features) -> float:
+    """The variance that no weights can explain: two tokenizers split the same words differently."""
+    size = features.tokens + features.thinking + features.old_thinking + features.image
+    return (0.02 * size) ** 2 + 0.25 * size + 0.25 * features.messages
+
+
+class Calibration(Struct):
+    weights: list[float]
+    covariance: list[list[float]]
+
+    @classmethod
+    def untaught(cls) -> "Calibration":
+        places = range(len(_SPREAD))
+        return cls(list(_PRIOR), [[_SPREAD[i] ** 2 if i == j else 0.0 for j in places] for i in places])
+
+    def predict(self, features: Features) -> float:
+        fitted: float = sum(map(mul, self.weights, features))
+        return max(fitted, 0.4 * features.tokens)
+
+    def variance(self, features: Features) -> float:
+        uncertain: float = sum(map(mul, self._gain(features), features))
+        return max(uncertain, 0) + noise(features)
+
+    def learn(self, features: Features, counted: float, blur: float = 0) -> None:
+        """`blur` is the variance of `counted` itself."""
+        gain, surprise = self._gain(features), counted - self.predict(features)
+        variance = self.variance(features) + blur + 1
+        variance *= max(abs(surprise) / (3 * math.sqrt(variance)), 1) ** 2  # one odd text must not teach much
+        self.weights = [weight + each * surprise / variance for weight, each in zip(self.weights, gain, strict=True)]
+        for i, row in enumerate(self.covariance):
+            row[:] = [cell - gain[i] * each / variance for cell, each in zip(row, gain, strict=True)]
+            if features[i]:
+                row[i] += _DRIFT * _SPREAD[i] ** 2
+
+    def _gain(self, features: Features) -> list[float]:
+        return [sum(map(mul, row, features)) for row in self.covariance]

@@ -1,0 +1,77 @@
+"""The texts that stand in for what was cleared, offloaded or shortened."""
+
+import json
+import re
+from collections.abc import Callable
+
+from ctxchat.core.entry import Assistant, Message, Result, User, handle
+from ctxchat.core.text import plural, short_count
+
+Weigh = Callable[[str], int]
+
+PLACEHOLDER = re.compile(r"\[ctxchat: [^\]\n]{0,200}\bstored as e\d+\b")
+_GAP = "\n[…]\n"
+
+
+def head(text: str, tokens: int, weigh: Weigh) -> str:
+    """The longest start of the text that fits, near enough. It ends at a line's end where that loses little."""
+    return _fitting(text, tokens, weigh, lambda chars: _to_line_end(text[:chars]))
+
+
+def head_and_tail(text: str, tokens: int, weigh: Weigh) -> str:
+    def ends(chars: int) -> str:
+        end = text[len(text) - chars // 3 :]
+        return _to_line_end(text[: chars * 2 // 3]).rstrip("\n") + _GAP + _to_line_end(end[::-1])[::-1].lstrip("\n")
+
+    return _fitting(text, tokens, weigh, ends)
+
+
+def cleared(result: Result, tokens: int) -> str:
+    name = handle(result.id)
+    return f"[ctxchat: {result.name[:64]} result cleared ({short_count(tokens)} tokens), stored as {name}: read_stored]"
+
+
+def offloaded(message: Message, tokens: int, preview: int, weigh: Weigh) -> str:
+    text, typed = message.text, ""
+    if isinstance(message, User):
+        text = message.whole
+        if message.attachments and weigh(message.text) <= max(preview, 100):
+            typed = message.text  # the question about an attachment stays whole
+    images = f", {plural(len(message.images), 'image')}" if isinstance(message, User) and message.images else ""
+    lines = plural(text.count("\n") + 1, "line")
+    note = (
+        f"[ctxchat: offloaded, stored as {handle(message.id)}: {short_count(tokens)} tokens, {lines}, "
+        f"{plural(len(text), 'character')}{images}. read_stored gives it page by page.]"
+    )
+    shown = head_and_tail(text[: len(text) - len(typed)].rstrip(), preview, weigh) if preview else ""
+    return "\n".join(filter(None, [note, shown, typed]))
+
+
+def with_digest(stub: str, digest: str) -> str:
+    note, _, preview = stub.partition("\n")
+    return f"{note}\nDigest: {digest}\n{preview}".rstrip()
+
+
+def shortened(reply: Assistant, index: int) -> str:
+    """Long arguments go whole, key and all, so that nothing is left that looks like a value to copy."""
+    call = reply.calls[index]
+    given = call.parsed() or {}
+    kept = {key: value for key, value in list(given.items())[:8] if len(key) + len(json.dumps(value)) <= 200}
+    names = ", ".join(re.sub(r"\W", "", key)[:30] for key in list(given)[:8] if key not in kept) or "arguments"
+    note = f"[ctxchat: {names} left out ({plural(len(call.arguments), 'character')}), stored as {handle(reply.id)}]"
+    return json.dumps(kept | {"ctxchat_note": note}, ensure_ascii=False)
+
+
+def _fitting(text: str, tokens: int, weigh: Weigh, cut: Callable[[int], str]) -> str:
+    chars = tokens * 8
+    if len(text) <= chars and weigh(text) <= tokens:
+        return text
+    chars = min(chars, len(text) - 1)
+    while chars > 0 and (size := weigh(cut(chars))) > tokens:
+        chars = int(chars * tokens / size * 0.97)
+    return cut(chars) if chars > 0 else ""
+
+
+def _to_line_end(text: str) -> str:
+    end = text.rfind("\n") + 1
+    return text[:end] if end > len(text) * 0.8 else text

@@ -1,0 +1,142 @@
+"""Opens the database, migrates it, and turns its failures into messages."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ctxchat.core.error import ChatError
+from ctxchat.store.schema import MIGRATIONS
+
+_PATIENCE = 15  # seconds to wait for another instance's write
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "ctxchat.db"
+        with self._explained():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.path.exists():
+                # SQLite gives its side files the mode of this one.
+                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._connection = sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None)
+            self._connection.text_factory = lambda data: data.decode("utf-8", "replace")
+            try:
+                self._set_up()
+            except BaseException:
+                self._connection.close()
+                raise
+
+    def read(self, sql: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._connection.execute(sql, values).fetchall()
+
+    def write(self, sql: str, *values: object) -> int:
+        """Returns the rowid of an inserted row."""
+        with self._explained():
+            return self._connection.execute(sql, values).lastrowid or 0
+
+    def write_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        with self._explained():
+            self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+            return
+        self.write("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.write("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self._connection.rollback()
+
+    def flush(self) -> None:
+        """A commit outlives a crash of the program. After this it outlives a power cut too."""
+        self.read("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def scrub(self) -> None:
+        """Leave no trace of deleted text in the index or the write-ahead log."""
+        self.write("INSERT INTO passages (passages) VALUES ('optimize')")
+        self.read("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _set_up(self) -> None:
+        version = self._version()
+        if version > len(MIGRATIONS):
+            raise ChatError(
+                "storage",
+                f"{self.path} was written by a newer ctxchat (format {version}; this one reads up to "
+                f"{len(MIGRATIONS)}). It is untouched. Upgrade ctxchat to open it.",
+            )
+        self._connection.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+        )
+        if version < len(MIGRATIONS):
+            self._use_wal()
+            self._migrate(version)
+
+    def _use_wal(self) -> None:
+        # This one statement does not wait for a lock by itself, and several instances may start at once.
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+            except sqlite3.OperationalError as error:
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+            else:
+                return
+
+    def _migrate(self, version: int) -> None:
+        if version:
+            self._back_up(self.path.with_name(f"ctxchat.format-{version}.db"))
+        with self.transaction():
+            for script in MIGRATIONS[self._version() :]:  # another instance may have been quicker
+                statement = ""
+                for line in script.splitlines(keepends=True):  # executescript would commit half-way
+                    statement += line
+                    if sqlite3.complete_statement(statement):
+                        self._connection.execute(statement)
+                        statement = ""
+            self._connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _back_up(self, path: Path) -> None:
+        partial = path.with_suffix(f".{os.getpid()}.partial")
+        partial.touch(mode=0o600)
+        with closing(sqlite3.connect(partial)) as copy:
+            self._connection.backup(copy)
+        partial.replace(path)
+
+    def _version(self) -> int:
+        return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise ChatError("storage", _explain(self.path, error)) from error
+
+
+def _explain(path: Path, error: Exception) -> str:
+    reason = getattr(error, "strerror", None) or str(error)
+    if "full" in reason or "space" in reason or "disk I/O" in reason or "quota" in reason:
+        return f"Cannot save to {path}: {reason}. Free some disk space and try again; what was saved before is safe."
+    if "locked" in reason:
+        return f"Another program has kept {path} locked for {_PATIENCE} seconds. Close it, or try again."
+    if "malformed" in reason or "not a database" in reason or "corrupt" in reason:
+        return (
+            f"{path} is damaged ({reason}), and ctxchat will not overwrite it. Move it aside to start afresh; "
+            'the sqlite3 program\'s ".recover" command can rescue what is intact.'
+        )
+    return f"Cannot use {path}: {reason}. Make it and its folder writable, or set CTXCHAT_HOME to another folder."

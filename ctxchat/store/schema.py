@@ -1,0 +1,48 @@
+"""The stored format. Migration N takes a database from version N-1 to N; a released one never changes."""
+
+MIGRATIONS = (
+    """
+    CREATE TABLE sessions (
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        title TEXT NOT NULL,
+        model TEXT NOT NULL,     -- its name, for lists
+        choice TEXT NOT NULL,    -- JSON: the name with its address and window
+        workspace TEXT NOT NULL,
+        created REAL NOT NULL,
+        updated REAL NOT NULL,
+        messages INTEGER NOT NULL DEFAULT 0,
+        origin TEXT UNIQUE,      -- the fingerprint of an imported conversation
+        parent INTEGER REFERENCES sessions ON DELETE CASCADE  -- of a sub-agent's session
+    );
+    CREATE INDEX sessions_by_time ON sessions (updated);
+    CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
+
+    CREATE TABLE entries (
+        session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        id INTEGER NOT NULL,
+        kind TEXT NOT NULL,
+        body TEXT NOT NULL,      -- JSON
+        PRIMARY KEY (session, id)
+    );
+    CREATE INDEX entries_by_kind ON entries (session, kind, id);
+
+    -- What can be lost without losing a conversation: drafts, the meter's readings, what was learned of a model.
+    CREATE TABLE scratch (
+        session INTEGER NOT NULL,  -- 0 where it belongs to none
+        name TEXT NOT NULL,
+        value TEXT NOT NULL,       -- JSON
+        PRIMARY KEY (session, name)
+    );
+
+    -- The rowid holds the session, the entry and the passage's number.
+    CREATE VIRTUAL TABLE passages USING fts5 (words, tokenize = 'porter unicode61 remove_diacritics 2');
+    -- Long entries whose passages from number `next` on have yet to be indexed.
+    CREATE TABLE backlog (
+        session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        entry INTEGER NOT NULL,
+        next INTEGER NOT NULL,
+        PRIMARY KEY (session, entry)
+    );
+    """,
+)

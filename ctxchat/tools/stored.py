@@ -1,0 +1,42 @@
+"""Lets the model read what has left its view."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ctxchat.core.error import ChatError
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.tool import Job, Tool, built_in
+
+_Count = Annotated[int, Meta(ge=0)]
+
+
+class _Read(Struct):
+    handle: str
+    offset: _Count = 0
+    limit: _Count = 0
+
+
+def read_stored_tool(read: Callable[[str], str], page: Callable[[str], str]) -> Tool:
+    """`read` gives the text behind a handle, and `page` as much of a text's start as one result may hold."""
+
+    async def prepare(arguments: _Read) -> Job:
+        async def run() -> str:
+            try:
+                text = read(arguments.handle)
+            except ChatError as error:
+                raise ToolError("not_found", error.text) from None
+            start = arguments.offset
+            if start and start >= len(text):
+                raise ToolError("bad_arguments", f"{arguments.handle} has only {len(text):,} characters.")
+            rest = text[start : start + (arguments.limit or len(text))]
+            shown = page(rest) or rest[:1]
+            end = start + len(shown)
+            more = f"next offset: {end}" if end < len(text) else "the end"
+            return f"[ctxchat: characters {start}-{end} of {len(text)}; {more}]\n{shown}"
+
+        return Job(run)
+
+    description = "Read a stored item or transcript by its handle, such as e12. offset and limit count characters."
+    return built_in("read_stored", description, _Read, prepare)
