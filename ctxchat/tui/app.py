@@ -63,7 +63,7 @@ class ChatApp(App[None]):
         """Made on first use, since a widget can only be made while its app runs."""
         return ChatScreen(self.chat, self.inbox)
 
-    def on_mount(self) -> None:
+    def on_chat_screen_listening(self) -> None:
         self.chat.subscribe(self._hear)
         self.chat.asker = Asker(self, self.main.composer, self.inbox.interrupt)
         if self._theme_fault:

@@ -48,7 +48,7 @@ def figures(gauge: Gauge, width: int, *, roomy: bool = False) -> list[Line]:
         lines.append(_figure(Span(f"{_TRIGGER} ", "warning"), "compacts at", gauge.trigger, width, "muted"))
     lines.append(_figure(Span(f"{_RESERVE} ", "muted"), "kept for the reply", gauge.reserve, width, "muted"))
     if gauge.history:
-        lines += [BLANK, *_sparkline(gauge.history, width, 3 if roomy else 1)]
+        lines += [BLANK, *_sparkline([*gauge.history, gauge.tokens], width, 3 if roomy else 1)]
     for spans in (_pace(gauge), _spending(gauge), _step(gauge)):
         lines += [Line(clip(spans, width))] if spans else []
     lines += [Line(clip([Span(use, "primary")], width)) for use in gauge.spent]
@@ -72,7 +72,7 @@ def bar(gauge: Gauge, width: int) -> tuple[Span, ...]:
     """The parts in their order, then free room, the trigger and the reply's reserve."""
     scale = max(_scale(gauge), gauge.tokens)
     reserved = max(round(gauge.reserve * width / scale), 1)
-    marks = [(_FREE, "border")] * (width - reserved) + [(_RESERVE, "muted")] * reserved
+    marks = [(_FREE, "muted")] * (width - reserved) + [(_RESERVE, "muted")] * reserved
     used = min(max(round(gauge.tokens * width / scale), 1), width) if gauge.tokens else 0
     # Each cell goes to the part that is furthest short of its share.
     shares = dict.fromkeys(gauge.parts, 0)
@@ -114,6 +114,8 @@ def _percent(gauge: Gauge) -> Span:
 def _pace(gauge: Gauge) -> list[Span]:
     if gauge.turns_left is None:
         return []
+    if gauge.turns_left > 99:
+        return [Span("no cut in sight", "muted")]
     if gauge.turns_left <= 0:
         return [Span("a cut is due", "warning")]
     return [Span(f"next cut in ~{plural(gauge.turns_left, 'turn')}", "warning" if gauge.turns_left <= 2 else "")]

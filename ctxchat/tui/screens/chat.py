@@ -5,6 +5,7 @@ import time
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
 
@@ -40,6 +41,9 @@ _SUGGESTION_KEYS = (("Tab", "complete"), ("↑↓", "choose"), ("Enter", "send")
 class ChatScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "Composer"
 
+    class Listening(Message):
+        """The screen can take events. The app is mounted before it is."""
+
     def __init__(self, chat: Chat, inbox: Inbox) -> None:
         super().__init__()
         self._chat = chat
@@ -63,7 +67,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         with Horizontal():
             with Vertical(id="conversation"):
-                yield Sheet(lambda width: bars.header(self._chat.title, self._chat.model_name, width), id="header")
+                yield Sheet(self._draw_header, id="header", paper="surface")
                 yield self.transcript
                 yield self._activity
                 yield Sheet(lambda width: bars.queue(self._inbox.queued, width), id="queue")
@@ -79,6 +83,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._fit(self.app.size.width)
         self._open()
         self.watch(self.transcript, "scroll_y", self._activity.redraw, init=False)
+        self.post_message(self.Listening())
 
     def on_resize(self, event: events.Resize) -> None:
         self._fit(event.size.width)
@@ -149,6 +154,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     @property
     def _work(self) -> str:
         return self._doing or ((self._phase or "Working") if self._inbox.busy else "")
+
+    def _draw_header(self, width: int) -> list[Line]:
+        return bars.header(self._chat.title, self._chat.model_name, width)
 
     def _draw_activity(self, width: int) -> list[Line]:
         scrolled = self.transcript.scroll_y < self.transcript.max_scroll_y

@@ -101,7 +101,7 @@ class ModelPicker(Picker):
             known = {current: ""} | known | {current: "in use"}
         matches = {name: note for name, note in known.items() if query.lower() in name.lower()}
         if query:
-            matches = {query: known.get(query, "as typed")} | matches
+            matches = {query: known[query]} | matches if query in known else matches | {query: "as typed"}
         return [_option(name, [Span(note, "muted")]) for name, note in matches.items()]
 
 

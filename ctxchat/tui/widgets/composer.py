@@ -69,12 +69,14 @@ class Composer(Editor):
         choice = self._choice or 0
         first = min(max(choice - _SUGGESTIONS_SHOWN // 2, 0), max(len(self.suggestions) - _SUGGESTIONS_SHOWN, 0))
         shown = self.suggestions[first : first + _SUGGESTIONS_SHOWN]
-        column = min(max((len(each.label) for each in shown), default=0), width // 2)
+        column = max((len(each.label.split()[0]) for each in self.suggestions), default=0)
         lines = []
         for number, each in enumerate(shown, first):
             action = f"suggestion {number}"
             mark = Span(" ❯ " if number == choice else "   ", "primary bold")
-            spans = [mark, Span(f"{each.label:<{column}}  ", "primary", action), Span(each.help, "muted", action)]
+            name, _, arguments = each.label.partition(" ")
+            spans = [mark, Span(f"{name:<{column}}  ", "primary", action), Span(each.help, "", action)]
+            spans.append(Span(f"  {arguments}".rstrip(), "muted", action))
             lines.append(Line(clip(spans, width - 1), fill="on-selection" if number == self._choice else "on-surface"))
         return lines
 

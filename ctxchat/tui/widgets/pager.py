@@ -209,7 +209,7 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
             line = _with_selection(line, *span)
         line = line._replace(lead=(margin, *line.lead))
         if (strip := self._strips.get((line, name, faded))) is None:
-            strip = paint(line, self.text_width + MARGIN, palette_of(self), "faded" * faded)
+            strip = paint(line, self.text_width + MARGIN, palette_of(self), over="faded" * faded)
             strip = self._strips[line, name, faded] = strip.apply_offsets(0, name)
         return strip
 
@@ -224,6 +224,7 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # a double click would select everything, and so lay it all out
+        event.stop()
         at = event.get_content_offset(self)
         if at is None or self.text_selection:
             return

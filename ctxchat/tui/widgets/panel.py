@@ -12,7 +12,7 @@ _EVENTS = 12
 
 class Panel(Sheet):
     def __init__(self, chat: Chat, gauge: Gauge | None = None) -> None:
-        super().__init__(self._draw_panel)
+        super().__init__(self._draw_panel, paper="surface")
         self.gauge = gauge
         self._chat = chat
         self._cuts: list[tuple[Cut, bool]] = []

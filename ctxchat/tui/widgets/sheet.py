@@ -8,6 +8,7 @@ from rich.segment import Segment
 from textual import events
 from textual.geometry import Region, Size
 from textual.message import Message
+from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -28,12 +29,14 @@ def palette_of(widget: Widget) -> Palette:
     return cast(Palette, widget.app.current_theme)
 
 
-def paint(line: Line, width: int, palette: Palette, over: str = "") -> Strip:
-    segments = [Segment(printable(text), palette.style(f"{role} {over}")) for text, role, _ in line.lead if text]
-    segments += [
-        Segment(printable(text), palette.style(f"{line.fill} {role} {over}")) for text, role, _ in line.spans if text
+def paint(line: Line, width: int, palette: Palette, paper: str = "background", over: str = "") -> Strip:
+    segments = [
+        Segment(printable(text), palette.style(f"on-{paper} {fill} {role} {over}"))
+        for spans, fill in ((line.lead, ""), (line.spans, line.fill))
+        for text, role, _ in spans
+        if text
     ]
-    return Strip(segments).adjust_cell_length(width, palette.style(line.fill))
+    return Strip(segments).adjust_cell_length(width, palette.style(f"on-{paper} {line.fill}"))
 
 
 def action_at(spans: Iterable[Span], x: int) -> str:
@@ -50,9 +53,12 @@ class Sheet(Widget):
     ALLOW_SELECT = False
     DEFAULT_CSS = "Sheet { height: auto; }"
 
-    def __init__(self, draw: Callable[[int], Sequence[Line]], *, id: str | None = None) -> None:
+    def __init__(
+        self, draw: Callable[[int], Sequence[Line]], *, id: str | None = None, paper: str = "background"
+    ) -> None:
         super().__init__(id=id)
         self._draw = draw
+        self._paper = paper
         self._lines: Sequence[Line] = ()
 
     def on_mount(self) -> None:
@@ -77,7 +83,10 @@ class Sheet(Widget):
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
 
     def render_line(self, y: int) -> Strip:
-        return paint(self._lines[y] if y < len(self._lines) else Line(), self.size.width, palette_of(self))
+        return paint(self._lines[y] if y < len(self._lines) else Line(), self.size.width, palette_of(self), self._paper)
+
+    def get_selection(self, selection: Selection) -> None:
+        """Selecting all of a screen reaches even a widget that allows no selection."""
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)

@@ -1,0 +1,30 @@
+from contextlib import asynccontextmanager
+
+import pytest
+
+from ctxchat.tui.app import ChatApp
+from ctxchat.tui.screens import chat as chat_screen
+from ctxchat.tui.screens import questions
+from tests.tui.person import Person
+
+
+@pytest.fixture
+def sit(chat, home, server, monkeypatch):
+    """Opens the app on the real engine, and yields the person who sits at it."""
+    monkeypatch.setattr(questions, "PAUSE", 0)
+    monkeypatch.setattr(chat_screen, "FRAME", 0.005)
+
+    @asynccontextmanager
+    async def opened(size=(120, 40), window=32_000, resume=None, config=""):
+        await chat.close()
+        home.config.mkdir(parents=True, exist_ok=True)
+        home.config_file.write_text(config.format(url=server.url))
+        server.respond = None
+        chat.build(*(["-r", resume] if resume else []), window=window)
+        async with ChatApp(chat.chat, chat.inbox).run_test(size=size) as pilot:
+            person = Person(pilot)
+            await person.until(chat.chat.gauge)
+            await person.settle()
+            yield person
+
+    return opened
