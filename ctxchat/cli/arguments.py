@@ -18,7 +18,14 @@ _DEFAULTS = {
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:
-    arguments = build_parser().parse_args(argv)
+    parser = build_parser()
+    # argparse takes only the first run of words, and leaves those that follow an option.
+    arguments, rest = parser.parse_known_args(argv)
+    words = next((vars(arguments)[name] for name in ("prompt", "query", "files") if name in arguments), None)
+    if rest and (words is None or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if words is not None:
+        words += rest
     for name, default in _DEFAULTS.items():
         vars(arguments).setdefault(name, default)
     arguments.overrides = [*getattr(arguments, "set_before", ()), *getattr(arguments, "set_after", ())]
@@ -78,6 +85,6 @@ def _tokens(text: str) -> int:
         size = parse_size(text)
     except ValueError:
         size = None
-    if size is None or size.unit != "tokens":
+    if size is None or size.unit != "tokens" or size.amount < 1:
         raise argparse.ArgumentTypeError("expected a number of tokens, such as 8192 or 128k")
     return int(size.amount)

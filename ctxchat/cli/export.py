@@ -8,6 +8,7 @@ from ctxchat.cli.stored import chosen_record, open_catalog
 from ctxchat.config.home import Home
 from ctxchat.core.error import ChatError
 from ctxchat.core.session import Conversation
+from ctxchat.core.text import plural
 from ctxchat.formats.exporting import export_json, export_markdown
 from ctxchat.store.log import Log
 
@@ -28,7 +29,5 @@ def main(arguments: Namespace) -> int:
         except OSError as error:
             raise ChatError("storage", f"Cannot write {output}: {error.strerror}.") from None
     if log.damaged:
-        print(
-            f"ctxchat: {len(log.damaged)} of the session's records cannot be read, and are left out.", file=sys.stderr
-        )
+        print(f"ctxchat: Left out {plural(len(log.damaged), 'record')} that cannot be read.", file=sys.stderr)
     return 0

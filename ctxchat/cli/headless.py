@@ -2,11 +2,12 @@
 
 import asyncio
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.services import Unattended
+from ctxchat.cli.pipe import silence_stdout
 from ctxchat.cli.printing import JsonPrinter, TextPrinter
 from ctxchat.commands.inbox import Inbox
 from ctxchat.core.error import ChatError
@@ -24,15 +25,26 @@ class _Showing(Unattended):
 
 
 async def run_inputs(
-    chat: Chat, inputs: Sequence[str | ChatError], attachments: list[Attachment], *, as_json: bool
+    chat: Chat,
+    inputs: Sequence[str | ChatError],
+    attachments: list[Attachment],
+    keep_unsent: Callable[[], str],
+    *,
+    as_json: bool,
 ) -> int:
     inbox, status, stopped = Inbox(chat), 0, False
+    printer = JsonPrinter(chat) if as_json else TextPrinter()
 
     def watch(event: Event) -> None:
         nonlocal status, stopped
         stopped |= isinstance(event, Quit)
         if isinstance(event, Failed) or (isinstance(event, TurnEnded) and event.outcome in ("failed", "budget")):
             status = status or 1
+        try:
+            printer(event)
+        except BrokenPipeError:  # the reader has had enough, as head does; the turn still ends and is saved
+            silence_stdout()
+            stopped = True
 
     def interrupt() -> None:
         nonlocal status, stopped
@@ -43,7 +55,6 @@ async def run_inputs(
         with suppress(NotImplementedError, AttributeError):  # Windows: Ctrl+C cancels this task instead
             asyncio.get_running_loop().add_signal_handler(getattr(signal, name), interrupt)
     chat.subscribe(watch)
-    chat.subscribe(JsonPrinter(chat) if as_json else TextPrinter())
     chat.asker = _Showing(chat)
     inbox.attachments += attachments
     chat.begin()
@@ -59,6 +70,7 @@ async def run_inputs(
                 inbox.submit(text)
                 await inbox.drain()
     except ChatError:  # the model cannot be used, as begin has reported
+        chat.services.emit(Notice(keep_unsent()))
         return 2
     finally:
         await inbox.close()

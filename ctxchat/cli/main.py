@@ -2,10 +2,10 @@
 
 import importlib
 import io
-import os
 import sys
 
 from ctxchat.cli.arguments import parse
+from ctxchat.cli.pipe import silence_stdout
 
 _MODULES = {None: "screen", "import": "importing"}
 _WRONG_CALL = ("settings", "usage", "session")
@@ -29,6 +29,6 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader has had enough, as head does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence_stdout()
         return 0
     return status

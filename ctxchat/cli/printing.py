@@ -6,6 +6,7 @@ import sys
 from ctxchat.agent.chat import Chat
 from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import Assistant, Compaction, Cut, Entry, Result, Shrink, Spend, handle
+from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Event, Failed, Logged, Notice, Ready, Requested, Show, TurnEnded, Warned
 from ctxchat.core.message import Json
 from ctxchat.core.model import Delta
@@ -24,6 +25,8 @@ class TextPrinter:
             case Delta(text=text) if self._live and text:
                 print(printable(text), end="", flush=True)
                 self._begun = True
+            case Requested(purpose="chat") if self._begun:
+                self._end_line()  # a second attempt, which begins the reply again
             case Logged(Assistant() as reply):
                 if not self._live and reply.text.strip():
                     print(printable(reply.text), flush=True)
@@ -52,6 +55,11 @@ class TextPrinter:
         if self._begun:
             print(flush=True)
             self._begun = False
+
+
+def print_json_error(error: ChatError) -> None:
+    """For a failure that comes before there is a chat to report it."""
+    print(json.dumps({"type": "error", "kind": error.kind, "text": error.text}), flush=True)
 
 
 class JsonPrinter:

@@ -17,13 +17,49 @@ def main(arguments: Namespace) -> int:
     home = Home.find()
     with closing(Worker(home.logs / "worker.log")) as worker:
         worker.start()
-        import asyncio
+        try:
+            return _run(home, arguments, worker)
+        except ChatError as error:
+            if arguments.json:
+                from ctxchat.cli.printing import print_json_error
 
-        from ctxchat.cli.headless import run_inputs
-        from ctxchat.cli.wiring import open_chat
+                print_json_error(error)
+            raise
 
-        inputs, attachments = _inputs(" ".join(arguments.prompt), arguments.script)
-        return asyncio.run(run_inputs(open_chat(home, arguments, worker), inputs, attachments, as_json=arguments.json))
+
+def _run(home: Home, arguments: Namespace, worker: Worker) -> int:
+    import asyncio
+
+    from ctxchat.cli.headless import run_inputs
+    from ctxchat.cli.wiring import open_chat
+
+    inputs, attachments = _inputs(" ".join(arguments.prompt), arguments.script)
+
+    def keep_unsent() -> str:
+        return "Nothing in the script was run." if arguments.script else _keep(home, str(inputs[0]), attachments)
+
+    try:
+        chat = open_chat(home, arguments, worker)
+    except ChatError as error:
+        raise ChatError(error.kind, f"{error.text}\n{keep_unsent()}") from error
+    return asyncio.run(run_inputs(chat, inputs, attachments, keep_unsent, as_json=arguments.json))
+
+
+def _keep(home: Home, text: str, attachments: list[Attachment]) -> str:
+    """The shell's history has the prompt, but what came through a pipe may not come again."""
+    import hashlib
+
+    from ctxchat.core.entry import User
+    from ctxchat.store.files import write_private
+
+    whole = User(text=text[1:] if text.startswith("//") else text, attachments=tuple(attachments)).whole
+    # Named by its content, so that a job that fails every minute leaves one file.
+    path = home.data / "unsent" / f"{hashlib.sha256(whole.encode('utf-8', 'replace')).hexdigest()[:8]}.txt"
+    try:
+        write_private(path, whole)
+    except ChatError:
+        return "Your message was not sent."
+    return f"Your message was not sent. It is kept in {path}"
 
 
 def _inputs(prompt: str, script: str | None) -> tuple[list[str | ChatError], list[Attachment]]:

@@ -24,6 +24,7 @@ from ctxchat.formats.records import Record, Unreadable
 
 VERSION = 1
 _LAST_TIME = 1e11  # dates end not long after
+_LAST_ID = 50_000_000  # the search index has 26 bits for an id, and the session must have room to go on
 
 
 def recognises(records: Sequence[Record]) -> bool:
@@ -52,8 +53,11 @@ def _entries(record: Record) -> tuple[Entry, ...]:
     for number, value in enumerate(record.value["entries"], 1):
         try:
             entry: Entry = msgspec.convert(value, Entry)
-            if entry.id != number:
-                raise ValueError(f"its id is {entry.id}, but entries are numbered from 1 without gaps")
+            if not 0 < entry.id <= _LAST_ID:
+                raise ValueError(f"its id is {entry.id}, but ids go from 1 to {_LAST_ID:,}")
+            if entry.id <= (latest := next(reversed(log), 0)):
+                cause = f"its id is {latest} and the next one's is {entry.id}, but ids must rise"
+                raise Unreadable(record.within(f"entry {number - 1}"), cause)
             if not 0 <= entry.time < _LAST_TIME:
                 raise ValueError("its time is not in seconds since 1970")
             _check_references(entry, log)
@@ -63,18 +67,22 @@ def _entries(record: Record) -> tuple[Entry, ...]:
                 answered.add((entry.reply, entry.index))
         except (msgspec.ValidationError, ValueError) as error:
             raise Unreadable(record.within(f"entry {number}"), one_line(str(error), 200)) from None
-        log[number] = entry
+        log[entry.id] = entry
     return tuple(log.values())
 
 
 def _check_references(entry: Entry, earlier: Mapping[int, Entry]) -> None:
+    def lost(number: int) -> bool:
+        """An export leaves out damaged entries, and keeps those that refer to them."""
+        return 0 < number < entry.id and number not in earlier
+
     def need(number: int, kind: Any, noun: str) -> None:
-        if not isinstance(earlier.get(number), kind):
+        if not lost(number) and not isinstance(earlier.get(number), kind):
             raise ValueError(f"it refers to entry {number}, which is not an earlier {noun}")
 
     def need_call(number: int, index: int) -> None:
         reply = earlier.get(number)
-        if not isinstance(reply, Assistant) or not 0 <= index < len(reply.calls):
+        if not lost(number) and not (isinstance(reply, Assistant) and 0 <= index < len(reply.calls)):
             raise ValueError(f"it refers to call {index} of entry {number}, which does not exist")
 
     match entry:

@@ -102,6 +102,10 @@ class Log:
     def _decoded(self, rows: list[tuple[int, str]]) -> Iterator[Entry]:
         for entry_id, body in rows:
             try:
-                yield _decode(body)
-            except (msgspec.DecodeError, TypeError):
+                entry = _decode(body)
+            except (msgspec.DecodeError, TypeError, UnicodeError):
+                entry = None
+            if entry is not None and entry.id == entry_id:
+                yield entry
+            else:
                 self.damaged.add(entry_id)

@@ -1,0 +1,65 @@
+"""Calls the command line inside the test's own process."""
+
+import io
+import json
+from typing import NamedTuple
+
+from ctxchat.cli.main import main
+
+
+class Done(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def of(self, kind):
+        return [event for event in self.events if event["type"] == kind]
+
+
+class Shell:
+    def __init__(self, server, workspace, monkeypatch, capsys):
+        self._server, self._workspace, self._monkeypatch, self._capsys = server, workspace, monkeypatch, capsys
+
+    def __call__(self, *words, stdin=b""):
+        self._monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        try:
+            status = main(list(map(str, words)))
+        except SystemExit as stop:
+            status = stop.code
+        done = Done(status, *self._capsys.readouterr())
+        assert "A fault in ctxchat" not in done.out + done.err
+        return done
+
+    def model(self, window=8192):
+        self._server.window = window
+        quick = "--set", "retry.delay=0", "--set", "context.background=false"
+        return "-m", "openai/mock", "--api-base", self._server.url, "--window", str(window), *quick
+
+    def run(self, *words, window=8192, stdin=b""):
+        return self("run", *self.model(window), *words, stdin=stdin)
+
+    def script(self, inputs, *words, window=8192):
+        return self.run("--script", self.file("in.jsonl", "\n".join(map(json.dumps, inputs))), *words, window=window)
+
+    def begin(self, *inputs):
+        """The id of a new session with these inputs."""
+        done = self.script(inputs, "--json")
+        assert done.status == 0, done
+        return done.of("session")[0]["id"]
+
+    def file(self, name, content):
+        path = self._workspace / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def said(self, session="-c", role="user"):
+        messages = self("export", session, "--format", "json").json["messages"]
+        return [message["content"] for message in messages if message["role"] == role]
