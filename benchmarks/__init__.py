@@ -1,0 +1,1 @@
+"""Measures ctxchat against its targets. docs/performance.md holds the figures."""

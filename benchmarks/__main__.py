@@ -1,0 +1,44 @@
+"""`python -m benchmarks [NAME...]` runs the named benchmarks, or all. It exits with 1 if a target is missed."""
+
+import argparse
+import asyncio
+import importlib
+import sys
+import time
+
+from benchmarks.figure import Figure, Skipped
+
+BENCHMARKS = {  # benchmarks/NAME.py has `async def run()`, which yields figures
+    "endurance": "10 million tokens through a window of 8,192",
+    "meter": "the estimate before sending, against the server's count",
+    "wait": "time lost to a slow summariser",
+    "prefix": "input that a prompt cache can serve",
+    "rules": "standing instructions, after a summariser that forgets everything",
+}
+
+
+async def report(name: str) -> list[Figure]:
+    print(f"{name}: {BENCHMARKS[name]}", flush=True)
+    figures, start = [], time.monotonic()
+    try:
+        async for figure in importlib.import_module(f"benchmarks.{name}").run():
+            figures.append(figure)
+            print(f"  {figure}", flush=True)
+    except Skipped as reason:
+        print(f"  skipped: {reason}")
+    print(f"  took {time.monotonic() - start:.0f} s\n", flush=True)
+    return figures
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        parser.error(f"there is no benchmark {', '.join(unknown)}. There is: {', '.join(BENCHMARKS)}.")
+    figures = [figure for name in names for figure in asyncio.run(report(name))]
+    return int(any(figure.target and not figure.met for figure in figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,48 @@
+"""The real engine and the real litellm worker, on the strict server, in a folder that is thrown away."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+from ctxchat.config.home import Home
+from ctxchat.providers.client import Worker
+from tests.conftest import OUTSIDE
+from tests.harness import Driver
+from tests.server import StrictServer
+
+
+class Rig:
+    def __init__(self, folder: Path, worker: Worker) -> None:
+        self._folders = (folder / str(number) for number in itertools.count())
+        self._worker = worker
+
+    @asynccontextmanager
+    async def user(self) -> AsyncIterator[Driver]:
+        """Someone who has never run ctxchat, with a server of their own. Each `open` begins a new session."""
+        folder = next(self._folders)
+        (folder / "workspace").mkdir(parents=True)
+        with StrictServer() as server:
+            driver = Driver(Home.under(folder / "home"), server, self._worker, folder / "workspace")
+            try:
+                yield driver
+            finally:
+                await driver.close()
+        if server.crashes:
+            raise server.crashes[0]
+
+
+@contextmanager
+def rig() -> Iterator[Rig]:
+    for name in list(os.environ):  # no key, address or setting of whoever runs this may reach it
+        if name != "CTXCHAT_DATA" and (name.startswith(OUTSIDE) or name.endswith("_API_KEY")):
+            del os.environ[name]
+    with tempfile.TemporaryDirectory(prefix="ctxchat-bench-") as folder:
+        worker = Worker(Path(folder) / "worker.log")
+        worker.start()
+        try:
+            yield Rig(Path(folder), worker)
+        finally:
+            worker.close()
