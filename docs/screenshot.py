@@ -37,14 +37,14 @@ runner is five hours behind:
 
 ```python
 def expires_at(minutes: int = 15) -> datetime:
-    # now() without a zone is local time
-    return datetime.now(UTC) + timedelta(minutes=minutes)
+    return datetime.now(UTC) + timedelta(minutes=minutes)  # was now()
 ```
 
 | machine | zone | link valid for |
 |---|---|--:|
 | your laptop | UTC+1 | 75 min |
 | CI runner | UTC−5 | −285 min |"""
+SUSPECTS = {"signing": 104, "links": 112, "clock": 71, "storage": 93}
 EARLIER = ("retry", "credentials", "bucket", "client", "fixtures", "headers", "session")
 
 
@@ -65,7 +65,7 @@ async def converse(person, server, workspace):
     server.script("Yes. Retries, credentials and the bucket's policy are all ruled out.")
     await person.send("So the 403 comes from somewhere else?", "/compact focus:the 403")
     log = "".join(f"worker-{line % 4} PUT /uploads/{line} 403 Request has expired\n" for line in range(900))
-    code = [read(f"{name}.py", source(name, size)) for name, size in (("signing", 124), ("links", 112), ("clock", 98))]
+    code = [read(f"{name}.py", source(name, size)) for name, size in SUSPECTS.items()]
     server.script(Reply(calls=[*code, read("ci.log", log)]), FIX)
     await person.send("Why does it fail only on CI?")
     await person.paste("Good catch. Add a test that pins the time zone")

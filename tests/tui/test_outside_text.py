@@ -54,6 +54,7 @@ async def test_in_questions(sit):
         for question in (Permission(ODD, "May I", ODD, ODD, ODD), Review("May I", ODD, ODD)):
             asking = await ask(person, question)
             assert_harmless(person)
+            assert (r"\x1b]0;title" in person.screen) == isinstance(question, Permission)
             await person.press("escape")
             await asking
             await person.settle()

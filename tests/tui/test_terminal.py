@@ -65,6 +65,12 @@ def start(server, workspace):
         terminal.close()
 
 
+def test_the_screen_starts_without_its_heavy_libraries():
+    code = "import sys, ctxchat.tui.app; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"markdown_it", "pygments.lexers", "litellm", "tiktoken"} & set(loaded)
+
+
 def test_a_paste_a_reply_and_three_ways_out(start, server):
     import termios
 

@@ -12,7 +12,8 @@ _QUEUE_SHOWN = 3
 
 def header(title: str, model: str, width: int) -> list[Line]:
     name = clip([Span(model, "muted", "model")], width // 2)
-    return [spread([Span(title or "New session", "bold", "sessions")], name, width)]
+    left = clip([Span(title or "New session", "bold", "sessions")], width - cells(name) - 4)
+    return [Line((*left, Span(f" {'─' * (width - cells([*left, *name]) - 2)} ", "border"), *name))]
 
 
 def hints(keys: Sequence[tuple[str, ...]], width: int, note: str = "") -> list[Line]:

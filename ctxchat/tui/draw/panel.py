@@ -117,7 +117,7 @@ def _pace(gauge: Gauge) -> list[Span]:
     if gauge.turns_left > 99:
         return [Span("no cut in sight", "muted")]
     if gauge.turns_left <= 0:
-        return [Span("a cut is due", "warning")]
+        return [Span("next cut within a turn", "warning")]
     return [Span(f"next cut in ~{plural(gauge.turns_left, 'turn')}", "warning" if gauge.turns_left <= 2 else "")]
 
 

@@ -1,5 +1,6 @@
 """The main screen: sends what the user does to the inbox, and draws the engine's events."""
 
+import asyncio
 import time
 
 from textual import events
@@ -59,7 +60,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._doing = self._phase = ""
         self._rows_changed = False
         self._drawn_at = 0.0
-        self._frame: Timer | None = None
+        self._frame: asyncio.TimerHandle | None = None
         self._spinner: Timer | None = None
         self._saver: Timer | None = None
         self._note_timer: Timer | None = None
@@ -67,7 +68,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         with Horizontal():
             with Vertical(id="conversation"):
-                yield Sheet(self._draw_header, id="header", paper="surface")
+                yield Sheet(self._draw_header, id="header")
                 yield self.transcript
                 yield self._activity
                 yield Sheet(lambda width: bars.queue(self._inbox.queued, width), id="queue")
@@ -133,10 +134,14 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def draw_soon(self) -> None:
         if self._frame is None:
-            self._frame = self.set_timer(max(self._drawn_at + FRAME - time.monotonic(), 0.001), self.draw)
+            # A Textual timer this short is skipped when it starts late, and no frame would ever follow.
+            delay = self._drawn_at + FRAME - time.monotonic()
+            self._frame = asyncio.get_running_loop().call_later(delay, self.call_later, self.draw)
 
     def draw(self) -> None:
         self._frame = None
+        if not self.app.is_running:  # the chat may be closed
+            return
         self.panel.gauge = gauge = self._chat.gauge(self.composer.draft)
         self._banners.update(gauge.alerts if gauge else ())
         if self._rows_changed:
@@ -176,6 +181,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self._note_timer.stop()
         self.note = note
         self._note_timer = self.set_timer(_NOTE_FOR, lambda: self.flash("")) if note else None
+        if note and self.app.screen is not self:  # a dialog covers the keys
+            self.notify(note, timeout=_NOTE_FOR, markup=False)
         self.draw_soon()
 
     def submit(self, text: str) -> None:
@@ -215,6 +222,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             case "tab" | "shift+tab":
                 if self.transcript.move_cursor(-1):
                     self.set_focus(self.transcript)
+                else:
+                    self.flash("No row unfolds yet")
             case key:
                 self.transcript.scroll_by_key(key)
         self.draw_soon()

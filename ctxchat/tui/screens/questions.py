@@ -89,7 +89,7 @@ class PermissionDialog(Question[Verdict]):
     CHOICES = ("Allow once", "Allow for this session", "No")
 
     def __init__(self, asked: Permission, composer: Composer) -> None:
-        detail = Pager(text_blocks(asked.detail, asked.language))
+        detail = Pager(text_blocks(_spelled_out(asked.detail), asked.language))
         super().__init__(asked.title, f"{asked.tool} is waiting for your permission.", detail, composer)
         self._scope = asked.scope
         self._reason = Field("Why not? The model will read this. Enter answers no.", self._press_in_reason)
@@ -118,6 +118,12 @@ class PermissionDialog(Question[Verdict]):
             self._reason.display = False
             self.set_focus(None)
         return key in ("enter", "escape")
+
+
+def _spelled_out(detail: str) -> str:
+    """Dropping an escape sequence would hide part of what the user is asked to allow."""
+    unseen = {ord(each): ascii(each)[1:-1] for each in set(detail) if printable(each) != each}
+    return detail.translate(unseen)
 
 
 class ReviewDialog(Question[str]):
