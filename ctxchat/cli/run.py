@@ -3,7 +3,7 @@
 import json
 import sys
 from argparse import Namespace
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ctxchat.config.home import Home
@@ -82,6 +82,11 @@ def _script(name: str) -> list[str | ChatError]:
     except OSError as error:
         raise ChatError("usage", f"Cannot read the script {name}: {error.strerror}.") from None
     text = _text(name, data).replace("\r\n", "\n").replace("\r", "\n")
+    if name.lower().endswith((".json", ".jsonl")):
+        # Read by lines, a list would fail for its commas, yet have its last item sent.
+        with suppress(ValueError, RecursionError):
+            if isinstance(whole := json.loads(text), list) and whole and all(isinstance(each, str) for each in whole):
+                return whole
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
         raise ChatError("usage", f"The script {name} is empty. It takes one input a line.")

@@ -62,6 +62,11 @@ def test_a_script_goes_on_after_a_failed_input(shell, server):
     assert shell.said() == ["one", "two\nlines"]
 
 
+def test_a_script_may_be_one_json_list(shell):
+    assert shell.run("--script", shell.file("in.jsonl", json.dumps(["one", "two"], indent=2))).status == 0
+    assert shell.said() == ["one", "two"]
+
+
 def test_json_has_every_type_with_its_fields(shell, server):
     shell.file("notes.txt", prose(200))
     server.script(READ, "Read.")
