@@ -16,7 +16,7 @@ from ctxchat.core.entry import Cut, System
 from ctxchat.core.event import Logged, Requested
 from ctxchat.tools.tool import Job, Tool
 from tests.harness import Driver, is_summary, summarise
-from tests.server import counting
+from tests.server import counting, wire
 
 WINDOW = 32_000
 SETTLING = 3  # requests at the start of each conversation that are not scored
@@ -34,7 +34,8 @@ class Error(NamedTuple):
 
 async def run() -> AsyncIterator[Figure]:
     sets = load()
-    with rig() as bench:
+    # Chunks have no bearing on a count, and litellm's work on them would be most of the run.
+    with rig() as bench, patch.object(wire, "_pieces", lambda text: [text] if text else []):
         errors = await _replay(bench, _mixed(sets, 1), carried=True)
         shares = [each.share for each in errors]
         middle, high = median(shares), _p95(shares)

@@ -20,9 +20,7 @@ async def run() -> AsyncIterator[Figure]:
     with rig() as bench:
         for name, messages in _lists().items():
             lost = await _lost(bench, messages)
-            yield Figure(
-                f"still sent, list: {name}", f"{len(messages) - len(lost)} of {len(messages)}", "all", not lost
-            )
+            yield Figure(f"still sent, {name}", f"{len(messages) - len(lost)} of {len(messages)}", "all", not lost)
             for instruction in lost:
                 yield Figure("  lost", instruction)
     for name, conversations in load("LoCoMo", "KdConv", "tau-bench").items():
@@ -43,9 +41,10 @@ async def _lost(bench: Rig, messages: list[str]) -> list[str]:
         await driver.open(window=WINDOW)
         await driver.send("Hello.")  # the opening message is kept whatever it says
         for message in messages:
-            await driver.send(re.sub("[«»]", "", message), text.prose(rng, 300))
-        goal = len(driver.compactions) + COMPACTIONS
-        while len(driver.compactions) < goal:
-            await driver.send(text.prose(rng, 5000))
+            await driver.send(re.sub("[«»]", "", message))
+        for _ in range(COMPACTIONS):
+            await driver.send(text.prose(rng, 600), text.prose(rng, 100), "/compact")
+        await driver.send("Where were we?")
+        assert len(driver.compactions) == COMPACTIONS, driver.errors + driver.notices
         instructions = [re.search("«(.*)»", message)[1] for message in messages]
         return [each for each in instructions if not driver.last.mentions(each)]

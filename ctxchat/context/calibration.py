@@ -23,6 +23,16 @@ class Features(NamedTuple):
     newlines: float = 0
     cjk: float = 0
     other: float = 0  # bytes of any other script, and of emoji
+    # Tokenizers differ most in where they split between two kinds of character.
+    words: float = 0
+    numbers: float = 0
+    spaced_numbers: float = 0
+    symbol_runs: float = 0
+    symbols_before_words: float = 0
+    symbols_before_newlines: float = 0
+    indented_lines: float = 0
+    wide_marks: float = 0  # the punctuation of CJK text
+    wide_tokens: float = 0  # about how many of our tokens lie outside ASCII: rare characters cost more everywhere
     messages: float = 0
     calls: float = 0
     results: float = 0
@@ -40,11 +50,13 @@ _PRIOR = Features(
 )  # fmt: skip
 _SPREAD = Features(
     tokens=0.1, letters=0.015, capitals=0.1, digits=0.35, symbols=0.15, spaces=0.05, indents=0.3, newlines=0.4,
-    cjk=0.5, other=0.2, messages=3, calls=15, results=10, definitions=0.2, tools=120, request=15, told=0.02,
+    cjk=0.5, other=0.2, words=0.05, numbers=0.4, spaced_numbers=0.5, symbol_runs=0.15, symbols_before_words=0.4,
+    symbols_before_newlines=0.4, indented_lines=0.5, wide_marks=0.5, wide_tokens=0.3,
+    messages=3, calls=15, results=10, definitions=0.2, tools=120, request=15, told=0.02,
     thinking=0.3, old_thinking=0.6, image=0.4,
 )  # fmt: skip
 _DRIFT = 1e-4  # of the prior's variance, added at each update, so that a model that changes is learned again
-_SLICE = 4000
+_SLICE = 1000
 
 
 def _byte_classes() -> bytes:
@@ -57,19 +69,34 @@ def _byte_classes() -> bytes:
 
 
 _CLASSES = _byte_classes()
+_LETTERS = bytes.maketrans(b"C", b"l")
 
 
 def measure(text: str, count: Callable[[str], int], exact_up_to: int = 100_000) -> Features:
     """A longer text is sampled evenly, so that no paste can hold up the screen."""
     scale = 1.0
     if len(text) > exact_up_to:
-        stride = len(text) // (exact_up_to // _SLICE)
-        sample = "".join(text[start : start + _SLICE] for start in range(0, len(text) - _SLICE + 1, stride))
+        stride = len(text) // max(exact_up_to // _SLICE, 1)
+        starts = range(max(stride - _SLICE, 0) // 2, len(text), stride)
+        sample = "".join(text[start : start + _SLICE] for start in starts)
         text, scale = sample, len(text) / len(sample)
-    kinds = text.encode("utf-8", "replace").translate(_CLASSES)
-    counts = [kinds.count(mark) for mark in (b"l", b"C", b"d", b"s", b" ", b"  ", b"n", b"c")]
-    other = kinds.count(b"o") + kinds.count(b".") - 2 * counts[-1]
-    return Features(*(scale * each for each in (count(text), *counts, other)))
+    data, tokens = text.encode("utf-8", "replace"), count(text)
+    kinds = data.translate(_CLASSES)
+    counts = [kinds.count(mark) for mark in (b"l", b"C", b"d", b"s", b" ", b"  ", b"n")]
+    marks = data.count(b"\xe3\x80") + data.count(b"\xef\xbc")
+    cjk = kinds.count(b"c") - data.count(b"\xe3\x80")
+    wide = kinds.count(b"c") + kinds.count(b"o") + kinds.count(b".")
+    kinds = kinds.translate(_LETTERS)
+    edges = [_runs(kinds, b"l"), _runs(kinds, b"d"), kinds.count(b" d"), _runs(kinds, b"s")]
+    edges += [kinds.count(pair) for pair in (b"sl", b"sn", b"n ")]
+    found = (tokens, *counts, cjk, wide - 3 * (cjk + marks), *edges, marks, tokens * wide / max(len(data), 1))
+    return Features(*(scale * each for each in found))
+
+
+def _runs(kinds: bytes, kind: bytes) -> int:
+    return kinds.startswith(kind) + sum(
+        kinds.count(bytes((other,)) + kind) for other in b"lds n.co" if other != kind[0]
+    )
 
 
 def total(features: Iterable[Features]) -> Features:
