@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 
 import pytest
 
@@ -10,6 +11,8 @@ from ctxchat.cli.wiring import open_chat
 from ctxchat.commands.inbox import Inbox
 from ctxchat.core.entry import Compaction, Cut, Shrink
 from ctxchat.core.event import Failed, Logged, Notice, TurnEnded
+from ctxchat.tools.tool import Job, Tool
+from tests.server import Reply
 
 SUMMARY = "## Intent\nThe user is chatting about many things.\n## Known\nNothing that is still open."
 WORDS = "river stone quiet morning garden window letter market bridge orange silver winter engine paper cloud".split()  # noqa: SIM905
@@ -76,6 +79,22 @@ class Driver:
         faults = [event.text for event in self.of(Failed) if event.kind == "internal"]
         assert not faults, (self.home.logs / "ctxchat.log").read_text()
 
+    async def read_files(self, count, words=150, start=0):
+        """So many turns in which the model reads a file of its own."""
+        for number in range(start, start + count):
+            (self.workspace / f"{number}.txt").write_text(f"file{number}mark {prose(words, number)}")
+            self.server.script(reads(f"{number}.txt"), f"Read {number}.")
+            await self.send(f"Read file {number}.")
+
+    def add_tool(self, name, run, side_effects=True):
+        """`run` is an async function of the arguments."""
+
+        async def prepare(arguments):
+            return Job(lambda: run(arguments))
+
+        tool = Tool(name, "For a test.", {"type": "object", "properties": {}}, prepare, side_effects)
+        self.agent.engine.configure([tool, *(each for each in self.agent.engine.tools.values() if each.name != name)])
+
     async def until(self, condition):
         async with asyncio.timeout(60):
             while not condition():
@@ -135,3 +154,15 @@ async def chat(home, server, worker, workspace):
     driver = Driver(home, server, worker, workspace)
     yield driver
     await driver.close()
+
+
+def reads(*paths):
+    return Reply(calls=[("read_file", {"path": path}) for path in paths])
+
+
+def stored_messages(request):
+    """The messages without the tail and the cache marks, which belong to one request only."""
+    messages = [{key: value for key, value in each.items() if key != "cache_control"} for each in request.messages]
+    if isinstance(last := messages[-1]["content"], str):
+        messages[-1]["content"] = re.split(r"\n\n\[ctxchat: (?:this is a notice|recalled|remembered)", last)[0]
+    return messages

@@ -36,7 +36,13 @@ class Allowance:
     def short_of(self, calls: int, tokens: int) -> Use | None:
         """The limit that so many more calls of this size would break. A turn always gets its first call."""
         pace = (time.monotonic() - self._began) / max(self.steps, 1)
-        each = {"iterations": 1, "total_tokens": tokens, "cost": self._last_cost, "seconds": pace * (calls > 1)}
+        growth = 1.25 if calls > 1 else 1  # each call is larger than the one before
+        each = {
+            "iterations": 1,
+            "total_tokens": tokens * growth,
+            "cost": self._last_cost * growth,
+            "seconds": pace * (calls > 1),
+        }
         over = (use for use in self.uses() if use.used + calls * each[use.limit] > use.most)
         return next(over, None) if self.steps else None
 

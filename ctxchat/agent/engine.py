@@ -139,7 +139,7 @@ class Engine:
                 self._bill(speaker, purpose, Usage(tokens, output // 4 + 1), reported=False)
             raise
         usage = completion.usage
-        if usage and usage.input >= tokens // 10:
+        if usage and tokens // 10 <= usage.input <= tokens * 10 + 5000:
             return completion, self._bill(speaker, purpose, usage, reported=True)
         written = "".join([completion.text, completion.reasoning, *(each.arguments for each in completion.calls)])
         return completion, self._bill(speaker, purpose, Usage(tokens, speaker.meter.text(written)), reported=False)

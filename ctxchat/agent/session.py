@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -85,7 +85,8 @@ class Session:
         start, kept = (latest.boundary, latest.kept_input) if isinstance(latest, Compaction) else (0, None)
         earlier = [entry for entry in reversed(standing) if entry.id < start]
         if kept and (entry := self.log.entry(kept)):
-            earlier = sorted([*earlier, entry], key=lambda each: each.id)
+            shrinks = takewhile(lambda each: each.id > kept, self.log.backwards(Shrink, before=start, page=20))
+            earlier = sorted([*earlier, entry, *shrinks], key=lambda each: each.id)
         # An older compaction may lie past the latest one's boundary, and must not take anything out again.
         later = (each for each in self.log.forwards(start) if not isinstance(each, Compaction) or each == latest)
         self.view = View(filter(self.branch.in_force, [*earlier, *later]))

@@ -58,7 +58,8 @@ class Shrinker:
     def batch(self, *, early: bool = False) -> list[Shrink]:
         """Clear old results and offload old pastes, at their trigger and if that frees enough."""
         view = self._view
-        if not early and not self._budget.clear_trigger.reached(self._tokens, view.count):
+        trigger = self._budget.clear_trigger
+        if not (trigger.reached(self._tokens, view.count) or (early and (trigger.tokens or trigger.messages))):
             return []
         answering = view.open_input
         pastes = [

@@ -1,0 +1,96 @@
+"""The summary that is written before it is needed."""
+
+import asyncio
+import threading
+
+import pytest
+
+from tests.harness import SUMMARY, filler, is_summary, prose
+from tests.server import Reply
+
+
+@pytest.fixture
+def gate(server):
+    """Summaries do not end until this is set."""
+    event = threading.Event()
+    server.respond = lambda request: Reply(SUMMARY, hold=event) if is_summary(request) else None
+    yield event
+    event.set()
+
+
+async def talk_until(chat, condition):
+    for number in range(60):
+        if condition():
+            return
+        await chat.send(f"Turn {number}: {prose(120, number)}")
+    pytest.fail("It never came to that.")
+
+
+async def test_turns_go_on_while_the_summary_is_written_and_it_is_swapped_in_between_them(chat, gate):
+    await chat.open(context__background="true")
+    await talk_until(chat, lambda: chat.summary_requests)
+    assert chat.chat.gauge().tokens < chat.chat.gauge().trigger
+    await talk_until(chat, lambda: chat.chat.gauge().tokens > chat.chat.gauge().trigger + 200)
+    assert not chat.cuts
+    await chat.send("the latest words")
+    gate.set()
+    await chat.until(lambda: chat.compactions)
+    await chat.send("hi")
+    assert len(chat.summary_requests) == 1
+    assert chat.last.mentions(SUMMARY, "the latest words")
+
+
+async def test_a_ready_summary_waits_for_the_trigger_and_lands_at_half_the_budget(chat):
+    await chat.open(context__background="true")
+    await talk_until(chat, lambda: chat.agent.background.ready)
+    assert not chat.cuts
+    await talk_until(chat, lambda: chat.cuts)
+    assert chat.cuts[0].before >= chat.chat.gauge().trigger
+    assert chat.cuts[0].after <= chat.chat.gauge().budget / 2
+    assert len(chat.summary_requests) == 1
+
+
+async def test_a_full_window_waits_for_the_summary_under_way(chat, server, gate):
+    await chat.open(context__background="true")
+    await talk_until(chat, lambda: chat.summary_requests)
+    chat.inbox.submit(prose(2500))
+    await chat.until(lambda: any(getattr(event, "text", "") == "Waiting for the summary" for event in chat.events))
+    gate.set()
+    await chat.inbox.drain()
+    assert chat.compactions[0].strategy == "summary"
+    assert not server.refused
+
+
+async def test_it_is_thrown_away_when_its_part_of_the_history_changes(chat, server):
+    await chat.open(context__background="true")
+    await chat.send(*filler(4), "/compact")
+    await talk_until(chat, lambda: chat.agent.background.ready)
+    await chat.send("/summary The cat is called Miso.")
+    await talk_until(chat, lambda: len(chat.compactions) == 2)
+    assert [request.mentions("Miso") for request in chat.summary_requests] == [False, False, True]
+
+
+async def test_it_never_holds_up_quitting(chat, gate):
+    await chat.open(context__background="true")
+    await talk_until(chat, lambda: chat.summary_requests)
+    await chat.close()
+    assert await asyncio.to_thread(chat.summary_requests[0].abandoned.wait, 30)
+    assert not gate.is_set()
+
+
+async def test_none_is_paid_for_where_clearing_will_do(chat):
+    await chat.open(context__background="true", clear__trigger="79%")
+    await chat.read_files(16, words=400)
+    assert chat.shrinks("clear")
+    assert not chat.summary_requests
+
+
+async def test_a_server_that_does_one_thing_at_a_time_is_asked_only_while_the_user_is_idle(chat, server, gate):
+    server.kind = "ollama"
+    await chat.open(model="ollama_chat/mock", context__background="true")
+    await talk_until(chat, lambda: chat.agent.background.split)
+    assert not chat.summary_requests
+    await chat.until(lambda: chat.summary_requests)
+    await chat.send("hi")
+    assert await asyncio.to_thread(chat.summary_requests[0].abandoned.wait, 30)
+    assert chat.outcome == "done"
