@@ -7,6 +7,7 @@ from ctxchat.core.event import Review
 from ctxchat.core.tool import Permission, Verdict
 from ctxchat.tui.screens import questions
 from ctxchat.tui.theme import load_theme
+from tests.tui.talk import SUMMARY, long_talk
 
 PERMISSION = Permission(
     "shell", "Run a command", "any shell command", "\n".join(map("echo {}".format, range(90))), "sh"
@@ -117,3 +118,16 @@ async def test_an_unknown_theme_gives_one_notice(sit):
     async with sit(config='theme = "neon"') as person:
         assert person.screen.count('There is no theme "neon"') == 1
         assert person.app.theme_name == "dark"
+
+
+async def test_a_previewed_summary_is_used_as_edited(sit, server):
+    async with sit(window=8000) as person:
+        await long_talk(person, server)
+        server.script(SUMMARY)
+        await person.enter("/compact preview keep:2 messages")
+        await person.sees("Accept")
+        for key in ("right", "right", "enter", *"Quince ", "tab", "enter"):
+            await person.press(key)
+        await person.idle()
+        await person.send("go on")
+        assert server.last_request.mentions("Quince ## Intent")
