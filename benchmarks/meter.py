@@ -1,6 +1,7 @@
 """The meter's estimate of each request against the count of a server whose tokenizer is not ours."""
 
 import json
+import os
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
@@ -21,7 +22,8 @@ from tests.server import counting, wire
 WINDOW = 32_000
 SETTLING = 3  # requests at the start of each conversation that are not scored
 MEDIAN, P95 = 0.003, 0.01
-PART = 10  # the further passes take one conversation in so many of each set
+# One conversation in so many. CTXCHAT_BENCH_ALL=1 takes them all, which makes about eight times the requests.
+EVERY = {"tau-bench": 10, "mini-swe-agent": 3, "LoCoMo": 5, "KdConv": 15}
 
 Sample = list[tuple[str, Conversation]]
 
@@ -33,27 +35,28 @@ class Error(NamedTuple):
 
 
 async def run() -> AsyncIterator[Figure]:
-    sets = load()
+    sample = _mixed(load())
     # Chunks have no bearing on a count, and litellm's work on them would be most of the run.
     with rig() as bench, patch.object(wire, "_pieces", lambda text: [text] if text else []):
-        errors = await _replay(bench, _mixed(sets, 1), carried=True)
+        errors = await _replay(bench, sample, carried=True)
         shares = [each.share for each in errors]
         middle, high = median(shares), _p95(shares)
         yield Figure("calibration carried over: median", f"{middle:.2%}", f"≤ {MEDIAN:.1%}", middle <= MEDIAN)
         yield Figure("calibration carried over: 95th percentile", f"{high:.2%}", f"≤ {P95:.0%}", high <= P95)
         for figure in _breakdown("calibration carried over", errors):
             yield figure
-        for figure in _breakdown("cold in each conversation", await _replay(bench, _mixed(sets, PART), carried=False)):
+        for figure in _breakdown("cold in each conversation", await _replay(bench, sample, carried=False)):
             yield figure
         with _server_tokenizer("deepseek_tokenizer.json"):
-            errors = await _replay(bench, _mixed(sets, PART), carried=True)
+            errors = await _replay(bench, sample, carried=True)
         for figure in _breakdown("DeepSeek's tokenizer, carried over", errors):
             yield figure
 
 
-def _mixed(sets: dict[str, list[Conversation]], step: int) -> Sample:
+def _mixed(sets: dict[str, list[Conversation]]) -> Sample:
     """The sets take turns, so that the calibration cannot settle on one kind of text from the start."""
-    rows = zip_longest(*([(name, each) for each in found[::step]] for name, found in sets.items()))
+    every = {} if os.environ.get("CTXCHAT_BENCH_ALL") else EVERY
+    rows = zip_longest(*([(name, each) for each in found[:: every.get(name)]] for name, found in sets.items()))
     return [item for row in rows for item in row if item]
 
 
