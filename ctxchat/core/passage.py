@@ -1,12 +1,31 @@
 """Splits messages into the passages that search finds."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from ctxchat.core.entry import Assistant, Entry, Message, Result, User
 
 PASSAGE_CHARS = 700
 MOST_PASSAGES = 1 << 16  # of one message
 _ECHOES = ("recall", "read_stored")  # their results repeat what is indexed already
+
+
+@dataclass(frozen=True, slots=True)
+class Posting:
+    """Where a session has one term of a query. A place is an entry's id and a passage's number, as one integer."""
+
+    share: float
+    rarity: float
+    count: int  # of the passages that have it, which may be more than are listed
+    places: frozenset[int]
+
+    @property
+    def weight(self) -> float:
+        return self.share * self.rarity
+
+
+def entry_of(place: int) -> int:
+    return place // MOST_PASSAGES
 
 
 def full_text(message: Message) -> str:

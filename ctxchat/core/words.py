@@ -36,3 +36,7 @@ def words(text: str) -> list[str]:
 def key_words(text: str) -> set[str]:
     """The words without their commonest English endings, for comparing two sentences."""
     return {re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word) for word in words(text)}
+
+
+def has_cjk(text: str) -> bool:
+    return _CJK_RUN.search(text) is not None

@@ -1,0 +1,80 @@
+"""Finds a session's passages by their words.
+
+SQLite's own ranking weighs a word by every session in the database, and scores each row that has any word of the
+query. Here a word is weighed within its session, and the work has a bound however long that is.
+"""
+
+import json
+import math
+from collections.abc import Iterable
+
+from ctxchat.core.passage import Posting, entry_of
+from ctxchat.core.query import Term, terms
+from ctxchat.store.database import Database
+from ctxchat.store.index import phrase, rowids, unspaced
+
+_LISTED = 1500  # passages of one term; a commoner term only adds to the passages that others have found
+_MATCHING = "FROM passages WHERE passages MATCH ? AND rowid BETWEEN ? AND ?"
+
+
+def match(database: Database, session: int, query: str) -> dict[int, float]:
+    """The ids of the entries that are relevant to a query, with their scores."""
+    passages: dict[int, float] = {}
+    for posting in look_up(database, session, terms(query)):
+        for place in posting.places:
+            passages[place] = passages.get(place, 0) + posting.weight
+    least = max(passages.values(), default=0) / 4
+    return {entry_of(place): score for place, score in sorted(passages.items(), key=lambda x: x[1]) if score >= least}
+
+
+def look_up(database: Database, session: int, wanted: list[Term]) -> list[Posting]:
+    """Where each term is. Of a common one, only the latest places and those that it shares with other terms."""
+    if not wanted:
+        return []
+    first, last = rowids(session)
+
+    def latest(query: str) -> list[int]:
+        sql = f"SELECT json_group_array(rowid - {first}) FROM (SELECT rowid {_MATCHING} ORDER BY rowid DESC LIMIT ?)"
+        return list(json.loads(database.read(sql, query, first, last, _LISTED)[0][0]))
+
+    queries = {term: f"({' OR '.join(map(phrase, term.forms))})" for term in wanted}
+    places = {term: latest(query) for term, query in queries.items()}
+    total = size(database, session)
+    counts = {term: len(found) for term, found in places.items()}
+    common = [term for term in wanted if counts[term] == _LISTED]
+    for term in common:
+        counts[term] = database.read(f"SELECT count(*) {_MATCHING}", queries[term], first, last)[0][0]
+    rarest = sorted((term for term in wanted if counts[term] and term.share == 1), key=counts.__getitem__)
+    for term in sorted(common, key=counts.__getitem__)[:6]:
+        others = [each for each in rarest if each != term]
+        if others := [each for each in others if each not in common][:4] or others[:1]:
+            places[term] += latest(f"{queries[term]} AND ({' OR '.join(queries[each] for each in others)})")
+    return [
+        Posting(term.share, math.log(1 + (total - count + 0.5) / (count + 0.5)), count, frozenset(places[term]))
+        for term, count in counts.items()
+    ]
+
+
+def size(database: Database, session: int) -> int:
+    """In passages."""
+    # The table of sizes has one small row a passage, so counting there does not read the text.
+    return int(database.read("SELECT count(*) FROM passages_docsize WHERE id BETWEEN ? AND ?", *rowids(session))[0][0])
+
+
+def around(database: Database, session: int, place: int, reach: int) -> list[int]:
+    """A passage between those that came before and after it."""
+    first, last = rowids(session)
+    sql = """
+        SELECT id FROM (SELECT id FROM passages_docsize WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT ?4) UNION ALL
+        SELECT id FROM (SELECT id FROM passages_docsize WHERE id > ?2 AND id <= ?3 ORDER BY id LIMIT ?4)
+    """
+    return sorted([place, *(row - first for (row,) in database.read(sql, first, first + place, last, reach))])
+
+
+def texts(database: Database, session: int, places: Iterable[int]) -> dict[int, str]:
+    first, _ = rowids(session)
+    sql = (
+        "SELECT passages.rowid, words FROM json_each(?) AS wanted CROSS JOIN passages ON passages.rowid = wanted.value"
+    )
+    rows = database.read(sql, json.dumps([first + place for place in places]))
+    return {row - first: unspaced(words) for row, words in rows}
