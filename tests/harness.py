@@ -35,6 +35,17 @@ def summarise(request):
     return SUMMARY if is_summary(request) else None
 
 
+class Permitter:
+    """A user who gives these verdicts in turn."""
+
+    def __init__(self, *verdicts):
+        self.verdicts, self.asked = list(verdicts), []
+
+    async def permit(self, question):
+        self.asked.append(question)
+        return self.verdicts.pop(0)
+
+
 class Driver:
     """`chat` and `inbox` are the real ones. `events` holds everything that they have emitted."""
 

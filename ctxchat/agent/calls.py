@@ -3,10 +3,9 @@
 import asyncio
 import difflib
 import logging
-from contextlib import nullcontext
-from fnmatch import fnmatchcase
 from itertools import groupby
 
+from ctxchat.agent.consent import Consent
 from ctxchat.agent.engine import Engine
 from ctxchat.agent.retry import with_retries
 from ctxchat.context.stubs import PLACEHOLDER
@@ -16,7 +15,7 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.event import Calling
 from ctxchat.core.message import ToolCall
 from ctxchat.core.text import one_line, storable
-from ctxchat.core.tool import Permission, ToolError
+from ctxchat.core.tool import ToolError
 from ctxchat.tools.tool import Job, Tool
 
 _log = logging.getLogger(__name__)
@@ -24,10 +23,8 @@ _SIDE_BY_SIDE = 8
 
 
 class Runner:
-    def __init__(self, engine: Engine, granted: set[str]) -> None:
-        """`granted` holds the scopes that the user has allowed for this session. Only the user's answers add to it."""
-        self._engine, self._granted = engine, granted
-        self._asking = asyncio.Lock()
+    def __init__(self, engine: Engine, consent: Consent) -> None:
+        self._engine, self._consent = engine, consent
         self._slots = asyncio.Semaphore(_SIDE_BY_SIDE)
 
     async def run(self, reply: Assistant) -> list[Result]:
@@ -76,7 +73,7 @@ class Runner:
                 tool = self._tool(call)
                 job = await self._job(tool, call, reply)
                 if job.permission:
-                    await self._ask(job.permission)
+                    await self._consent.require(job.permission, engine.allowance)
                 engine.session.append(Started(reply=reply.id, index=index))
                 started.add(index)
                 return await with_retries(engine.services, job.run, allowed=lambda: not tool.side_effects), True
@@ -110,19 +107,3 @@ class Runner:
             )
             raise ToolError("bad_arguments", text)
         return await tool.prepare(arguments)
-
-    async def _ask(self, permission: Permission) -> None:
-        services, allowance = self._engine.services, self._engine.allowance
-        if services.yes or any(fnmatchcase(permission.tool, pattern) for pattern in services.settings.tools.allow):
-            return
-        async with self._asking:
-            if permission.scope in self._granted:
-                return
-            with allowance.paused() if allowance else nullcontext():
-                verdict = await services.asker.permit(permission)
-        if verdict.allow == "session":
-            self._granted.add(permission.scope)
-        elif verdict.allow == "no":
-            raise ToolError(
-                "denied", f"Not allowed: {verdict.reason.strip() or 'the user said no'}. Do not try it again."
-            )

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ctxchat.agent.consent import Consent
 from ctxchat.agent.engine import Engine
+from ctxchat.agent.memory import Keeper
 from ctxchat.agent.policy import plan_budget
 from ctxchat.agent.services import Asker, Services
 from ctxchat.agent.session import Session
@@ -38,7 +40,7 @@ class Chat:
         self._agent: Agent | None = None
         self._joining: asyncio.Task[ChatError | None] | None = None
         self._workspace = Workspace(Path(record.workspace))
-        self._granted: set[str] = set()
+        self._consent = Consent(services)
 
     @property
     def settings(self) -> Settings:
@@ -73,6 +75,10 @@ class Chat:
         """The agent, if the model is ready."""
         return self._agent
 
+    @property
+    def keeper(self) -> Keeper:
+        return Keeper(self.services, self.session)
+
     def subscribe(self, listener: Callable[[Event], None]) -> None:
         self.services.listeners.append(listener)
 
@@ -89,6 +95,7 @@ class Chat:
 
         self._leave()
         self.session.report_damage()
+        self.keeper.mention_proposals()
         self._joining = asyncio.create_task(join())
 
     async def agent(self) -> Agent:
@@ -113,12 +120,20 @@ class Chat:
             if agent and resolve_model(settings, choice) == agent.engine.speaker.model.spec:
                 # A size that was lowered for this model earlier is no reason to refuse another setting.
                 clean = not plan_budget(before, agent.engine.speaker.model, strict=False)[1]
-                agent.engine.configure(toolset(agent, self._workspace), strict=clean)
+                agent.engine.configure(toolset(agent), strict=clean)
             elif choice.name:
                 await self._join(choice, strict=False)
         except ChatError:
             self.services.settings = before
             raise
+
+    async def wind_up(self) -> None:
+        """What is done when the user ends a session. Its failure stops nothing."""
+        if self.settings.memory.extract and self._agent:
+            try:
+                await self._agent.keeper.propose(self._agent.engine)
+            except ChatError as error:
+                self.services.emit(Notice(f"Nothing could be proposed for memory. {error.text}"))
 
     def open(self, record: Record) -> None:
         """Go over to another session, which keeps its own model and workspace if it has them."""
@@ -130,7 +145,7 @@ class Chat:
         session = Session(self.services, replace(record, choice=choice, workspace=workspace))
         self._leave()
         self.session.close()
-        self.session, self._workspace, self._granted = session, Workspace(Path(workspace)), set()
+        self.session, self._workspace, self._consent = session, Workspace(Path(workspace)), Consent(self.services)
         self.services.emit(Opened())
         self.begin()
 
@@ -182,15 +197,17 @@ class Chat:
         services, session = self.services, self.session
         speaker = await Speaker.load(resolve_model(self.settings, choice), Scratch(services.catalog.database))
         engine = Engine(services, session, speaker)
-        agent, model = Agent(engine, self._granted), speaker.model
+        agent, model = Agent(engine, self._consent, self._workspace), speaker.model
         agent.background.on_ready = lambda: self.on_summary()
-        engine.configure(toolset(agent, self._workspace), strict=strict and model.window_source != "guess")
+        engine.configure(toolset(agent), strict=strict and model.window_source != "guess")
         await engine.warm()
         if self._agent:
-            self._agent.background.discard()
+            self._agent.close()
         self._agent = agent
         session.choose(choice)
         services.emit(Ready(session.record.id, self.model_name, model.window))
+        if session.writable:
+            agent.recaller.catch_up()
         if model.window_source == "guess":
             text = f"The window of {model.spec.id} is unknown, so ctxchat assumes {model.window:,} tokens."
             services.emit(Notice(f"{text} Give the real one with --window, or as window in its [models] table."))
@@ -200,5 +217,5 @@ class Chat:
         if self._joining:
             self._joining.cancel()
         if self._agent:
-            self._agent.background.discard()
+            self._agent.close()
         self._agent = self._joining = None

@@ -18,6 +18,7 @@ from ctxchat.context.meter import Meter, Readings
 from ctxchat.context.piece import Piece
 from ctxchat.context.projector import Projector
 from ctxchat.context.view import View
+from ctxchat.context.warner import Use
 from ctxchat.core.entry import Spend
 from ctxchat.core.error import ModelError
 from ctxchat.core.event import Notice, Requested
@@ -41,6 +42,7 @@ class Engine:
         self.services, self.session, self.speaker, self.purpose = services, session, speaker, purpose
         self.tools: dict[str, Tool] = {}  # the most needed first
         self.allowance: Allowance | None = None  # while a turn runs
+        self.calls_to_spare = 0  # of the allowance, for others
         self.streamed = 0  # tokens of the reply under way
         self.asides: list[Piece] = []  # this turn's part of the tail
         self.projector: Projector
@@ -85,6 +87,11 @@ class Engine:
         """For a session that has none yet."""
         chosen = self.services.settings.system_prompt
         return prompt("system") if chosen is None else chosen
+
+    def short_of(self, calls: int, tokens: int | None = None) -> Use | None:
+        """The limit of the running turn that so many more requests would break."""
+        size = self.tokens if tokens is None else tokens
+        return self.allowance.short_of(calls + self.calls_to_spare, size) if self.allowance else None
 
     def configure(self, tools: Sequence[Tool] | None = None, *, strict: bool = False) -> None:
         """Take up a change of settings, tools or window."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ctxchat.agent.cuts import Cutter
+from ctxchat.agent.memory import Keeper
 from ctxchat.context import warner
 from ctxchat.context.budget import Threshold
 from ctxchat.context.forecast import turns_left
@@ -13,8 +14,8 @@ from ctxchat.core.gauge import Alert, Gauge, Limit, Line
 
 
 class Panel:
-    def __init__(self, cutter: Cutter) -> None:
-        self._cutter, self._engine = cutter, cutter.engine
+    def __init__(self, cutter: Cutter, keeper: Keeper) -> None:
+        self._cutter, self._engine, self._keeper = cutter, cutter.engine, keeper
         self._frees: tuple[object, dict[str, int]] | None = None
         self._announced: dict[Limit, bool] = {}
         self._draft = ("", 0)
@@ -30,7 +31,7 @@ class Panel:
         coming = self._draft[1] + attached + engine.streamed
         parts, alerts = dict(engine.projector.weigh(view).parts), self.alerts(coming)
         parts["messages"] += coming
-        for piece in self._tail(alerts):
+        for piece in self._tail(alerts, draft):
             parts[piece.part] += engine.meter.tokens(piece)
         model, cutting = engine.speaker.model, engine.budget.strategy != "off"
         trigger = replace(engine.trigger, tokens=engine.trigger.tokens or engine.budget.tokens)
@@ -53,10 +54,13 @@ class Panel:
         )
 
     def lines(self) -> list[Line]:
-        """The items of the next request, in order. What frames a request counts with its first item."""
+        """The items of the next request, in order. What frames a request counts with the system prompt."""
         frame, *pieces = self.request(to_send=False).pieces
         sizes = [self._engine.meter.tokens(piece) for piece in pieces]
-        sizes[:1] = [size + self._engine.meter.tokens(frame) for size in sizes[:1]]
+        if pieces:
+            sizes[next((at for at, each in enumerate(pieces) if each.part == "system"), 0)] += (
+                self._engine.meter.tokens(frame)
+            )
         return [
             Line(each.part, each.label, size, each.text, each.entry) for each, size in zip(pieces, sizes, strict=True)
         ]
@@ -66,7 +70,7 @@ class Panel:
         engine, limits = self._engine, self._engine.services.settings.limits
         tokens, alerts = engine.tokens + coming, list[Alert]()
         if allowance := engine.allowance:
-            alerts += warner.turn_alerts(allowance.uses(), limits.warn_at, allowance.short_of(2, tokens))
+            alerts += warner.turn_alerts(allowance.uses(), limits.warn_at, engine.short_of(2, tokens))
         limit = Threshold.of([limits.context_tokens], engine.budget.tokens) if limits.context_tokens else engine.trigger
         near = warner.nearness(limit, tokens, engine.view.count)
         if near >= min(limits.warn_at, warner.URGENT):
@@ -84,11 +88,14 @@ class Panel:
                 self._engine.services.emit(Warned(alert))
         self._announced = {alert.limit: alert.urgent for alert in alerts}
 
-    def _tail(self, alerts: list[Alert]) -> list[Piece]:
+    def _tail(self, alerts: list[Alert], draft: str = "") -> list[Piece]:
         engine, text = self._engine, warner.warning_for_model(alerts)
         tail = [text_piece("tail", "warning", "user", text)] if text else []
-        room = engine.projector.spare(engine.view) if engine.asides else 0
-        for piece in reversed(engine.asides):
+        asides = engine.asides
+        if not engine.allowance and (remembered := self._keeper.piece(engine, draft[:2000])):
+            asides = [remembered]
+        room = engine.projector.spare(engine.view) if asides else 0
+        for piece in reversed(asides):
             if (size := engine.meter.tokens(piece)) <= room:
                 tail.insert(0, piece)
                 room -= size
@@ -106,5 +113,5 @@ class Panel:
                 "/clear-tools": shrinker.frees(shrinker.clear(engine.budget.clear_keep)),
                 "/offload": shrinker.frees(shrinker.large()),
             }
-            self._frees = state, gains
+            self._frees = state, {name: gain for name, gain in gains.items() if gain >= state.tokens // 50}
         return self._frees[1]

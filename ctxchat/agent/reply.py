@@ -64,7 +64,7 @@ class Replier:
                 engine.streamed = 0
 
         return await with_retries(
-            engine.services, attempt, allowed=lambda: not (allowance and allowance.short_of(1, request.tokens))
+            engine.services, attempt, allowed=lambda: not engine.short_of(1, request.tokens)
         )
 
     def _take(self, delta: Delta) -> None:

@@ -19,6 +19,7 @@ from ctxchat.core.entry import (
     Cut,
     Entry,
     Message,
+    Notes,
     Pin,
     Result,
     Rewind,
@@ -60,7 +61,7 @@ class Session:
 
     def __init__(self, services: Services, record: Record, *, writable: bool = True) -> None:
         self._services, self._catalog = services, services.catalog
-        self.record = record
+        self.record, self.writable = record, writable
         self._lock = SessionLock(self._catalog.database.folder, record.id) if record.key and writable else None
         self.log = Log(self._catalog.database, record.key)
         self.next_id = self.log.last_id() + 1
@@ -84,6 +85,7 @@ class Session:
         latest = next(filter(self.branch.in_force, self.log.backwards(Compaction, page=2)), None)
         start, kept = (latest.boundary, latest.kept_input) if isinstance(latest, Compaction) else (0, None)
         earlier = [entry for entry in reversed(standing) if entry.id < start]
+        earlier = [*islice(self.log.backwards(Notes, before=start, page=1), 1), *earlier]
         if kept and (entry := self.log.entry(kept)):
             shrinks = takewhile(lambda each: each.id > kept, self.log.backwards(Shrink, before=start, page=20))
             earlier = sorted([*earlier, entry, *shrinks], key=lambda each: each.id)
@@ -150,6 +152,10 @@ class Session:
         return entry
 
     def read_stored(self, name: str) -> str:
+        if errand := self._catalog.child(self.record, name):
+            from ctxchat.formats.markdown import transcript
+
+            return transcript(f"Sub-agent: {errand.title}", Log(self._catalog.database, errand.key).forwards())
         entry = self.find(name)
         return full_text(entry) if isinstance(entry, Message) else self._transcribed(entry)
 
@@ -175,7 +181,7 @@ class Session:
             self._lock.release()
 
     def _change(self, record: Record) -> None:
-        if self._lock and record.key:
+        if self.writable and record.key:
             self._catalog.update(record)
         self.record = record
 
@@ -188,7 +194,6 @@ class Session:
         with self._catalog.database.transaction():
             if not record.key:
                 record = self._catalog.add(record)
-                self.scratch.put("draft", None)  # it was kept under no session, and has now been sent
             elif record != self.record:
                 self._catalog.update(record)
             log = self.log if record.key == self.log.session else Log(self._catalog.database, record.key)

@@ -98,7 +98,7 @@ async def write_summary(
                 raise
             _learn(engine, scribe, error, request, overflows)
             continue
-        text, found_quotes = read_summary(completion, engine.meter.text, shaped=not custom)
+        text, found_quotes = read_summary(completion, engine.meter.text, shaped=not custom, instruction=template)
         text, quotes, blocks = await _bounded(engine, scribe, text, size, split), quotes + found_quotes, rest
         if not blocks:
             break

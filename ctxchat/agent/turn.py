@@ -5,19 +5,25 @@ import asyncio
 from ctxchat.agent.allowance import Allowance
 from ctxchat.agent.background import Background
 from ctxchat.agent.calls import Runner
+from ctxchat.agent.consent import Consent
 from ctxchat.agent.cuts import Cutter, Order
 from ctxchat.agent.engine import Engine
+from ctxchat.agent.memory import Keeper
 from ctxchat.agent.panel import Panel
 from ctxchat.agent.pipeline import Pipeline
+from ctxchat.agent.recall import Recaller
 from ctxchat.agent.reply import Replier
+from ctxchat.context.budget import TAIL_SHARE
 from ctxchat.context.circles import Circles
 from ctxchat.context.piece import text_piece
 from ctxchat.context.warner import Use
 from ctxchat.core.entry import Assistant, System, User
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Failed, Notice, Outcome, TurnEnded
+from ctxchat.core.event import Failed, Notice, Outcome, Recalled, TurnEnded
 from ctxchat.core.text import plural
+from ctxchat.tools.workspace import Workspace
 
+_FOR_A_WARNING = 50  # tokens of the tail
 _ENDINGS = {
     "length": "The reply reached its length limit. /continue asks for the rest.",
     "filtered": "The provider's content filter stopped the reply.",
@@ -27,13 +33,15 @@ _ENDINGS = {
 class Agent:
     """An engine with everything that acts on it."""
 
-    def __init__(self, engine: Engine, granted: set[str]) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, consent: Consent, workspace: Workspace) -> None:
+        self.engine, self.consent, self.workspace = engine, consent, workspace
+        self.recaller = Recaller(engine, workspace)
+        self.keeper = Keeper(engine.services, engine.session)
         self.cutter = Cutter(engine)
         self.background = Background(engine)
         self.pipeline = Pipeline(self.cutter, self.background)
-        self.panel = Panel(self.cutter)
-        self.runner = Runner(engine, granted)
+        self.panel = Panel(self.cutter, self.keeper)
+        self.runner = Runner(engine, consent)
         self.wanted_compaction: Order | None = None  # by the model, for when its calls have their results
 
     def say(self, user: User) -> User:
@@ -73,9 +81,11 @@ class Agent:
         while True:
             await self.pipeline.make_room()
             self.background.give_way()
-            if circles.tried and (spent := allowance.short_of(1, engine.tokens)):
+            if not circles.tried:
+                await self._bring_back()
+            if circles.tried and (spent := engine.short_of(1)):
                 return self._ran_out(spent, circles)
-            last = allowance.short_of(2, engine.tokens) if circles.tried else None
+            last = engine.short_of(2) if circles.tried else None
             self.panel.announce()
             reply = await Replier(engine, self.pipeline, self.panel).reply()
             if last:
@@ -90,6 +100,24 @@ class Agent:
             engine.asides = [piece for piece in engine.asides if piece.part != "tail"]
             if advice := circles.advice(reply, results, changing):
                 engine.asides.append(text_piece("tail", "advice", "user", advice))
+
+    def close(self) -> None:
+        self.background.discard()
+        self.recaller.close()
+
+    async def _bring_back(self) -> None:
+        """Put the memories and the passages that bear on the input into this turn's tail."""
+        engine, user, settings = self.engine, self.engine.view.last_input, self.engine.services.settings.recall
+        if user is None or engine.purpose != "chat":
+            return
+        engine.asides = [piece] if (piece := self.keeper.piece(engine, user.text)) else []
+        room = min(int(engine.budget.tokens * TAIL_SHARE), engine.projector.spare(engine.view)) - _FOR_A_WARNING
+        room = min(room - sum(map(engine.meter.tokens, engine.asides)), settings.budget)
+        if settings.auto and room > 0:
+            hits, piece = await self.recaller.for_input(user, room)
+            if piece:
+                engine.asides.insert(0, piece)
+                engine.services.emit(Recalled(tuple(hits), engine.meter.tokens(piece), automatic=True))
 
     async def _compact_if_wanted(self) -> None:
         order, self.wanted_compaction = self.wanted_compaction, None

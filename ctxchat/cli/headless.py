@@ -69,6 +69,9 @@ async def run_inputs(
             else:
                 inbox.submit(text)
                 await inbox.drain()
+        if not stopped and chat.settings.memory.extract:
+            inbox.submit("/quit")
+            await inbox.drain()
     except ChatError:  # the model cannot be used, as begin has reported
         chat.services.emit(Notice(keep_unsent()))
         return 2

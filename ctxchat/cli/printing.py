@@ -7,10 +7,22 @@ from ctxchat.agent.chat import Chat
 from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import Assistant, Compaction, Cut, Entry, Result, Shrink, Spend, handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Activity, Event, Failed, Logged, Notice, Ready, Requested, Show, TurnEnded, Warned
+from ctxchat.core.event import (
+    Activity,
+    Event,
+    Failed,
+    Logged,
+    Notice,
+    Ready,
+    Recalled,
+    Requested,
+    Show,
+    TurnEnded,
+    Warned,
+)
 from ctxchat.core.message import Json
 from ctxchat.core.model import Delta
-from ctxchat.core.text import one_line, printable
+from ctxchat.core.text import one_line, plural, printable
 
 
 class TextPrinter:
@@ -40,6 +52,11 @@ class TextPrinter:
             case Activity(text) if text and (what := text.rpartition(" in ")[0] or text) != self._activity:
                 self._activity = what  # a countdown is said once
                 self._say(text)
+            case Recalled(hits, _, automatic):
+                rows = [f"{handle(hit.entry)} {hit.who}: {one_line(hit.text, 200)}" for hit in hits]
+                self._say(
+                    f"recalled {plural(len(hits), 'passage')}" if automatic else "\n".join(rows) or "Nothing found."
+                )
             case Warned(alert):
                 self._say(f"warning: {alert.text}")
             case Notice(text) | Show(text=text):
@@ -78,6 +95,9 @@ class JsonPrinter:
                 return [{"type": "request", "purpose": purpose, "estimated_tokens": tokens}]
             case Logged(entry, transcript):
                 return self._logged(entry, str(transcript) if transcript else None)
+            case Recalled(hits, tokens, automatic):
+                found = [{"entry": hit.entry, "text": hit.text, "who": hit.who, "note": hit.note} for hit in hits]
+                return [{"type": "recall", "hits": found, "tokens": tokens, "automatic": automatic}]
             case Warned(alert):
                 return [{"type": "warning", "limit": alert.limit, "text": alert.text, "urgent": alert.urgent}]
             case Notice(text) | Show(text=text):

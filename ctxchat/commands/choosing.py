@@ -62,11 +62,14 @@ async def theme(chat: Chat, arguments: str) -> None:
 
 
 async def new(chat: Chat, arguments: str) -> None:
+    await chat.wind_up()
     chat.open(Record(chat.services.catalog.new_id(), ""))
 
 
 async def sessions(chat: Chat, arguments: str) -> None:
     if arguments:
-        chat.open(chat.services.catalog.find(arguments))
+        record = chat.services.catalog.find(arguments)
+        await chat.wind_up()
+        chat.open(record)
     else:
         chat.services.emit(Show("sessions", session_lines(chat.sessions()[:30])))

@@ -115,6 +115,8 @@ class Inbox:
             agent.panel.announce()
         while not self._queue and self._chat.session.log.index_more():
             await asyncio.sleep(0.002)
+        if agent := self._chat.joined:
+            agent.recaller.catch_up()
         with suppress(ChatError):
             self._chat.services.catalog.database.flush()
 

@@ -36,7 +36,7 @@ async def open_stored(chat: Chat, arguments: str) -> None:
     if name is None:
         chat.services.emit(Notice("Nothing has been cut yet. /open e12 shows the message with that handle."))
     else:
-        chat.services.emit(Show("stored", chat.read_stored(name), handle(chat.session.find(name).id)))
+        chat.services.emit(Show("stored", chat.read_stored(name), name.lower()))
 
 
 async def cost(chat: Chat, arguments: str) -> None:

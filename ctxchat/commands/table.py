@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ctxchat.agent.chat import Chat
-from ctxchat.commands import choosing, cutting, pinning, reports, talking
+from ctxchat.commands import choosing, cutting, pinning, remembering, reports, talking
 from ctxchat.config.load import setting_keys
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Quit, Show
@@ -38,7 +38,10 @@ async def _help(chat: Chat, arguments: str) -> None:
 
 
 async def _quit(chat: Chat, arguments: str) -> None:
-    chat.services.emit(Quit())
+    try:
+        await chat.wind_up()
+    finally:  # Esc skips the wait, not the quitting
+        chat.services.emit(Quit())
 
 
 COMMANDS = (
@@ -71,6 +74,16 @@ COMMANDS = (
     Command("context", "", "Inspect the next request, item by item", reports.context, instant=True),
     Command("open", "[ENTRY]", "Open a stored item, or the latest cut's transcript", reports.open_stored, instant=True),
     Command("cost", "", "Show what this session has cost", reports.cost, instant=True),
+    Command("recall", "QUERY", "Search the whole session, without sending anything", remembering.recall),
+    Command(
+        "memory",
+        "[add TEXT | edit N TEXT | forget N | keep N]",
+        "List and change what is remembered across sessions",
+        remembering.memory,
+        instant=True,
+        words=("add ", "edit ", "forget ", "keep ", "workspace: "),
+    ),
+    Command("notes", "[TEXT]", "Read or edit the model's notes", remembering.notes),
     Command("retry", "", "Ask for the last reply again", talking.retry),
     Command("continue", "", "Go on with a reply or a turn that was cut off", talking.go_on),
     Command("model", "[NAME] [window:N] [api_base:URL]", "Switch the model", choosing.model, instant=True),

@@ -55,6 +55,16 @@ class LimitSettings(_Table, frozen=True):
     seconds: Amount | None = None
 
 
+class RecallSettings(_Table, frozen=True):
+    auto: bool = True
+    budget: Positive = 2000
+    embeddings: str | None = None  # a litellm embedding model, a name from [models], or "local"
+
+
+class MemorySettings(_Table, frozen=True):
+    extract: bool = False
+
+
 class RetrySettings(_Table, frozen=True):
     attempts: Positive = 4  # the first one included
     delay: Annotated[float, Meta(ge=0)] = 1.0  # seconds before the second; doubles from there
@@ -82,6 +92,8 @@ class Settings(_Table, frozen=True):
     offload: OffloadSettings = OffloadSettings()
     arguments: ArgumentSettings = ArgumentSettings()
     limits: LimitSettings = LimitSettings()
+    recall: RecallSettings = RecallSettings()
+    memory: MemorySettings = MemorySettings()
     retry: RetrySettings = RetrySettings()
     tools: ToolSettings = ToolSettings()
     hooks: HookSettings = HookSettings()

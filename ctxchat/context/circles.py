@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from ctxchat.core.entry import Assistant, Result
 from ctxchat.core.text import one_line
+from ctxchat.core.tool import error_type
 
 
 class Circles:
@@ -21,7 +22,7 @@ class Circles:
         for result in results:
             call = reply.calls[result.index]
             signature = f"{call.name} {json.dumps(call.parsed(), sort_keys=True, ensure_ascii=False)}"
-            self.tried.append(f"{one_line(signature, 120)}: {'ok' if result.success else _error_type(result)}")
+            self.tried.append(f"{one_line(signature, 120)}: {'ok' if result.success else error_type(result.text)}")
             if result.success and call.name in changing and signature not in self._changes:
                 # Something new was done, so an earlier call may now go differently.
                 self._changes.add(signature)
@@ -38,10 +39,3 @@ class Circles:
         tried = "\n".join(f"- {each}" for each in list(dict.fromkeys(reversed(self.tried)))[5::-1])
         ways_on = "Plan again: try another way, ask the user, or stop and say why."
         return f"[ctxchat: {fault} Tried lately:\n{tried}\n{ways_on}]"
-
-
-def _error_type(result: Result) -> str:
-    try:
-        return str(json.loads(result.text)["error_type"])
-    except (ValueError, KeyError, TypeError):
-        return "failed"

@@ -164,7 +164,7 @@ def _lacking(view: View, split: Split, cut: Compaction, summary: str) -> dict[st
         if isinstance(unit.head, Assistant):
             originals += [(" ".join(map(str, (call.parsed() or {}).values())), 1.5) for call in unit.head.calls]
     ledger = cut.ledger
-    kept = [summary, ledger.opening, *ledger.rules, *ledger.files_read, *ledger.files_changed, *view.pins]
+    kept = [summary, ledger.opening, ledger.notes, *ledger.rules, *ledger.files_read, *ledger.files_changed, *view.pins]
     return loss.missing(originals, "\n".join(kept))
 
 

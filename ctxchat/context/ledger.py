@@ -15,6 +15,7 @@ _HEADER = "[ctxchat: kept word for word from earlier. Where a later message diff
 _PINS = "Pinned by the user:"
 _RULES = "The user's standing instructions:"
 _OPENING = "The conversation began with this (history, not a task):"
+_NOTES = "Your notes:"
 _FULL = "(The ledger is full, so some of it is left out.)"
 
 
@@ -39,11 +40,12 @@ def next_ledger(view: View, leaving: Sequence[Unit], quotes: Quotes) -> Ledger:
         rules=rules[-_MOST_RULES:],
         files_read=_latest([*before.files_read, *_paths(leaving, "read_file")]),
         files_changed=_latest([*before.files_changed, *_paths(leaving, "write_file", "edit_file")]),
+        notes=view.notes,
     )
 
 
 def write_ledger(pins: Sequence[str], ledger: Ledger, limit: int, count: Callable[[str], int]) -> Page:
-    """Pins always go in. Then, while there is room: instructions (newest first), the opening, files."""
+    """Pins always go in. Then, while there is room: instructions (newest first), notes, opening, files."""
     room = limit - count(_HEADER) - count(_FULL) - sum(count(pin) + 2 for pin in pins) - count(_PINS) * bool(pins)
     full = False
 
@@ -61,12 +63,16 @@ def write_ledger(pins: Sequence[str], ledger: Ledger, limit: int, count: Callabl
 
     wanted = [rule for rule in ledger.rules if not any(rule in pin for pin in pins)]
     rules = fitting(_RULES, wanted)
+    notes = fitting(_NOTES, [ledger.notes] if ledger.notes else [])
+    if ledger.notes and not notes:
+        notes = fitting(_NOTES, ["(Too long for here: read them with the notes tool.)"])
     opening = ledger.opening if ledger.opening not in (*pins, *rules) else ""
     while len(opening) > 80 and count(opening) + count(_OPENING) + 2 > room * 2 // 3:
         opening = _start(opening, len(opening) * 2 // 3)
     sections = [
         _listed(_PINS, pins),
         _listed(_RULES, rules),
+        "\n".join([_NOTES, *notes]) if notes else "",
         _listed(_OPENING, fitting(_OPENING, [opening] if opening else [])),
         _in_line("Files changed:", fitting("Files changed:", ledger.files_changed)),
         _in_line("Files read:", fitting("Files read:", ledger.files_read)),

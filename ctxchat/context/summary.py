@@ -78,7 +78,9 @@ def fence(text: str) -> str:
     return re.sub(r"</(?=transcript|summary|quoted)", r"<\\/", text, flags=re.IGNORECASE)
 
 
-def read_summary(completion: Completion, weigh: Weigh, *, shaped: bool = True) -> tuple[str, Quotes]:
+def read_summary(
+    completion: Completion, weigh: Weigh, *, shaped: bool = True, instruction: str = ""
+) -> tuple[str, Quotes]:
     """The summary and its quotes. Headings vary by model and language, so none in particular is demanded."""
     found = _QUOTE.findall(completion.text)
     text = re.sub(r"^\s*<summary>|</summary>\s*$", "", _QUOTE.sub("", completion.text).strip()).strip()
@@ -91,8 +93,21 @@ def read_summary(completion: Completion, weigh: Weigh, *, shaped: bool = True) -
         fault = "it was cut off"
     elif not text:
         fault = "it was empty"
+    elif _echoes(text, instruction):
+        fault = "it repeated the instructions"
     elif tokens < (4 if marks or not shaped else 16):
         fault = "it was an answer, not a summary"
     else:
         return text, Quotes(*(tuple(quote for kind, quote in found if kind == name) for name in ("RULE", "REVOKED")))
     raise ChatError("summary", f"The summary was unusable: {fault}.")
+
+
+def _echoes(text: str, instruction: str) -> bool:
+    """Whether much of the text is lifted from the instruction, in runs of four words."""
+
+    def runs(source: str) -> set[tuple[str, ...]]:
+        words = re.findall(r"\w+", source.lower())
+        return {tuple(words[at : at + 4]) for at in range(len(words) - 3)}
+
+    written = runs(text)
+    return len(written & runs(instruction)) > max(len(written) // 3, 3)

@@ -13,6 +13,7 @@ from ctxchat.core.entry import (
     Entry,
     Ledger,
     Message,
+    Notes,
     Pin,
     Result,
     Revision,
@@ -76,6 +77,7 @@ class View:
         self.summary = ""
         self.block: Signed | None = None
         self.ledger = Ledger()
+        self.notes = ""
         self.units: dict[int, Unit] = {}
         self.held = False
         self.signed_from = 0  # replies before this id go without their signed reasoning
@@ -106,6 +108,9 @@ class View:
                 self.pins[entry.text] = entry.id
             case Unpin():
                 self._unpin(entry)
+            case Notes():
+                self.notes = entry.text
+                self.ledger = msgspec.structs.replace(self.ledger, notes=entry.text) if entry.by_user else self.ledger
             case Undo():
                 self.held = entry.hold
 

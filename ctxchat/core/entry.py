@@ -68,6 +68,7 @@ class Ledger(Struct, frozen=True, omit_defaults=True):
     rules: tuple[str, ...] = ()
     files_read: tuple[str, ...] = ()
     files_changed: tuple[str, ...] = ()
+    notes: str = ""
 
 
 class Bill(Struct, frozen=True):
@@ -145,6 +146,13 @@ class Unpin(_Entry, frozen=True):
     text: str
 
 
+class Notes(_Entry, frozen=True):
+    """The notes from here on. The model's own enter the ledger at the next compaction, the user's at once."""
+
+    text: str
+    by_user: bool = False
+
+
 class Spend(_Entry, frozen=True):
     """One call to a model."""
 
@@ -157,7 +165,7 @@ class Spend(_Entry, frozen=True):
 
 Message = User | Assistant | Result
 Cut = Compaction | Shrink
-Entry = System | Message | Started | Cut | Revision | Undo | Rewind | Pin | Unpin | Spend
+Entry = System | Message | Started | Cut | Revision | Undo | Rewind | Pin | Unpin | Notes | Spend
 
 Status = Literal["live", "compacted", "cleared", "offloaded", "shortened", "undone"]
 """How the model sees a message now. A cut is "live" or "undone"."""

@@ -10,6 +10,7 @@ from ctxchat.core.error import ErrorKind
 from ctxchat.core.gauge import Alert
 from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Delta, Purpose
+from ctxchat.core.recall import Hit
 
 Outcome = Literal["done", "needs_user", "budget", "interrupted", "failed"]
 
@@ -56,6 +57,21 @@ class Warned(Struct, frozen=True):
     alert: Alert
 
 
+class Recalled(Struct, frozen=True):
+    """What recall found, best first. The automatic hits go into this turn's tail; those of /recall go nowhere."""
+
+    hits: tuple[Hit, ...]
+    tokens: int
+    automatic: bool
+    query: str = ""
+
+
+class Progress(Struct, frozen=True):
+    """Of work in the background that nothing waits for, such as indexing. Empty when it is done."""
+
+    text: str
+
+
 class Notice(Struct, frozen=True):
     """Plain text for the user, perhaps of many lines. Never stored, never sent."""
 
@@ -84,7 +100,7 @@ class TurnEnded(Struct, frozen=True):
 class Show(Struct, frozen=True):
     """A command wants a screen. A front end without screens prints `text` instead."""
 
-    screen: Literal["help", "context", "sessions", "model", "theme", "stored"]
+    screen: Literal["help", "context", "sessions", "model", "theme", "stored", "memory"]
     text: str
     argument: str = ""  # the theme's name, or the handle
 
@@ -102,6 +118,8 @@ Event = (
     | Calling
     | Activity
     | Warned
+    | Recalled
+    | Progress
     | Notice
     | Failed
     | Returned

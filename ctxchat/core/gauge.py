@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from ctxchat.core.entry import Spend
 from ctxchat.core.model import WindowSource
 
-Part = Literal["system", "tools", "ledger", "summary", "messages", "results", "tail"]
+Part = Literal["system", "tools", "ledger", "summary", "messages", "results", "recalled", "memory", "tail"]
 Limit = Literal["context_tokens", "iterations", "total_tokens", "cost", "seconds", "price_tier"]
 
 PART_NAMES: dict[Part, str] = {
@@ -18,7 +18,9 @@ PART_NAMES: dict[Part, str] = {
     "summary": "summary",
     "messages": "messages",
     "results": "tool results",
-    "tail": "tail",
+    "recalled": "recalled",
+    "memory": "memory",
+    "tail": "notices",
 }
 WINDOW_SOURCES: dict[WindowSource, str] = {
     "setting": "your setting",

@@ -42,6 +42,14 @@ class ToolError(Exception):
         return json.dumps(fields, ensure_ascii=False)
 
 
+def error_type(result: str) -> str:
+    """Of a failed call's result."""
+    try:
+        return str(json.loads(result)["error_type"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return "failed"
+
+
 class Permission(Struct, frozen=True):
     """Asks whether a call may run."""
 

@@ -71,6 +71,10 @@ class Catalog:
             return found[0]
         raise ChatError("session", "There is no session to continue yet. Run `ctxchat` to begin one.")
 
+    def child(self, parent: Record, name: str) -> Record | None:
+        """The session of one of its sub-agents."""
+        return next(iter(self._records("parent = ? AND id = ?", parent.key, storable(name.strip().lower()))), None)
+
     def imported(self, origin: str) -> SessionInfo | None:
         return next(iter(self._infos("origin = ?", origin)), None)
 

@@ -44,5 +44,21 @@ MIGRATIONS = (
         next INTEGER NOT NULL,
         PRIMARY KEY (session, entry)
     );
+    CREATE TABLE vectors (
+        session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        model TEXT NOT NULL,
+        passage INTEGER NOT NULL,  -- its rowid in passages
+        vector BLOB NOT NULL,
+        PRIMARY KEY (session, model, passage)
+    );
+
+    CREATE TABLE memories (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        text TEXT NOT NULL,
+        workspace TEXT,          -- NULL holds everywhere
+        source TEXT NOT NULL,
+        time REAL NOT NULL,
+        proposed INTEGER NOT NULL
+    );
     """,
 )

@@ -18,8 +18,8 @@ class _Read(Struct):
     limit: _Count = 0
 
 
-def read_stored_tool(read: Callable[[str], str], page: Callable[[str], str]) -> Tool:
-    """`read` gives the text behind a handle, and `page` as much of a text's start as one result may hold."""
+def read_stored_tool(read: Callable[[str], str], page: Callable[[str], str], note: Callable[[str], str]) -> Tool:
+    """`read` gives a handle's text and `note` a word of caution on it. `page` cuts a text to what a result may hold."""
 
     async def prepare(arguments: _Read) -> Job:
         async def run() -> str:
@@ -34,7 +34,8 @@ def read_stored_tool(read: Callable[[str], str], page: Callable[[str], str]) -> 
             shown = page(rest) or rest[:1]
             end = start + len(shown)
             more = f"next offset: {end}" if end < len(text) else "the end"
-            return f"[ctxchat: characters {start}-{end} of {len(text)}; {more}]\n{shown}"
+            about = "; ".join(filter(None, [f"characters {start}-{end} of {len(text)}", note(arguments.handle), more]))
+            return f"[ctxchat: {about}]\n{shown}"
 
         return Job(run)
 

@@ -16,8 +16,9 @@ from textual.widgets import TextArea
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.inbox import Inbox
 from ctxchat.config.state import read_state, remember
+from ctxchat.core.entry import parse_handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Event, Failed, Notice, Quit, Show
+from ctxchat.core.event import Event, Failed, Notice, Quit, Recalled, Show
 from ctxchat.core.text import plural, printable
 from ctxchat.tui.clipboard import copy_to_system
 from ctxchat.tui.paste import keep_pastes_whole
@@ -27,6 +28,7 @@ from ctxchat.tui.screens.help import Help
 from ctxchat.tui.screens.inspector import Inspector
 from ctxchat.tui.screens.pickers import ModelPicker, SessionPicker, ThemePicker
 from ctxchat.tui.screens.questions import Asker, Question
+from ctxchat.tui.screens.remembered import Hits, Memories
 from ctxchat.tui.theme import DEFAULT, load_theme
 from ctxchat.tui.widgets.sheet import Chosen
 
@@ -107,6 +109,8 @@ class ChatApp(App[None]):
             return
         if isinstance(event, Show):
             self.call_later(self.show, event.screen, event.argument)
+        elif isinstance(event, Recalled) and not event.automatic:
+            self.call_later(self.push_screen, Hits(self.chat, event), self._follow_up)
         elif isinstance(event, Quit):
             self.exit()
         else:
@@ -141,6 +145,10 @@ class ChatApp(App[None]):
                 self.push_screen(SessionPicker(self.chat), lambda picked: self._command("/sessions", picked))
             case "model":
                 self.push_screen(ModelPicker(self.chat), lambda picked: self._command("/model", picked))
+            case "memory":
+                self.push_screen(Memories(self.chat), self._change_memory)
+            case "quit":
+                self._quit()
             case "stored":
                 self.push_screen(stored_viewer(self.chat, argument))
             case "summary" if gauge := self.chat.gauge():
@@ -155,6 +163,29 @@ class ChatApp(App[None]):
     def _command(self, command: str, argument: str | None) -> None:
         if argument:
             self.main.submit(f"{command} {argument}")
+
+    def _follow_up(self, answer: str | None) -> None:
+        if answer and (entry_id := parse_handle(answer)):
+            self.main.transcript.go_to(entry_id)
+        elif answer:
+            self.main.submit(answer)
+
+    def _change_memory(self, command: str | None) -> None:
+        if command:
+            self.main.submit(command)
+        if command and not command.startswith("/memory edit"):
+            self.run_worker(self._after_inputs("memory"))
+
+    async def _after_inputs(self, screen: str) -> None:
+        await self.inbox.drain()
+        self.show(screen)
+
+    def _quit(self) -> None:
+        """By a key. With memories to propose it goes the way of /quit, which a second try skips."""
+        if self.chat.settings.memory.extract and not self.inbox.busy:
+            self.main.submit("/quit")
+        else:
+            self.exit()
 
     def _wear(self, name: str) -> str:
         """Apply a theme, or say what is wrong with it."""
@@ -190,7 +221,7 @@ class ChatApp(App[None]):
             if editor:
                 editor.move_cursor(editor.cursor_location)
         elif self.main.note == _QUIT_NOTE:
-            self.exit()
+            self._quit()
         else:
             self.inbox.interrupt()
             self.main.flash(_QUIT_NOTE)

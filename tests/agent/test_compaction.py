@@ -146,6 +146,7 @@ UNUSABLE = {
     "filtered": Reply(SUMMARY, finish="content_filter"),
     "server fault": Fault(500, "boom"),
     "an answer": "Yes.",
+    "an echo": "## Intent\nWhat the user asked for: what is done, and what is still open.\n## Known\nFacts.",
     "a call": Reply(SUMMARY, calls=[("read_file", {"path": "a"})]),
     "call markup": '<tool_call>\n{"name": "read_file", "arguments": {"path": "some/long/path.txt"}}\n</tool_call>',
     "longer": f"## Intent\n{prose(1200)}",

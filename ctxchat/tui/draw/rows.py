@@ -1,13 +1,17 @@
 """The rows of the transcript."""
 
 import json
+import time
 from collections.abc import Sequence
 from itertools import islice
 
 from ctxchat.core.describe import cut_details, cut_line
 from ctxchat.core.entry import Assistant, Compaction, Cut, Result, Status, User, handle
+from ctxchat.core.event import Recalled
 from ctxchat.core.message import Finish, ToolCall
+from ctxchat.core.recall import Hit
 from ctxchat.core.text import one_line, plural
+from ctxchat.core.tool import error_type
 from ctxchat.tui.draw.block import Block
 from ctxchat.tui.draw.code import SHADE, code_lines, highlight
 from ctxchat.tui.draw.flow import Flow
@@ -169,7 +173,7 @@ class ToolRow(Row):
         if self._result is None:
             return Span("running…", "muted")
         if not self._result.success:
-            return Span("✗ failed", "error")
+            return Span(f"✗ {one_line(error_type(self._result.text).replace('_', ' '), 20)}", "error")
         return Span(plural(self._result.text.rstrip("\n").count("\n") + 1, "line"), "muted")
 
 
@@ -198,6 +202,34 @@ class CutRow(Row):
                 body += [*[BLANK] * bool(body), *markdown_lines(self._cut.summary, width - 5)]
             lines += indent(Span("   │ ", "border"), body)
         return lines
+
+
+class RecallRow(Row):
+    """What automatic recall put into a turn's requests."""
+
+    def __init__(self, recalled: Recalled) -> None:
+        super().__init__()
+        self._recalled = recalled
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return (FOLD,)
+
+    def draw(self, width: int) -> Sequence[Line]:
+        hits, size = self._recalled.hits, f" · {plural(self._recalled.tokens, 'token')}"
+        title = [
+            Span(f"{self._arrow}recalled {plural(len(hits), 'passage')}", "part-recalled", FOLD),
+            Span(size, "muted"),
+        ]
+        body = [line for hit in hits for line in hit_lines(hit, 12, width - 2)] if self.unfolded else []
+        return [Line(clip(title, width)), *indent(_RAIL, body)]
+
+
+def hit_lines(hit: Hit, most: int, width: int) -> list[Line]:
+    when = time.strftime(" · %Y-%m-%d %H:%M", time.localtime(hit.time)) if hit.time else ""
+    about = [Span(f"{handle(hit.entry)} {one_line(hit.who, 40)}", "part-recalled"), Span(when, "muted")]
+    note = [Span(f" · {hit.note}", "warning")] if hit.note else []
+    return [Line(clip([*about, *note], width)), *say(one_line(hit.text, most * (width - 8)), width)[:most]]
 
 
 class NoticeRow(Row):

@@ -13,7 +13,20 @@ from textual.timer import Timer
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.inbox import Inbox
 from ctxchat.core.entry import Compaction, Shrink, Undo, User
-from ctxchat.core.event import Activity, Calling, Event, Failed, Logged, Notice, Opened, Requested, Returned, TurnEnded
+from ctxchat.core.event import (
+    Activity,
+    Calling,
+    Event,
+    Failed,
+    Logged,
+    Notice,
+    Opened,
+    Progress,
+    Recalled,
+    Requested,
+    Returned,
+    TurnEnded,
+)
 from ctxchat.core.model import Delta
 from ctxchat.tui.draw import bars
 from ctxchat.tui.draw.line import Line
@@ -57,7 +70,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._status = Sheet(lambda width: status_row(self.panel.gauge, width), id="status")
         self._activity = Sheet(self._draw_activity, id="activity")
         self._sheets: list[Sheet] = []
-        self._doing = self._phase = ""
+        self._doing = self._phase = self._progress = ""
         self._rows_changed = False
         self._drawn_at = 0.0
         self._frame: asyncio.TimerHandle | None = None
@@ -120,6 +133,10 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self._phase = f"Running {call.name}"
             case Activity(text):
                 self._doing = text
+            case Recalled():
+                self.transcript.recalled(event)
+            case Progress(text):
+                self._progress = text
             case Notice(text):
                 self.transcript.tell(text)
             case Failed(_, text):
@@ -158,7 +175,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     @property
     def _work(self) -> str:
-        return self._doing or ((self._phase or "Working") if self._inbox.busy else "")
+        return self._doing or ((self._phase or "Working") if self._inbox.busy else self._progress)
 
     def _draw_header(self, width: int) -> list[Line]:
         return bars.header(self._chat.title, self._chat.model_name, width)
@@ -218,7 +235,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self._banners.dismiss()
                 self.clear_selection()
             case "ctrl+d":
-                self.app.exit()
+                self.post_message(Chosen("quit"))
             case "tab" | "shift+tab":
                 if self.transcript.move_cursor(-1):
                     self.set_focus(self.transcript)

@@ -86,4 +86,6 @@ def stored_viewer(chat: Chat, name: str) -> Viewer:
             )
     except ChatError as error:
         return Viewer(f"{name} cannot be opened", error.text)
+    if not entry_id:
+        return Viewer(f"Sub-agent {name}", text, markdown=True)
     return Viewer(f"{handle(entry_id)} · in full", text)

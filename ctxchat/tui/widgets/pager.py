@@ -69,6 +69,11 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
         """More blocks for the top, asked for when that comes near."""
         return ()
 
+    def prepend(self, older: Sequence[Block]) -> None:
+        self.blocks[:0] = older
+        self._origin -= len(older)
+        self._anchor = (self._anchor[0] + len(older), self._anchor[1])
+
     def lay_out(self) -> None:
         """Lay out what is in view and a screen either side, without moving what the user is reading."""
         height = self.size.height
@@ -104,10 +109,8 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
             if not index:
                 if not (older := self.earlier()):
                     return
-                self.blocks[:0] = older
+                self.prepend(older)
                 index = len(older)
-                self._origin -= index
-                self._anchor = (self._anchor[0] + index, self._anchor[1])
             index -= 1
             wanted -= self._measure(self.blocks[index])
 

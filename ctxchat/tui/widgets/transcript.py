@@ -7,10 +7,11 @@ from textual.message import Message
 
 from ctxchat.agent.chat import Chat
 from ctxchat.core.entry import Assistant, Compaction, Entry, Result, Shrink, Undo, User
+from ctxchat.core.event import Recalled
 from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Delta
 from ctxchat.tui.draw.block import Block
-from ctxchat.tui.draw.rows import FOLD, CutRow, NoticeRow, ReplyRow, Row, ToolRow, UserRow, WelcomeRow
+from ctxchat.tui.draw.rows import FOLD, CutRow, NoticeRow, RecallRow, ReplyRow, Row, ToolRow, UserRow, WelcomeRow
 from ctxchat.tui.widgets.pager import Pager
 
 PAGE = 60
@@ -113,6 +114,18 @@ class Transcript(Pager, can_focus=True):
 
     def tell(self, text: str, *, failure: bool = False) -> None:
         self._add(NoticeRow(text, failure=failure))
+
+    def recalled(self, event: Recalled) -> None:
+        self._add(RecallRow(event))
+
+    def go_to(self, entry_id: int) -> None:
+        """Scroll to a message, or to the nearest row after one that has no row of its own."""
+        while self._oldest is not None and self._oldest > entry_id:
+            self.prepend(self.earlier())
+        rows = (block for block in self.blocks if isinstance(block, Row) and block.entry_id >= entry_id)
+        if row := next(rows, None):
+            self.following, self._anchor = False, (self.blocks.index(row), 0)
+            self.point_at(row)
 
     def _add(self, row: Row) -> None:
         if isinstance(row, UserRow) and self.blocks[:1] == [self._welcome]:

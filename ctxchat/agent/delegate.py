@@ -1,0 +1,96 @@
+"""Hands a task to a sub-agent, whose reading fills a window of its own."""
+
+import dataclasses
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from ctxchat.agent.engine import Engine
+from ctxchat.agent.prompts import prompt
+from ctxchat.agent.session import Session, title_from
+from ctxchat.agent.speaker import Speaker
+from ctxchat.agent.turn import Agent
+from ctxchat.context.circles import Circles
+from ctxchat.context.meter import Meter
+from ctxchat.core.entry import Assistant, Spend, System, User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Activity, Calling, Event, Logged, Notice, Requested
+from ctxchat.core.gauge import Totals
+from ctxchat.core.text import dollars, one_line, plural, short_count, storable
+from ctxchat.core.tool import ToolError
+from ctxchat.store.catalog import Record
+from ctxchat.tools.tool import Job, Tool, built_in
+
+
+class _Delegate(Struct):
+    task: str
+
+
+def delegate_tool(parent: Agent, tools_for: Callable[[Agent], list[Tool]]) -> Tool:
+    async def prepare(arguments: _Delegate) -> Job:
+        if not arguments.task.strip():
+            raise ToolError("bad_arguments", "Describe the task in full: the sub-agent sees nothing else.")
+        return Job(lambda: _Errand(parent, storable(arguments.task)).run(tools_for))
+
+    description = "Have a sub-agent with an empty context and read-only tools do a task. Returns its conclusion."
+    return built_in("delegate", description, _Delegate, prepare)
+
+
+class _Errand:
+    def __init__(self, parent: Agent, task: str) -> None:
+        self._parent, self._task, self._emit = parent, task, parent.engine.services.emit
+        self._spent = Totals()
+
+    async def run(self, tools_for: Callable[[Agent], list[Tool]]) -> str:
+        above = self._parent.engine
+        allowance, record = above.allowance, above.session.record
+        assert allowance
+        services = dataclasses.replace(above.services, listeners=[self._hear])
+        own = Record(
+            f"s{services.catalog.new_id()}", record.workspace, record.choice, title_from(self._task), parent=record.key
+        )
+        session = Session(services, own)
+        speaker = Speaker(above.speaker.model, Meter(above.meter.count, above.meter.calibration))
+        agent = Agent(Engine(services, session, speaker, "delegate"), self._parent.consent, self._parent.workspace)
+        agent.engine.configure(tools_for(agent))
+        agent.engine.allowance, agent.engine.calls_to_spare = allowance, 1  # the parent needs one to answer
+        try:
+            if spent := allowance.short_of(2, above.tokens):
+                raise ToolError("not_run", f"The turn has used {spent}, which leaves nothing for a sub-agent.")
+            session.append(System(text=prompt("delegate")))
+            agent.say(User(text=self._task))
+            self._show("starting")
+            outcome = await agent.loop(allowance, Circles())
+        except ChatError as error:
+            raise ToolError("failed", f"The sub-agent failed: {error.text}") from error
+        finally:
+            session.close()
+            self._emit(Activity(""))
+            if session.record.key:
+                self._emit(Notice(f"The sub-agent took {self._bill}. /open {own.id} shows its transcript."))
+        last = session.view.last.head if session.view.last else None
+        conclusion = last.text.strip() if isinstance(last, Assistant) else ""
+        stopped = " It ran out of budget, so its work is incomplete." * (outcome == "budget")
+        return f"{conclusion or '(no conclusion)'}\n[ctxchat: the sub-agent's transcript is {own.id}.{stopped}]"
+
+    @property
+    def _bill(self) -> str:
+        spent = self._spent
+        price = "" if spent.unpriced or not spent.calls else f", {dollars(spent.cost)}"
+        return f"{plural(spent.calls, 'call')}, {short_count(spent.input + spent.output)} tokens{price}"
+
+    def _show(self, doing: str) -> None:
+        self._emit(Activity(f"Sub-agent ({self._bill}): {doing}"))
+
+    def _hear(self, event: Event) -> None:
+        """Of all that the sub-agent does, the user's session gets only its progress and its bills."""
+        match event:
+            case Logged(Spend() as spend):
+                self._spent += Totals.of(spend)
+                self._parent.engine.session.append(spend)
+            case Requested():
+                self._emit(event)
+            case Calling(call):
+                self._show(one_line(f"{call.name} {call.arguments}", 70))
+            case Activity(text) if text:
+                self._show(text)

@@ -1,0 +1,23 @@
+"""An MCP server: as the user describes it, and as it is doing."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+
+class ServerSpec(Struct, frozen=True, forbid_unknown_fields=True):
+    """One `[mcp.NAME]` table, with either a command or a url."""
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+    timeout: Annotated[float, Meta(gt=0)] = 120.0  # seconds for one call
+
+
+class ServerState(Struct, frozen=True):
+    name: str
+    state: Literal["starting", "ready", "failed"]
+    reason: str = ""  # of a failure
+    tools: tuple[str, ...] = ()  # as they are offered

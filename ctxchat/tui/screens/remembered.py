@@ -1,0 +1,79 @@
+"""Dialogs on what is out of the model's view: recall's hits, and long-term memory."""
+
+from functools import partial
+
+from textual.app import ComposeResult
+
+from ctxchat.agent.chat import Chat
+from ctxchat.commands.remembering import memory_facts
+from ctxchat.core.entry import handle
+from ctxchat.core.event import Recalled
+from ctxchat.core.recall import Memory
+from ctxchat.core.text import one_line, plural
+from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.line import Line, Span, say, spread
+from ctxchat.tui.draw.rows import hit_lines
+from ctxchat.tui.screens.dialog import Dialog, stored_viewer
+from ctxchat.tui.widgets.menu import Menu
+from ctxchat.tui.widgets.sheet import Chosen
+
+
+class _Listing(Dialog[str]):
+    """Its answer is a slash command to run, or the handle of a message to go to."""
+
+    def __init__(self, heading: str, note: str, blocks: list[Block], empty: str) -> None:
+        super().__init__(heading, note)
+        self._menu = Menu(blocks or [Drawn(lambda width: say(empty, width, "muted"))])
+
+    def body(self) -> ComposeResult:
+        yield self._menu
+
+    def take(self, key: str, number: int) -> None:
+        raise NotImplementedError
+
+    def press(self, key: str) -> bool:
+        if len(key) == 1 and self._menu.action:
+            self.take(key, int(Chosen(self._menu.action).argument))
+        return self._menu.press(key) or super().press(key)
+
+    def on_chosen(self, message: Chosen) -> None:
+        message.stop()
+        self.take("enter", int(message.argument))
+
+
+class Hits(_Listing):
+    KEYS = (("↑↓", "choose"), ("Enter", "go to it"), ("p", "pin"), ("o", "open whole"), ("Esc", "close"))
+
+    def __init__(self, chat: Chat, found: Recalled) -> None:
+        blocks: list[Block] = [Drawn(partial(hit_lines, hit, 3), 4, f"hit {at}") for at, hit in enumerate(found.hits)]
+        note = f"{plural(len(found.hits), 'passage')}, best first. Nothing was sent."
+        super().__init__(f"Recall: {one_line(found.query, 80)}", note, blocks, "Nothing in this session matches.")
+        self._chat, self._hits = chat, found.hits
+
+    def take(self, key: str, number: int) -> None:
+        hit = self._hits[number]
+        if key == "enter":
+            self.answer(handle(hit.entry))
+        elif key == "p":
+            self.answer(f"/pin {hit.text}")
+        elif key == "o":
+            self.app.push_screen(stored_viewer(self._chat, handle(hit.entry)))
+
+
+class Memories(_Listing):
+    KEYS = (("↑↓", "choose"), ("Enter", "edit"), ("f", "forget"), ("k", "keep a proposed one"), ("Esc", "close"))
+
+    def __init__(self, chat: Chat) -> None:
+        memories = sorted(chat.keeper.all(), key=lambda each: (not each.proposed, -each.time))
+        blocks: list[Block] = [Drawn(partial(_memory, each), 2, f"memory {each.id}") for each in memories]
+        note = "These facts go into every session. /memory add TEXT adds one."
+        super().__init__("Memory", note, blocks, "Nothing is remembered yet.")
+
+    def take(self, key: str, number: int) -> None:
+        if verb := {"enter": "edit", "f": "forget", "k": "keep"}.get(key):
+            self.answer(f"/memory {verb} {number}")
+
+
+def _memory(memory: Memory, width: int) -> list[Line]:
+    facts = [Span("proposed · " * memory.proposed, "warning"), Span(memory_facts(memory), "muted")]
+    return [*say(f"{memory.id}. {memory.text}", width), spread([Span("   "), *facts], [], width)]
