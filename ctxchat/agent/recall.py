@@ -1,108 +1,199 @@
 """Brings back what was said: for the user, for the model's tool, and by itself with each input."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import zip_longest
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ctxchat.agent.embedding import Embeddings
 from ctxchat.agent.engine import Engine
 from ctxchat.agent.staleness import Staleness
-from ctxchat.context import ranking, recall, stubs
+from ctxchat.context import ranking, recall
 from ctxchat.context.piece import Piece, text_piece
+from ctxchat.context.ranking import Evidence
 from ctxchat.core.entry import Result, User
-from ctxchat.core.passage import entry_of
-from ctxchat.core.query import terms
+from ctxchat.core.passage import MOST_PASSAGES, entry_of, passage_span, searchable
+from ctxchat.core.query import asks, gist, terms
 from ctxchat.core.recall import Hit
 from ctxchat.store import search
 from ctxchat.tools.tool import Job, Tool, built_in
 from ctxchat.tools.workspace import Workspace
 
+_SEEDS = 60  # passages that lend their score to their neighbours
+_MOST_HITS = 400
+_BACKLOG_STEPS = 150  # about a million tokens; the rest of a larger paste is indexed when the user is idle
+_SMALLEST = 12  # tokens of an excerpt
+_LITTLE = 150  # tokens: a smaller share of a small room would hold nothing whole
+
 _log = logging.getLogger(__name__)
-_SEEDS = 60
 
 
 class _Query(Struct):
     query: str
 
 
+class _Found(Struct, frozen=True):
+    place: int
+    hit: Hit
+    offset: int  # in characters, as read_stored counts them
+
+    @property
+    def excerpt(self) -> str:
+        return recall.excerpt(self.hit, self.offset)
+
+
 class Recaller:
     def __init__(self, engine: Engine, workspace: Workspace) -> None:
         self._engine, self._database = engine, engine.services.catalog.database
         self._staleness = Staleness(workspace)
+        self._embeddings = Embeddings(engine)
 
     async def search(self, query: str) -> list[Hit]:
-        engine = self._engine
-        scores = ranking.matched(search.look_up(self._database, self._key, terms(query)))
-        places = self._ranked(scores, ranking.best(scores, _SEEDS, self._held), self._held)
-        taken = self._take(places, engine.services.settings.recall.budget, lambda hit: engine.meter.text(hit.text))
-        return list(taken.values())
+        """The whole active branch, best first. Nothing here is sent, so only the texts count towards the budget."""
+        count, room = self._engine.meter.count, self._engine.services.settings.recall.budget
+        found = await self._search(query, self._held)
+        return [each.hit for each in _within(found, query, room, lambda each: count(each.hit.text), count)]
 
     async def for_input(self, user: User, room: int) -> tuple[list[Hit], Piece | None]:
-        engine, view = self._engine, self._engine.view
-        if room <= 0 or not recall.anything_hidden(view):
-            return [], None
-
-        def hidden(place: int) -> bool:
-            return self._held(place) and not recall.in_full_view(view, entry_of(place))
-
-        def live(place: int) -> bool:
-            return entry_of(place) != user.id and recall.in_full_view(view, entry_of(place))
-
-        try:
-            postings = search.look_up(self._database, self._key, terms(user.text))
-            scores = ranking.matched(postings)
-            seeds = recall.wanted(postings, scores, ranking.best(scores, _SEEDS, hidden), live)
-            places = self._ranked(scores, seeds, hidden)[: 2 * len(seeds)]
-            taken = self._take(places, room - 30, lambda hit: engine.meter.text(recall.excerpt(hit)))
-            while taken:
-                piece = text_piece("recalled", "recalled", "user", recall.quoted(taken[key] for key in sorted(taken)))
-                if engine.meter.tokens(piece) <= room:
-                    return list(taken.values()), piece
-                taken.popitem()
-        except Exception:
-            _log.exception("recall failed")
+        """What bears on the input and is out of view, best first, and the piece of the tail that quotes it."""
+        if room > 0 and recall.anything_hidden(self._engine.view):
+            try:
+                return await self._for_input(user, room)
+            except Exception:
+                _log.exception("recall failed")
+                self._engine.tell_once("Automatic recall failed, so the message went without it. The log says why.")
         return [], None
 
     def tool(self) -> Tool:
+        engine = self._engine
+
         async def prepare(arguments: _Query) -> Job:
             async def run() -> str:
-                engine = self._engine
-                text = recall.quoted(hits) if (hits := await self.search(arguments.query)) else "Nothing matches."
-                return stubs.head(text, min(engine.budget.offload_over, engine.budget.tokens // 4), engine.meter.text)
+                asked = engine.view.open_input
+                itself = asked.id if asked and asked.id in recall.in_full_view(engine.view) else None
+                found = await self._search(arguments.query, lambda at: self._held(at) and entry_of(at) != itself)
+                budget = engine.budget
+                room = min(engine.services.settings.recall.budget, budget.offload_over, budget.tokens // 6)
+                _, piece = self._quote(found, arguments.query, room)
+                return piece.text if piece else "Nothing matches. Try other words."
 
             return Job(run)
 
-        return built_in("recall", "Search all of this conversation, also what you no longer see.", _Query, prepare)
+        description = "Search this whole conversation by key words, also what you no longer see."
+        return built_in("recall", description, _Query, prepare)
 
     def stale_note(self, entry_id: int) -> str:
         return self._staleness.note(self._engine.session.log, entry_id)
 
     def catch_up(self) -> None:
-        pass
+        """Start embedding what is new."""
+        self._embeddings.catch_up()
+
+    async def caught_up(self) -> None:
+        """Embed what is new, and wait until that has ended."""
+        await self._embeddings.caught_up()
 
     def close(self) -> None:
-        pass
+        self._embeddings.close()
 
     @property
     def _key(self) -> int:
-        return self._engine.session.record.key or -1
+        return self._engine.session.record.key or -1  # an unsaved session has 0, where the memories are
 
     def _held(self, place: int) -> bool:
         return self._engine.session.branch.holds_id(entry_of(place))
 
-    def _ranked(self, scores: dict[int, float], seeds: Iterable[int], allowed: Callable[[int], bool]) -> list[int]:
-        rows = {seed: search.around(self._database, self._key, seed, ranking.REACH) for seed in seeds}
-        return ranking.best(ranking.spread(scores, rows), 200, allowed)
+    async def _search(self, query: str, allowed: Callable[[int], bool]) -> Iterator[_Found]:
+        evidence = await self._evidence(query, allowed)
+        scores = self._spread(evidence, ranking.best(evidence.scores, _SEEDS, allowed))
+        return self._read(ranking.best(scores, _MOST_HITS, allowed))
 
-    def _take(self, places: Sequence[int], room: int, cost: Callable[[Hit], int]) -> dict[int, Hit]:
-        taken: dict[int, Hit] = {}
-        texts = search.texts(self._database, self._key, places)
+    async def _for_input(self, user: User, room: int) -> tuple[list[Hit], Piece | None]:
+        view = self._engine.view
+        visible, asking = recall.in_full_view(view), asks(user.text)
+
+        def hidden(place: int) -> bool:
+            return entry_of(place) not in visible and self._held(place)
+
+        def unseen(places: Sequence[int]) -> list[int]:
+            texts = search.texts(self._database, self._key, (each for each in places if view.unit_of(entry_of(each))))
+            return [each for each in places if not recall.shows(view, entry_of(each), texts.get(each, ""))]
+
+        # A statement never recalls by meaning alone, so it need not wait for a vector.
+        evidence = await self._evidence(user.text, hidden, by_meaning=asking)
+        seeds = unseen(ranking.best(evidence.scores, _SEEDS, hidden))
+        others = visible - {user.id}
+        live = [place for place in evidence.scores if place // MOST_PASSAGES in others]
+        if (demand := recall.demand(evidence, seeds, live, asking=asking)) is None:
+            return [], None
+        scores = self._spread(evidence, seeds)
+        ranked = unseen(ranking.best(scores, _MOST_HITS, hidden))
+        ranked = [place for place in ranked if scores[place] >= demand.floor * scores[ranked[0]]]
+        # A fact said once, in passing, has no neighbours to lift it: the best by each measure go first.
+        leaders = [ranking.best(each, 3, set(seeds).__contains__) for each in (evidence.closeness, evidence.words)]
+        first = [place for row in zip_longest(*leaders) for place in row if place is not None]
+        first = [place for place in first if evidence.scores[place] >= 0.4 * evidence.scores[seeds[0]]]
+        places = list(dict.fromkeys([*first, *ranked]))
+        return self._quote(self._read(places), user.text, max(int(room * demand.share), min(room, _LITTLE)))
+
+    async def _evidence(self, query: str, allowed: Callable[[int], bool], *, by_meaning: bool = True) -> Evidence:
+        if not (wanted := terms(query)):
+            return Evidence([])
+        for _ in range(_BACKLOG_STEPS if self._engine.session.writable else 0):
+            if not self._engine.session.log.index_more():
+                break
+            await asyncio.sleep(0)
+        evidence = Evidence(search.look_up(self._database, self._key, wanted))
+        if by_meaning and self._engine.services.settings.recall.embeddings:
+            candidates = ranking.best(evidence.words, 2 * _SEEDS, allowed)
+            evidence.add_closeness(await self._embeddings.closeness(gist(query), candidates))
+        return evidence
+
+    def _spread(self, evidence: Evidence, seeds: Iterable[int]) -> dict[int, float]:
+        return evidence.spread({seed: search.around(self._database, self._key, seed, ranking.REACH) for seed in seeds})
+
+    def _read(self, places: Sequence[int]) -> Iterator[_Found]:
+        """Each text once, however often it was said."""
+        entry_at, note_on, seen = cache(self._engine.session.log.entry), cache(self.stale_note), {""}
         for place in places:
-            if entry := self._engine.session.log.entry(entry_of(place)):
-                who = entry.name if isinstance(entry, Result) else type(entry).__name__.lower()
-                note = self.stale_note(entry.id) if who == "read_file" else ""
-                hit = Hit(entry.id, who, entry.time, texts[place].strip(), note)
-                if (room := room - cost(hit)) < 0:
-                    break
-                taken[place] = hit
-        return taken
+            if entry := entry_at(entry_of(place)):
+                whole = searchable(entry)
+                start, end = passage_span(whole, place % MOST_PASSAGES)
+                if (text := whole[start:end].strip("\n").rstrip()) not in seen:
+                    seen.add(text)
+                    who = entry.name if isinstance(entry, Result) else type(entry).__name__.lower()
+                    note = note_on(entry.id) if who == "read_file" else ""
+                    yield _Found(place, Hit(entry.id, who, entry.time, text, note), start)
+
+    def _quote(self, found: Iterable[_Found], query: str, room: int) -> tuple[list[Hit], Piece | None]:
+        meter = self._engine.meter
+        spare = room - meter.text(recall.OPENING) - 8
+        taken = _within(found, query, spare, lambda each: meter.text(f"{each.excerpt}\n"), meter.text)
+        while taken:
+            text = recall.quoted(each.excerpt for each in sorted(taken, key=lambda each: each.place))
+            if meter.tokens(piece := text_piece("recalled", "recalled", "user", text)) <= room:
+                return [each.hit for each in taken], piece
+            taken.pop()
+        return [], None
+
+
+def _within(
+    found: Iterable[_Found], query: str, room: int, cost: Callable[[_Found], int], weigh: Callable[[str], int]
+) -> list[_Found]:
+    """Up to the first that does not fit. If that is the best one, a part of it does."""
+    taken: list[_Found] = []
+    for each in found:
+        tokens = weigh(each.hit.text) if not taken else 0
+        while (over := (size := cost(each)) - room) > 0:
+            if taken or (tokens := max(tokens - over, tokens // 2)) < _SMALLEST:
+                return taken
+            each = replace(
+                each, hit=replace(each.hit, text=recall.narrowed(each.hit.text, terms(query), tokens, weigh))
+            )
+        taken.append(each)
+        room -= size
+    return taken

@@ -1,7 +1,7 @@
-"""Turns a call into the arguments of `litellm.acompletion`."""
+"""Turns a call into the arguments of `litellm.acompletion` or `litellm.aembedding`."""
 
 from ctxchat.core.message import Json
-from ctxchat.core.model import Call, Model
+from ctxchat.core.model import Call, Model, ModelSpec
 from ctxchat.providers.endpoint import OLLAMA, Endpoint
 from ctxchat.providers.facts import listed_facts
 
@@ -42,6 +42,20 @@ def arguments(call: Call, endpoint: Endpoint) -> Json:
         "num_retries": 0,
         # A streamed block loses fields that must go back unchanged.
         **({"stream": False, "compaction": {"type": "summarize"}} if call.compact else streaming),
+    }
+    return params | {name: value for name, value in ours.items() if value is not None}
+
+
+def embedding_arguments(spec: ModelSpec, endpoint: Endpoint, texts: list[str]) -> Json:
+    params = {name: value for name, value in spec.params.items() if name not in _NOT_THE_USERS}
+    ours = {
+        "model": f"ollama/{endpoint.name}" if endpoint.provider == OLLAMA else endpoint.model,  # no chat route embeds
+        "input": texts,
+        "api_base": endpoint.address,
+        "api_version": spec.api_version,
+        "api_key": endpoint.key or (None if endpoint.ambient else PLACEHOLDER_KEY),
+        "timeout": spec.timeout or (LOCAL_SILENCE if endpoint.local else HOSTED_SILENCE),
+        "max_retries": 0,
     }
     return params | {name: value for name, value in ours.items() if value is not None}
 

@@ -13,12 +13,12 @@ from queue import SimpleQueue
 import msgspec
 
 from ctxchat.core.error import ModelError
-from ctxchat.core.model import Call, Completion, Delta
+from ctxchat.core.model import Call, Completion, Delta, ModelSpec
 from ctxchat.providers import protocol
 from ctxchat.providers.endpoint import require
-from ctxchat.providers.protocol import Cancel, Done, Failed, Progress, Ready, Start
+from ctxchat.providers.protocol import Answer, Cancel, Done, Embed, Embedded, Failed, Progress, Ready, Start
 
-Listener = Callable[[Progress | Done | Failed], None]
+Listener = Callable[[Answer], None]
 
 
 class Worker:
@@ -45,27 +45,15 @@ class Worker:
             self._running()
 
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
-        import asyncio
+        done = await self._carry_out(Start(next(self._ids), call, require(call.model.spec)), on_delta)
+        assert isinstance(done, Done)
+        return done.completion
 
-        endpoint = require(call.model.spec)
-        loop = asyncio.get_running_loop()
-        inbox: asyncio.Queue[Progress | Done | Failed] = asyncio.Queue()
-
-        def listen(report: Progress | Done | Failed) -> None:
-            with suppress(RuntimeError):  # the caller's loop has closed
-                loop.call_soon_threadsafe(inbox.put_nowait, report)
-
-        child, call_id = self._running(), next(self._ids)
-        child.begin(Start(call_id, call, endpoint), listen)
-        try:
-            while isinstance(report := await inbox.get(), Progress):
-                if on_delta:
-                    on_delta(report.delta)
-        finally:
-            child.abandon(call_id)
-        if isinstance(report, Failed):
-            raise report.error()
-        return report.completion
+    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]:
+        """One packed vector for each text. Without a spec, the local model makes them."""
+        done = await self._carry_out(Embed(next(self._ids), texts, (spec, require(spec)) if spec else None))
+        assert isinstance(done, Embedded)
+        return done.vectors
 
     def close(self) -> None:
         with self._lock:
@@ -73,6 +61,28 @@ class Worker:
             child, self._child = self._child, None
         if child:
             child.stop()
+
+    async def _carry_out(self, order: Start | Embed, on_delta: Callable[[Delta], None] | None = None) -> Answer:
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        inbox: asyncio.Queue[Answer] = asyncio.Queue()
+
+        def listen(report: Answer) -> None:
+            with suppress(RuntimeError):  # the caller's loop has closed
+                loop.call_soon_threadsafe(inbox.put_nowait, report)
+
+        child = self._running()
+        child.begin(order, listen)
+        try:
+            while isinstance(report := await inbox.get(), Progress):
+                if on_delta:
+                    on_delta(report.delta)
+        finally:
+            child.abandon(order.id)
+        if isinstance(report, Failed):
+            raise report.error()
+        return report
 
     def _running(self) -> "_Child":
         with self._lock:
@@ -116,7 +126,7 @@ class _Child:
     def alive(self) -> bool:
         return not self._ended and self.process.poll() is None
 
-    def begin(self, order: Start, listener: Listener) -> None:
+    def begin(self, order: Start | Embed, listener: Listener) -> None:
         line = protocol.encode(order)
         with self._lock:
             if self._ended:

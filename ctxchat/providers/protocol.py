@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from ctxchat.core.error import ErrorKind, ModelError
-from ctxchat.core.model import Call, Completion, Delta
+from ctxchat.core.model import Call, Completion, Delta, ModelSpec
 from ctxchat.core.text import storable
 from ctxchat.providers.endpoint import Endpoint
 
@@ -17,6 +17,12 @@ class Start(Struct, frozen=True, tag=True):
     id: int
     call: Call
     endpoint: Endpoint
+
+
+class Embed(Struct, frozen=True, tag=True):
+    id: int
+    texts: list[str]
+    source: tuple[ModelSpec, Endpoint] | None  # None is the local model
 
 
 class Cancel(Struct, frozen=True, tag=True):
@@ -35,6 +41,11 @@ class Progress(Struct, frozen=True, tag=True):
 class Done(Struct, frozen=True, tag=True):
     id: int
     completion: Completion
+
+
+class Embedded(Struct, frozen=True, tag=True):
+    id: int
+    vectors: list[bytes]
 
 
 class Failed(Struct, frozen=True, tag=True):
@@ -61,8 +72,9 @@ class Failed(Struct, frozen=True, tag=True):
         )
 
 
-Order = Start | Cancel
-Report = Ready | Progress | Done | Failed
+Order = Start | Embed | Cancel
+Answer = Progress | Done | Embedded | Failed
+Report = Ready | Answer
 
 orders: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
 reports: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report)

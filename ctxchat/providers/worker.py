@@ -16,14 +16,17 @@ from typing import Any, BinaryIO
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.message import Json
-from ctxchat.core.model import Completion
+from ctxchat.core.model import Call, Completion, Model
+from ctxchat.core.text import one_line
+from ctxchat.core.vector import packed
 from ctxchat.providers import protocol
-from ctxchat.providers.arguments import PLACEHOLDER_KEY, arguments, without_server_state
+from ctxchat.providers.arguments import PLACEHOLDER_KEY, arguments, embedding_arguments, without_server_state
 from ctxchat.providers.assembly import Assembly, compaction
 from ctxchat.providers.endpoint import OLLAMA, Endpoint, resolved_variables
 from ctxchat.providers.errors import explain, scrub
 from ctxchat.providers.evidence import examine
-from ctxchat.providers.protocol import Cancel, Done, Failed, Progress, Ready, Start
+from ctxchat.providers.minilm import MiniLM
+from ctxchat.providers.protocol import Cancel, Done, Embed, Embedded, Failed, Progress, Ready, Start
 
 BATCH = 0.025  # seconds between deltas
 
@@ -36,6 +39,7 @@ class Service:
         self._litellm = litellm
         self._pipe = pipe
         self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._minilm = MiniLM()
 
     async def serve(self, inbox: asyncio.Queue[protocol.Order]) -> None:
         self._report(Ready())
@@ -44,7 +48,7 @@ class Service:
             await self._warm_up()
         while True:
             match await inbox.get():
-                case Start() as order:
+                case Start() | Embed() as order:
                     self._tasks[order.id] = asyncio.create_task(self._answer(order))
                 case Cancel(call_id):
                     if task := self._tasks.pop(call_id, None):
@@ -62,9 +66,12 @@ class Service:
         self._pipe.write(protocol.encode(report))
         self._pipe.flush()
 
-    async def _answer(self, order: Start) -> None:
+    async def _answer(self, order: Start | Embed) -> None:
         try:
-            self._report(Done(order.id, await self._complete(order)))
+            if isinstance(order, Embed):
+                self._report(Embedded(order.id, await self._embed(order)))
+            else:
+                self._report(Done(order.id, await self._complete(order)))
         except ModelError as error:
             self._report(Failed.of(order.id, error))
         except Exception as error:
@@ -72,6 +79,19 @@ class Service:
         finally:
             self._tasks.pop(order.id, None)
             _bound_log()
+
+    async def _embed(self, order: Embed) -> list[bytes]:
+        if order.source is None:
+            return list(map(packed, await asyncio.to_thread(self._minilm.embed, order.texts)))
+        spec, endpoint = order.source
+        response = await self._litellm.aembedding(**embedding_arguments(spec, endpoint, order.texts))
+        try:
+            vectors = [packed(each["embedding"]) for each in sorted(response.data, key=lambda each: each["index"] or 0)]
+        except (KeyError, TypeError, ValueError, OverflowError):
+            vectors = []
+        if len(vectors) != len(order.texts):
+            raise ModelError("server", f"{spec.id} at {endpoint.place} did not send one vector for each text.")
+        return vectors
 
     async def _complete(self, order: Start) -> Completion:
         request = arguments(order.call, order.endpoint)
@@ -122,8 +142,13 @@ class Service:
         return assembly.completion(stream.final_usage())
 
 
-def _diagnose(error: Exception, order: Start) -> ModelError:
+def _diagnose(error: Exception, order: Start | Embed) -> ModelError:
     """The caller waits for an answer, so there is one even if explaining the error fails."""
+    if isinstance(order, Embed):
+        if order.source is None:
+            return ModelError("internal", f"The local embedding model failed: {one_line(repr(error), 200)}.")
+        spec, endpoint = order.source
+        order = Start(order.id, Call(Model(spec, 0, "guess", local=endpoint.local), [], [], 0), endpoint)
     try:
         explained = explain(examine(error), order.call, order.endpoint)
     except Exception as second:

@@ -36,6 +36,9 @@ class Connection(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         path = urlsplit(self.path).path
         protocol = next((name for ending, name in ROUTES.items() if path.endswith(ending)), None)
+        if path.endswith(("/embeddings", "/api/embed")):
+            self._embed(path, json.loads(raw))
+            return
         if protocol is None:
             self._page(json.loads(raw or b"{}"))
             return
@@ -58,6 +61,13 @@ class Connection(BaseHTTPRequestHandler):
 
     def _headers(self) -> dict[str, str]:
         return {name.lower(): value for name, value in self.headers.items()}
+
+    def _embed(self, path: str, body: dict) -> None:
+        embedder = self.server.strict.embedder
+        embedder.requests.append((self._headers(), body))
+        if embedder.hold:
+            self._wait(embedder.hold)
+        self._json(*embedder.answer(body, ollama=path.endswith("/api/embed")))
 
     def _page(self, body: dict) -> None:
         page = self.server.strict.page(urlsplit(self.path).path, self._headers(), body)

@@ -12,6 +12,7 @@ from typing import Literal, Self
 
 from tests.server.connection import Connection
 from tests.server.counting import PrefixCache, count
+from tests.server.embedder import Embedder
 from tests.server.request import Request
 from tests.server.rules import Notary, flaws, overflow
 from tests.server.script import Fault, Reply, Step
@@ -32,6 +33,7 @@ class StrictServer:
         self.respond: Callable[[Request], Step | None] | None = None
         self.keep: int | None = None
         self.expect_invalid = False
+        self.embedder = Embedder()
 
         self.requests: list[Request] = []
         self.refused: list[Request] = []

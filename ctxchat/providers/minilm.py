@@ -1,0 +1,54 @@
+"""The small local embedding model. Only the worker runs it, and only with the `embeddings` extra."""
+
+import os
+import threading
+from importlib import import_module
+from typing import Any
+
+from ctxchat.core.error import ModelError
+from ctxchat.core.text import one_line
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_LONGEST = 256  # tokens; it was trained on no more
+
+
+class MiniLM:
+    def __init__(self) -> None:
+        self._loading = threading.Lock()
+        self._loaded: tuple[Any, Any] | None = None
+
+    def embed(self, texts: list[str]) -> list[list[float]]:
+        """Blocks. Several threads may call it at once."""
+        with self._loading:
+            tokenizer, session = self._loaded = self._loaded or _load()
+        numpy, vectors = import_module("numpy"), []
+        for text in texts:  # one at a time, which spends nothing on padding
+            ids = numpy.array([tokenizer.encode(text).ids], dtype=numpy.int64)
+            given = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
+            vectors.append(session.run(None, given)[0][0].mean(axis=0).tolist())
+        return vectors
+
+
+def _load() -> tuple[Any, Any]:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is on unless this is set before the import
+    try:
+        runtime, hub, tokenizers = map(import_module, ("onnxruntime", "huggingface_hub", "tokenizers"))
+    except ImportError:
+        text = 'recall.embeddings = "local" needs an extra. Install it with: pip install "ctxchat[embeddings]".'
+        raise ModelError("settings", text) from None
+    tokenizer = tokenizers.Tokenizer.from_file(_fetch(hub, "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_LONGEST)
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1  # this is background work, and a chat model may share the machine
+    return tokenizer, runtime.InferenceSession(_fetch(hub, "onnx/model.onnx"), options, ["CPUExecutionProvider"])
+
+
+def _fetch(hub: Any, name: str) -> str:
+    if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, name), str):
+        return cached
+    try:
+        return str(hub.hf_hub_download(REPOSITORY, name))
+    except Exception as error:
+        text = f"Cannot download {REPOSITORY} (90 MB, once) from Hugging Face: {one_line(str(error), 200)}"
+        raise ModelError("unreachable", text) from None

@@ -1,0 +1,87 @@
+import pytest
+
+from ctxchat.core.entry import User
+from ctxchat.store.database import Database
+from ctxchat.store.index import index
+from ctxchat.store.search import match
+
+
+@pytest.fixture
+def database(tmp_path):
+    opened = Database(tmp_path)
+    yield opened
+    opened.close()
+
+
+def store(database, *texts, session=1):
+    with database.transaction():
+        for number, text in enumerate(texts, 1):
+            index(database, session, User(id=number, text=text))
+
+
+def best(database, query):
+    scores = match(database, 1, query)
+    return max(scores, key=scores.get)
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("She was painting fences.", "who painted the fence"),
+        ("I bought it on Monday.", "when did I buy it"),
+        ("Meet at the café in Malmö.", "cafe malmo"),
+        ("Send your resume.", "résumé"),
+        ("Send your résumé.", "re\u0301sume\u0301"),
+        ("def parse_header(line):", "parseHeader"),
+        ("const userName = getUserName()", "user_name"),
+        ("class HttpClient:", "httpclient"),
+        ("see src/net/upload.py:41", "upload.py"),
+        ("测试服务器的端口是8443", "用哪个端口？"),
+        ("我养了一只猫，叫年糕", "我的猫叫什么"),
+        ("東京タワーに行きました", "タワー"),
+        ("서울에서 만나요", "서울은 어때"),
+        ("Встреча в Москве", "МОСКВЕ"),
+    ],
+)
+def test_a_word_is_found_in_another_form(database, text, query):
+    store(database, "The weather is mild.", text, "今天天气不错")
+    assert list(match(database, 1, query)) == [2]
+
+
+@pytest.mark.parametrize("query", ["ok", "go on", "Yes, please continue.", "thanks!", "好的，继续", "", "what is it?"])
+def test_small_talk_matches_nothing(database, query):
+    store(database, "ok, go on", "Yes, please continue, thanks.", "好的，继续", "what is it?")
+    assert match(database, 1, query) == {}
+
+
+@pytest.mark.parametrize(
+    "query",
+    ['"', 'port" OR "', "NEAR(port, 2)", "port AND NOT", "words:port*", "^port -x", "port\0", "port \ud83d", "_", "²½"],
+)
+def test_any_query_is_safe(database, query):
+    store(database, "the port is 8443")
+    assert list(match(database, 1, query)) == [1] * ("port" in query)
+
+
+def test_a_huge_query_is_searched_by_its_ends(database):
+    store(database, "the certificate expired")
+    assert match(database, 1, " ".join(f"w{number}" for number in range(100_000)) + " which certificate?")
+
+
+def test_a_whole_path_beats_its_scattered_parts(database):
+    store(database, "open net/upload.py", "upload the py file to the net")
+    assert best(database, "net/upload.py") == 1
+
+
+def test_sessions_neither_find_nor_weigh_each_other(database):
+    store(database, "a walrus", "a kettle")
+    alone = match(database, 1, "walrus")
+    store(database, *["walrus"] * 50, session=2)
+    store(database, "a kettle", "a walrus", session=0)
+    assert match(database, 1, "walrus") == alone
+    assert list(match(database, 0, "walrus")) == [2]
+
+
+def test_an_old_passage_is_found_by_words_that_are_all_common(database):
+    store(database, "deploy the server", *["deploy it", "a server"] * 1600)
+    assert best(database, "deploy server") == 1
