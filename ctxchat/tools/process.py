@@ -1,15 +1,20 @@
 """Runs a program for a bounded time, with bounded output, and leaves none of its children behind."""
 
 import asyncio
+import errno
 import os
 import re
-import signal
+import shutil
 import subprocess
+import sys
+import threading
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
+KEPT_BYTES = 50_000  # of each end of a stream
 _MODEL_KEY = re.compile(
     r"_API_(?:KEY|TOKEN)$|_AUTH_TOKEN$|^AZURE_AD_TOKEN$|^AWS_(?:SECRET_|SESSION_|BEARER_)|^HF_TOKEN$"
 )
@@ -27,33 +32,103 @@ def without_keys(named: Collection[str]) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in named and not _MODEL_KEY.search(name)}
 
 
+def guarded(
+    command: Sequence[str], folder: Path, environment: dict[str, str], *, until_stdin_closes: bool = False
+) -> list[str]:
+    """The command line that runs a program under the guard. Raises OSError when there is no such program."""
+    if sys.platform == "win32":
+        return list(command)
+    program = str(folder / command[0]) if "/" in command[0] else command[0]
+    if not shutil.which(program, path=environment.get("PATH", os.defpath)):
+        number = errno.EACCES if "/" in program and Path(program).exists() else errno.ENOENT
+        raise OSError(number, os.strerror(number), command[0])
+    guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
+    return [*guard, str(os.getpid()), "stdin" if until_stdin_closes else "-", *command]
+
+
 async def run_process(
-    command: str | Sequence[str], *, folder: Path, environment: dict[str, str], given: bytes, seconds: float
+    command: str | Sequence[str],
+    *,
+    folder: Path,
+    environment: dict[str, str],
+    given: bytes,
+    seconds: float,
+    merged: bool = False,
 ) -> Finished:
-    """A string goes to the shell. Raises OSError when the program cannot start."""
+    """A string goes to the shell. With `merged`, errors are part of the output. Raises OSError when it cannot start."""
+    process = _start(command, folder, environment, given, merged)
+    output, errors = _Ends(process.stdout), _Ends(process.stderr)
+    status = None
+    try:
+        with suppress(TimeoutError):
+            status = await asyncio.wait_for(asyncio.to_thread(process.wait), seconds)
+    finally:
+        if sys.platform != "win32":
+            process.terminate()
+        await asyncio.to_thread(_finish, process, output, errors)
+    return Finished(status, output.text, errors.text)
+
+
+def _start(
+    command: str | Sequence[str], folder: Path, environment: dict[str, str], given: bytes, merged: bool
+) -> "subprocess.Popen[bytes]":
     import tempfile
 
-    # Files and not pipes: a child left in the background would hold a pipe open.
-    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    else:
+        command = guarded(["/bin/sh", "-c", command] if isinstance(command, str) else command, folder, environment)
+    # A file and not a pipe, which would block us if the program did not read it.
+    with tempfile.TemporaryFile() if given else Path(os.devnull).open("r+b") as stdin:
         stdin.write(given)
         stdin.seek(0)
-        process = subprocess.Popen(
+        return subprocess.Popen(
             command,
+            bufsize=0,
             shell=isinstance(command, str),
             stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if merged else subprocess.PIPE,
             cwd=folder,
             env=environment,
             start_new_session=True,
+            creationflags=flags,
         )
-        status = None
-        try:
-            with suppress(TimeoutError):
-                status = await asyncio.wait_for(asyncio.to_thread(process.wait), seconds)
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
-        stdout.seek(0)
-        stderr.seek(0)
-        return Finished(status, *(file.read(100_000).decode("utf-8", "replace") for file in (stdout, stderr)))
+
+
+def _finish(process: "subprocess.Popen[bytes]", *streams: "_Ends") -> None:
+    if sys.platform == "win32" and process.poll() is None:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, timeout=5)
+        process.kill()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(5)
+    for stream in streams:
+        stream.reader.join(1)  # a process that could not be ended may hold the pipe open
+
+
+class _Ends:
+    """Drains a stream, and keeps its start and its end."""
+
+    def __init__(self, stream: IO[bytes] | None) -> None:
+        self._start = self._end = b""
+        self._size = 0
+        self.reader = threading.Thread(target=self._drain, args=(stream,), daemon=True)
+        self.reader.start()
+
+    def _drain(self, stream: IO[bytes] | None) -> None:
+        if stream is None:
+            return
+        with stream:
+            while data := stream.read(65_536):
+                room = KEPT_BYTES - len(self._start)
+                self._start += data[:room]
+                self._end = (self._end + data[room:])[-KEPT_BYTES:]
+                self._size += len(data)
+
+    @property
+    def text(self) -> str:
+        lost = self._size - len(self._start) - len(self._end)
+        gap = f"\n[{lost:,} bytes of output are left out here.]\n" if lost > 0 else ""
+        return (self._start + gap.encode() + self._end).decode("utf-8", "replace")

@@ -4,7 +4,8 @@ import errno
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -20,8 +21,10 @@ _FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NONBLOCK", "O_NO
 class Workspace:
     """Every method but `name` touches the disk, so it belongs off the event loop. Failures are ToolError."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, protected: Sequence[Path] = ()) -> None:
+        """`protected` are ctxchat's own files and folders. One that lies above the workspace does not close it."""
         self.root = _real(root)
+        self._protected = [_folded(real) for real in map(_real, protected) if real not in self.root.parents]
         self._read: dict[Path, bytes] = {}
 
     @property
@@ -41,7 +44,13 @@ class Workspace:
         if not path.is_relative_to(self.root):
             text = f"{one_line(given, 200)} leads outside the workspace. Use a path relative to its top folder."
             raise ToolError("no_permission", text)
+        if self.is_protected(path):
+            text = f"{one_line(given, 200)} belongs to ctxchat's own settings or data, which only the user may touch."
+            raise ToolError("no_permission", text)
         return path
+
+    def is_protected(self, path: Path) -> bool:
+        return _folded(path).startswith(tuple(self._protected))
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -75,7 +84,7 @@ class Workspace:
 
     def scan(self, folder: Path) -> Iterator[os.DirEntry[str]]:
         with self._explained(folder), os.scandir(folder) as entries:
-            yield from entries
+            yield from (entry for entry in entries if not self.is_protected(Path(entry.path)))
 
     def fingerprint(self, path: Path) -> bytes:
         """Of the content, so that saving a file unchanged is no change. A huge file goes by size and time."""
@@ -114,6 +123,11 @@ class Workspace:
             if error.errno == errno.ENAMETOOLONG:
                 raise ToolError("bad_arguments", f"{name} is too long for a path.") from None
             raise ToolError("failed", f"Cannot read {name}: {error.strerror}.") from None
+
+
+def _folded(path: Path) -> str:
+    """Many file systems take two spellings that differ in case or accents' form for one name."""
+    return unicodedata.normalize("NFC", path.as_posix()).casefold().rstrip("/") + "/"
 
 
 def _real(path: Path) -> Path:

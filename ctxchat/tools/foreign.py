@@ -1,0 +1,135 @@
+"""Turns an MCP server's names, schemas and results into what every provider accepts."""
+
+import base64
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from ctxchat.core.decode import decode
+from ctxchat.core.message import Json
+from ctxchat.core.text import storable
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult, ContentBlock
+
+LONGEST_NAME = 64
+LONGEST_RESULT = 1_000_000
+_LONGEST_PREFIX = 24
+_DEEPEST = 12
+_MOST_REFERENCES = 200  # a few references to references can spell out millions
+_CHOICES = ("anyOf", "oneOf", "allOf")
+_KEPT = {"type", "description", "enum", "default", "pattern", "format", "minimum", "maximum"}
+_KEPT |= {"minLength", "maxLength", "minItems", "maxItems"}
+
+
+def prefixes(servers: Collection[str]) -> dict[str, str]:
+    """None holds or ends in the separator, so the tools of two servers never clash. No built-in name holds it."""
+    spelled = {name: re.sub(r"[^A-Za-z0-9-]+", "_", name).strip("_") for name in servers}
+    lettered = {name: each if each[:1].isalpha() else f"mcp{each}" for name, each in spelled.items()}
+    return {name: f"{each}__" for name, each in _distinct(lettered, _LONGEST_PREFIX).items()}
+
+
+def offered_names(prefix: str, tools: Collection[str]) -> dict[str, str]:
+    spelled = {name: re.sub(r"[^A-Za-z0-9_-]+", "_", name) for name in tools}
+    return {name: prefix + each for name, each in _distinct(spelled, LONGEST_NAME - len(prefix)).items()}
+
+
+def _distinct(spelled: dict[str, str], longest: int) -> dict[str, str]:
+    """A digest and not a count tells two apart, so that a name does not depend on the order."""
+    uses = Counter(spelled.values())
+    plain = {name: each for name, each in spelled.items() if len(each) <= longest and (name == each or uses[each] == 1)}
+    taken = set(plain.values())
+    for name in sorted(spelled.keys() - plain.keys()):
+        seed = name.encode(errors="replace")
+        while name not in plain:
+            seed = hashlib.sha256(seed).digest()
+            if (marked := f"{spelled[name][: longest - 7].rstrip('_')}_{seed.hex()[:6]}") not in taken:
+                plain[name] = marked
+                taken.add(marked)
+    return plain
+
+
+def parameters(schema: Json) -> Json:
+    """An object at the top, with no choice there and no reference anywhere. The server still checks each call."""
+    top = _Simplifier(schema).simple(schema, (), 0)
+    properties, required = dict(top.get("properties", {})), list(top.get("required", ()))
+    for key in _CHOICES:
+        for branch in top.get(key, ()):
+            properties = branch.get("properties", {}) | properties
+            required += branch.get("required", ()) if key == "allOf" else ()
+    rest = {"required": list(dict.fromkeys(required))} if required else {}
+    return {"type": "object", "properties": properties, **rest}
+
+
+class _Simplifier:
+    def __init__(self, root: Json) -> None:
+        self._root, self._references = root, 0
+
+    def simple(self, node: object, inside: tuple[str, ...], depth: int) -> dict[str, Any]:
+        if not isinstance(node, dict) or depth > _DEEPEST:
+            return {}
+        if isinstance(reference := node.get("$ref"), str):
+            self._references += 1
+            if reference in inside or self._references > _MOST_REFERENCES:
+                return {"type": "object"}
+            beside = {key: value for key, value in node.items() if key != "$ref"}
+            return self.simple(self._target(reference) | beside, (*inside, reference), depth)
+
+        def below(child: object) -> dict[str, Any]:
+            return self.simple(child, inside, depth + 1)
+
+        kept = {key: value for key, value in node.items() if key in _KEPT and value is not None}
+        if "const" in node:
+            kept["enum"] = [node["const"]]
+        for key in _CHOICES:
+            if isinstance(node.get(key), list) and node[key]:
+                kept["anyOf" if key == "oneOf" else key] = [below(each) for each in node[key]]
+        if isinstance(fields := node.get("properties"), dict):
+            kept.setdefault("type", "object")
+            kept["properties"] = {name: below(each) for name, each in fields.items()}
+            listed = node["required"] if isinstance(node.get("required"), list) else []
+            if required := [name for name in fields if name in listed]:
+                kept["required"] = required
+        if isinstance(others := node.get("additionalProperties"), dict):
+            kept["additionalProperties"] = below(others)
+        if "array" in (kinds if isinstance(kinds := kept.get("type"), list) else [kinds]):
+            kept["items"] = below(node.get("items"))
+        return kept
+
+    def _target(self, reference: str) -> dict[str, Any]:
+        node: Any = self._root if reference.startswith("#") else {}
+        for step in reference.split("/")[1:]:
+            if isinstance(node, list):
+                node = {str(at): each for at, each in enumerate(node)}
+            node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+        return node if isinstance(node, dict) else {}
+
+
+def result_text(result: "CallToolResult") -> str:
+    parts = [_block_text(block) for block in result.content]
+    # A server that gives both is meant to say the same in each.
+    if result.structured_content is not None and not any(each.type == "text" and each.text for each in result.content):
+        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    text = "\n".join(filter(None, parts)) or "[No output.]"
+    if len(text) > LONGEST_RESULT:
+        text = f"{text[:LONGEST_RESULT]}\n[{len(text) - LONGEST_RESULT:,} more characters are left out.]"
+    return storable(text)
+
+
+def _block_text(block: "ContentBlock") -> str:
+    if block.type == "text":
+        return block.text
+    if block.type == "resource_link":
+        return f"[Link to {block.name}: {block.uri}] {block.description or ''}".rstrip()
+    if block.type != "resource":
+        return f"[{block.mime_type}, about {len(block.data) * 3 // 4:,} bytes, which cannot be shown.]"
+    resource = block.resource
+    if hasattr(resource, "text"):
+        return f"[{resource.uri}]\n{resource.text}"
+    with suppress(ValueError):
+        return f"[{resource.uri}]\n{decode(base64.b64decode(resource.blob))}"
+    return f"[{resource.uri}: {resource.mime_type or 'binary data'}, which cannot be shown.]"

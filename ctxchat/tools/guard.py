@@ -1,0 +1,105 @@
+"""A POSIX program that runs a command, and ends all that it started when the command or ctxchat ends.
+
+It is a process of its own because a killed ctxchat can do nothing. It starts for every command, so it imports little.
+Arguments: ctxchat's process id, "stdin" to stop also when that closes or "-", then the command.
+"""
+
+import os
+import select
+import signal
+import sys
+import time
+
+_GRACE = 0.4  # seconds to leave in good order
+_SET_CHILD_SUBREAPER = 36
+
+
+def main(parent: int, watch_stdin: bool, command: list[str]) -> int:
+    _adopt_orphans()
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    try:
+        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+        child = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=ignored_by_python)
+    except OSError as error:
+        print(f"{command[0]}: {error.strerror}", file=sys.stderr)
+        return 127
+    os.close(1)
+
+    events = select.poll()
+    events.register(woken, select.POLLIN)
+    if watch_stdin:
+        events.register(0, select.POLLHUP)
+    statuses: dict[int, int] = {}
+    deadline = float("inf")
+    while _reap(statuses) and child not in statuses and os.getppid() == parent and time.monotonic() < deadline:
+        for source, _ in events.poll(200):
+            if source == 0:
+                events.unregister(0)
+                deadline = time.monotonic() + _GRACE
+            elif set(os.read(woken, 512)) != {signal.SIGCHLD}:
+                deadline = 0
+    _end_all(child, statuses)
+    status = statuses.get(child, 1)
+    return status if status >= 0 else 128 - status
+
+
+def _adopt_orphans() -> None:
+    """On Linux even a process that left its group, as a daemon does, then becomes our child."""
+    if sys.platform == "linux":
+        try:
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        except (ImportError, OSError, AttributeError):
+            pass
+
+
+def _reap(statuses: dict[int, int]) -> bool:
+    """Whether any child is left."""
+    try:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            statuses[ended[0]] = os.waitstatus_to_exitcode(ended[1])
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _end_all(group: int, statuses: dict[int, int]) -> None:
+    started = time.monotonic()
+    _send(-group, signal.SIGTERM)
+    while (_reap(statuses) or _send(-group, 0)) and time.monotonic() < started + _GRACE:
+        time.sleep(0.005)
+    _send(-group, signal.SIGKILL)
+    # Each one that dies hands its own children to us.
+    while _reap(statuses) and [each for each in _children() if _send(each, signal.SIGKILL)]:
+        if time.monotonic() > started + 10:
+            break
+        time.sleep(0.005)
+
+
+def _send(target: int, number: int) -> bool:
+    try:
+        os.kill(target, number)
+    except OSError:
+        return False
+    return True
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):  # noqa: PTH208
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:  # noqa: PTH123
+                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(name))
+        except (OSError, IndexError):
+            pass
+    return found
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]), sys.argv[2] == "stdin", sys.argv[3:]))
