@@ -97,6 +97,10 @@ class Driver:
             self.server.script(reads(f"{number}.txt"), f"Read {number}.")
             await self.send(f"Read file {number}.")
 
+    async def attach(self, name, text):
+        (self.workspace / name).write_text(text)
+        await self.send(f"/attach {name}")
+
     def add_tool(self, name, run, side_effects=True):
         """`run` is an async function of the arguments."""
 

@@ -1,12 +1,14 @@
 """What a front end talks to: the open session, its model, and the ways to change either."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from ctxchat.agent.attachments import Tray
 from ctxchat.agent.consent import Consent
 from ctxchat.agent.engine import Engine
 from ctxchat.agent.memory import Keeper
@@ -14,21 +16,25 @@ from ctxchat.agent.policy import plan_budget
 from ctxchat.agent.services import Asker, Services
 from ctxchat.agent.session import Session
 from ctxchat.agent.speaker import Speaker
+from ctxchat.agent.toolbox import Toolbox
 from ctxchat.agent.toolset import toolset
 from ctxchat.agent.turn import Agent
 from ctxchat.config.home import Home
 from ctxchat.config.models import resolve_model
 from ctxchat.config.settings import Settings
-from ctxchat.core.entry import Cut, Entry, Status
+from ctxchat.core.entry import Cut, Entry, Message, Status
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Event, Failed, Notice, Opened, Ready
+from ctxchat.core.event import Activity, Event, Failed, Notice, Opened, Ready
 from ctxchat.core.gauge import Gauge, Line
 from ctxchat.core.model import Choice
+from ctxchat.core.passage import full_text
 from ctxchat.core.session import SessionInfo
 from ctxchat.core.text import storable
 from ctxchat.store.catalog import Record
 from ctxchat.store.scratch import Scratch
 from ctxchat.tools.workspace import Workspace
+
+_SERVERS_WAIT = 10.0  # seconds
 
 
 class Chat:
@@ -39,8 +45,12 @@ class Chat:
         self.on_summary: Callable[[], None] = lambda: None  # one has been written in the background
         self._agent: Agent | None = None
         self._joining: asyncio.Task[ChatError | None] | None = None
-        self._workspace = Workspace(Path(record.workspace))
+        self.tray = Tray()
+        self.toolbox = Toolbox(services)
+        self._tools_version: int | None = None  # of the toolbox when the agent got its tools; None until it starts
+        self._workspace = self._workspace_at(record.workspace)
         self._consent = Consent(services)
+        self._waited = False
 
     @property
     def settings(self) -> Settings:
@@ -61,6 +71,10 @@ class Chat:
     @property
     def model_name(self) -> str:
         return self.session.record.choice.name or ""
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.session.record.workspace)
 
     @property
     def asker(self) -> Asker:
@@ -94,6 +108,9 @@ class Chat:
             return None
 
         self._leave()
+        if self._tools_version is None and self.session.writable:
+            self._tools_version = 0
+            self.toolbox.start()
         self.session.report_damage()
         self.keeper.mention_proposals()
         self._joining = asyncio.create_task(join())
@@ -103,7 +120,21 @@ class Chat:
         error = await asyncio.shield(self._joining) if self._joining else None
         if self._agent is None:
             raise error or ChatError("settings", "No model is chosen. Name one with /model.")
+        if self._tools_version not in (None, self.toolbox.version) and not self._agent.engine.allowance:
+            self._tools_version = self.toolbox.version
+            self._agent.engine.configure(toolset(self._agent, self.toolbox))
         return self._agent
+
+    async def agent_with_tools(self) -> Agent:
+        """For a turn: servers that are still starting get a moment, since a later change of tools costs the cache."""
+        if any(server.state == "starting" for server in self.toolbox.servers.states()) and not self._waited:
+            self._waited = True
+            self.services.emit(Activity("Starting MCP servers"))
+            try:
+                await self.toolbox.servers.settle(_SERVERS_WAIT)
+            finally:
+                self.services.emit(Activity(""))
+        return await self.agent()
 
     async def switch_model(self, choice: Choice) -> Agent:
         await self._settled()
@@ -120,12 +151,14 @@ class Chat:
             if agent and resolve_model(settings, choice) == agent.engine.speaker.model.spec:
                 # A size that was lowered for this model earlier is no reason to refuse another setting.
                 clean = not plan_budget(before, agent.engine.speaker.model, strict=False)[1]
-                agent.engine.configure(toolset(agent), strict=clean)
+                agent.engine.configure(toolset(agent, self.toolbox), strict=clean)
             elif choice.name:
                 await self._join(choice, strict=False)
         except ChatError:
             self.services.settings = before
             raise
+        if settings.mcp != before.mcp:
+            await self.toolbox.renew()
 
     async def wind_up(self) -> None:
         """What is done when the user ends a session. Its failure stops nothing."""
@@ -145,12 +178,27 @@ class Chat:
         session = Session(self.services, replace(record, choice=choice, workspace=workspace))
         self._leave()
         self.session.close()
-        self.session, self._workspace, self._consent = session, Workspace(Path(workspace)), Consent(self.services)
+        self.session, self._workspace, self._consent = session, self._workspace_at(workspace), Consent(self.services)
         self.services.emit(Opened())
         self.begin()
 
     def gauge(self, draft: str = "") -> Gauge | None:
-        return self._agent.panel.gauge("" if draft.startswith("/") else draft) if self._agent else None
+        draft = "" if re.match(r"/[a-z-]*(?: |$)", draft) else draft
+        attached = sum(tokens or 0 for _, tokens in self.attached(draft))
+        return self._agent.panel.gauge(draft, attached) if self._agent else None
+
+    def attached(self, draft: str) -> list[tuple[str, int | None]]:
+        """The name and size of each file that would go with this message. A fault has its text and no size."""
+        try:
+            items = self.tray.pending(draft, self.folder)
+        except ChatError as error:
+            return [(error.text, None)]
+        return [(each.name, self.tray.tokens(each, self._agent.engine) if self._agent else 0) for each in items]
+
+    def find(self, text: str) -> list[int]:
+        """The messages that hold a text, in any letter case, oldest first."""
+        wanted, said = text.casefold(), filter(self.session.branch.holds, self.session.log.forwards())
+        return [each.id for each in said if isinstance(each, Message) and wanted in full_text(each).casefold()]
 
     def inspect(self) -> list[Line]:
         return self._agent.panel.lines() if self._agent else []
@@ -185,9 +233,14 @@ class Chat:
         with suppress(ChatError):
             self.session.scratch.put("draft", storable(text) or None)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self._leave()
         self.session.close()
+        await self.toolbox.servers.close()
+
+    def _workspace_at(self, folder: str) -> Workspace:
+        """The model must not be able to change ctxchat's settings, or read its keys."""
+        return Workspace(Path(folder), protected=[self.home.config, self.home.data, *self.services.config_files])
 
     async def _settled(self) -> None:
         if self._joining:
@@ -199,7 +252,7 @@ class Chat:
         engine = Engine(services, session, speaker)
         agent, model = Agent(engine, self._consent, self._workspace), speaker.model
         agent.background.on_ready = lambda: self.on_summary()
-        engine.configure(toolset(agent), strict=strict and model.window_source != "guess")
+        engine.configure(toolset(agent, self.toolbox), strict=strict and model.window_source != "guess")
         await engine.warm()
         if self._agent:
             self._agent.close()

@@ -14,7 +14,7 @@ from ctxchat.context.budget import Threshold
 from ctxchat.context.compact import Split, Summary
 from ctxchat.context.shrink import Shrinker
 from ctxchat.context.view import View
-from ctxchat.core.entry import Compaction, Cut, Revision, Shrink, Undo, handle
+from ctxchat.core.entry import Compaction, Cut, Restore, Revision, Shrink, Undo, handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Notice, Review
 from ctxchat.core.size import Size
@@ -144,13 +144,29 @@ class Cutter:
             raise ChatError("usage", "There is no cut to undo.")
         raise ChatError("usage", f"{handle(cut_id)} is not a cut that is in force. /undo alone takes back the latest.")
 
+    def restore(self, entry_id: int) -> None:
+        """Put one cleared, offloaded or shortened message back whole."""
+        engine = self.engine
+        if (unit := engine.view.unit_of(entry_id)) is None:
+            raise ChatError("usage", f"{handle(entry_id)} is not in view. /undo brings back what was compacted.")
+        if unit.status(entry_id) == "live":
+            raise ChatError("usage", f"{handle(entry_id)} is whole already.")
+        after = engine.view.after(Restore(entry=entry_id))
+        if (spare := engine.projector.spare(after)) < 0:
+            raise ChatError("usage", f"{handle(entry_id)} is {-spare:,} tokens too large to restore. /open shows it.")
+        hold = self._triggers_at(engine.projector.weigh(after).tokens, after.count)
+        engine.session.append(Restore(entry=entry_id, hold=hold))
+
     def revise(self, text: str) -> None:
         if compaction := self.engine.view.compaction:
             self.engine.session.append(Revision(cut=compaction.id, summary=self._checked(text)))
 
     def _would_be_redone(self, cut: Cut) -> bool:
-        budget, tokens = self.engine.budget, self.engine.tokens + cut.before - cut.after
         messages = self.engine.view.count + (cut.count if isinstance(cut, Compaction) else 0)
+        return self._triggers_at(self.engine.tokens + cut.before - cut.after, messages)
+
+    def _triggers_at(self, tokens: int, messages: int) -> bool:
+        budget = self.engine.budget
         return any(
             each.reached(tokens, messages) for each in (budget.trigger, budget.clear_trigger, budget.arguments_trigger)
         )

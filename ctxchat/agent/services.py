@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from ctxchat.config.home import Home
@@ -40,6 +41,7 @@ class Services:
     catalog: Catalog
     backend: Backend
     asker: Asker = field(default_factory=Unattended)
+    config_files: tuple[Path, ...] = ()  # named by --config
     yes: bool = False  # every tool is allowed without asking
     lasting: bool = True  # more input may come, so work in the background is not wasted
     listeners: list[Callable[[Event], None]] = field(default_factory=list)

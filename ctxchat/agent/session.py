@@ -21,6 +21,7 @@ from ctxchat.core.entry import (
     Message,
     Notes,
     Pin,
+    Restore,
     Result,
     Rewind,
     Shrink,
@@ -87,7 +88,7 @@ class Session:
         earlier = [entry for entry in reversed(standing) if entry.id < start]
         earlier = [*islice(self.log.backwards(Notes, before=start, page=1), 1), *earlier]
         if kept and (entry := self.log.entry(kept)):
-            shrinks = takewhile(lambda each: each.id > kept, self.log.backwards(Shrink, before=start, page=20))
+            shrinks = takewhile(lambda each: each.id > kept, self.log.backwards(Shrink, Restore, before=start, page=20))
             earlier = sorted([*earlier, entry, *shrinks], key=lambda each: each.id)
         # An older compaction may lie past the latest one's boundary, and must not take anything out again.
         later = (each for each in self.log.forwards(start) if not isinstance(each, Compaction) or each == latest)

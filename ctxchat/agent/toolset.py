@@ -1,18 +1,20 @@
 """Chooses the tools that a model is offered."""
 
-from fnmatch import fnmatchcase
-
 from msgspec import Struct
 
 from ctxchat.agent.cuts import Order
 from ctxchat.agent.delegate import delegate_tool
 from ctxchat.agent.notes import notes_tool
+from ctxchat.agent.toolbox import Toolbox
 from ctxchat.agent.turn import Agent
 from ctxchat.context import stubs
 from ctxchat.context.warner import nearness
 from ctxchat.core.entry import parse_handle
+from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
+from ctxchat.tools.changing import change_tools
 from ctxchat.tools.files import read_tools
+from ctxchat.tools.process import without_keys
 from ctxchat.tools.stored import read_stored_tool
 from ctxchat.tools.tool import Job, Tool, built_in
 
@@ -21,16 +23,49 @@ class _Compact(Struct):
     focus: str = ""
 
 
-def toolset(agent: Agent) -> list[Tool]:
+class _Ask(Struct):
+    question: str
+
+
+def toolset(agent: Agent, toolbox: Toolbox) -> list[Tool]:
+    return [tool for tool in all_tools(agent, toolbox) if toolbox.is_on(tool.name)]
+
+
+def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
     """The most needed first: a small window gets only the start of the list."""
-    engine = agent.engine
-    tools = [_read_stored(agent), *read_tools(agent.workspace), agent.recaller.tool()]
-    if engine.purpose == "chat":  # a sub-agent only reads
-        tools += [notes_tool(engine), agent.keeper.tool()]
-        tools += [_compact(agent)] if engine.services.settings.context.strategy != "off" else []
-        tools.append(delegate_tool(agent, toolset))
-    enabled = agent.engine.services.settings.tools.enabled
-    return [tool for tool in tools if enabled is None or any(fnmatchcase(tool.name, each) for each in enabled)]
+    engine, services = agent.engine, agent.engine.services
+    reading = [_read_stored(agent), *read_tools(agent.workspace)]
+    if engine.purpose == "delegate":
+        return [*reading, agent.recaller.tool()]
+    changing = change_tools(
+        agent.workspace, lambda: without_keys(services.key_variables), services.settings.tools.timeout
+    )
+    compacting = [_compact(agent)] if services.settings.context.strategy != "off" else []
+    return [
+        *reading,
+        *changing,
+        agent.recaller.tool(),
+        *toolbox.servers.tools(),  # the user set these up, so they come before our own conveniences
+        notes_tool(engine),
+        agent.keeper.tool(),
+        *compacting,
+        _ask_user(agent),
+        delegate_tool(agent, lambda helper: toolset(helper, toolbox)),
+    ]
+
+
+def _ask_user(agent: Agent) -> Tool:
+    async def prepare(arguments: _Ask) -> Job:
+        if not arguments.question.strip():
+            raise ToolError("bad_arguments", "The question is empty.")
+
+        async def run() -> str:
+            agent.questions.append(storable(arguments.question.strip()))
+            return "Asked. The answer will be the user's next message."
+
+        return Job(run)
+
+    return built_in("ask_user", "Stop and ask the user, when you cannot go on without their answer.", _Ask, prepare)
 
 
 def _read_stored(agent: Agent) -> Tool:

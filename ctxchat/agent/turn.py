@@ -43,6 +43,7 @@ class Agent:
         self.panel = Panel(self.cutter, self.keeper)
         self.runner = Runner(engine, consent)
         self.wanted_compaction: Order | None = None  # by the model, for when its calls have their results
+        self.questions: list[str] = []  # that the model has for the user
 
     def say(self, user: User) -> User:
         session = self.engine.session
@@ -69,7 +70,7 @@ class Agent:
             if error.kind not in ("too_big", "storage"):
                 emit(Notice("Your message is saved. /retry sends it again."))
         finally:
-            engine.allowance, engine.asides, self.wanted_compaction = None, [], None
+            engine.allowance, engine.asides, self.wanted_compaction, self.questions = None, [], None, []
             self.panel.announce()
             emit(TurnEnded(outcome))
         return outcome
@@ -96,6 +97,10 @@ class Agent:
             results = await self.runner.run(reply)
             await self.pipeline.offload_arrivals()
             await self._compact_if_wanted()
+            if self.questions:
+                # As a reply, it stays in the transcript and outlasts a resume like any other.
+                engine.session.append(Assistant(text="\n\n".join(self.questions), model=reply.model))
+                return "needs_user"
             changing = [name for name, tool in engine.tools.items() if tool.side_effects]
             engine.asides = [piece for piece in engine.asides if piece.part != "tail"]
             if advice := circles.advice(reply, results, changing):

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from ctxchat.agent.attachments import Attached
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.services import Unattended
 from ctxchat.cli.pipe import silence_stdout
@@ -56,7 +57,7 @@ async def run_inputs(
             asyncio.get_running_loop().add_signal_handler(getattr(signal, name), interrupt)
     chat.subscribe(watch)
     chat.asker = _Showing(chat)
-    inbox.attachments += attachments
+    chat.tray.items += [Attached(each.name, each) for each in attachments]
     chat.begin()
     try:
         await chat.agent()

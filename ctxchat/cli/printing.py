@@ -9,6 +9,7 @@ from ctxchat.core.entry import Assistant, Compaction, Cut, Entry, Result, Shrink
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import (
     Activity,
+    Copy,
     Event,
     Failed,
     Logged,
@@ -59,7 +60,7 @@ class TextPrinter:
                 )
             case Warned(alert):
                 self._say(f"warning: {alert.text}")
-            case Notice(text) | Show(text=text):
+            case Notice(text) | Show(text=text) | Copy(text):
                 self._say(text)
             case Failed(text=text):
                 self._say(f"ctxchat: {text}")
@@ -100,7 +101,7 @@ class JsonPrinter:
                 return [{"type": "recall", "hits": found, "tokens": tokens, "automatic": automatic}]
             case Warned(alert):
                 return [{"type": "warning", "limit": alert.limit, "text": alert.text, "urgent": alert.urgent}]
-            case Notice(text) | Show(text=text):
+            case Notice(text) | Show(text=text) | Copy(text):
                 return [{"type": "notice", "text": text}]
             case Failed(kind, text):
                 return [{"type": "error", "kind": kind, "text": text}]

@@ -42,6 +42,7 @@ def _run(home: Home, arguments: Namespace, worker: Worker) -> int:
         chat = open_chat(home, arguments, worker)
     except ChatError as error:
         raise ChatError(error.kind, f"{error.text}\n{keep_unsent()}") from error
+    chat.tray.mentions = bool(arguments.prompt or arguments.script)
     return asyncio.run(run_inputs(chat, inputs, attachments, keep_unsent, as_json=arguments.json))
 
 

@@ -31,7 +31,9 @@ def open_chat(home: Home, arguments: Namespace, backend: Backend, *, writable: b
     _keep_log(home)
     record = chosen_record(catalog, arguments) or Record(catalog.new_id(), "")
     record = replace(record, choice=_choice(home, arguments, loaded, record), workspace=_workspace(arguments, record))
-    return Chat(Services(home, loaded.settings, catalog, backend, yes=arguments.yes), record, writable=writable)
+    files = (Path(arguments.config).expanduser().absolute(),) if arguments.config else ()
+    services = Services(home, loaded.settings, catalog, backend, config_files=files, yes=arguments.yes)
+    return Chat(services, record, writable=writable)
 
 
 def _choice(home: Home, arguments: Namespace, loaded: Loaded, record: Record) -> Choice:

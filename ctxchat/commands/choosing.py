@@ -61,6 +61,12 @@ async def theme(chat: Chat, arguments: str) -> None:
     chat.services.emit(Show("theme", "Themes colour the screen, which this run does not have.", arguments))
 
 
+async def rename(chat: Chat, arguments: str) -> None:
+    if title := arguments or await chat.asker.review(Review("The session's title", chat.title)):
+        chat.session.rename(title)
+        chat.services.emit(Notice(f"The session is now called “{chat.title}”."))
+
+
 async def new(chat: Chat, arguments: str) -> None:
     await chat.wind_up()
     chat.open(Record(chat.services.catalog.new_id(), ""))

@@ -35,6 +35,13 @@ async def compact(chat: Chat, arguments: str) -> None:
 
 async def clear_tools(chat: Chat, arguments: str) -> None:
     leading, given = options(arguments, "keep")
+    if leading[:1].lower() == "e":
+        cutter = (await chat.agent()).cutter
+        plan = cutter.shrinker.clear_named([_entry_id(name, "/clear-tools e12") for name in leading.split()])
+        if plan is None:
+            raise ChatError("usage", f"{one_line(leading, 40)} is no tool result in view that is worth clearing.")
+        cutter.commit(plan)
+        return
     wanted = given.get("keep", leading)
     keep = whole_number(wanted, "/clear-tools keep:3") if wanted or given else chat.settings.clear.keep
     cutter = (await chat.agent()).cutter
@@ -71,6 +78,14 @@ async def undo(chat: Chat, arguments: str) -> None:
     elif engine.view.held:
         lines.append("Automatic cuts now wait until the window is full.")
     chat.services.emit(Notice("\n".join(lines)))
+
+
+async def restore(chat: Chat, arguments: str) -> None:
+    agent = await chat.agent()
+    before, entry_id = agent.engine.tokens, _entry_id(arguments, "/restore e12")
+    agent.cutter.restore(entry_id)
+    sizes = f"{short_count(before)} → {short_count(agent.engine.tokens)}"
+    chat.services.emit(Notice(f"{handle(entry_id)} is whole again, {sizes}."))
 
 
 async def summary(chat: Chat, arguments: str) -> None:

@@ -9,10 +9,8 @@ from contextlib import suppress
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.parse import Invocation, parse_input
 from ctxchat.commands.table import BY_NAME, find
-from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Failed, QueueChanged, Returned
-from ctxchat.core.message import Attachment
 from ctxchat.core.text import one_line, storable
 
 _log = logging.getLogger(__name__)
@@ -27,7 +25,6 @@ class Inbox:
         self._instant: set[asyncio.Task[None]] = set()
         self._closed = False
         self._unsent: list[str] = []
-        self.attachments: list[Attachment] = []  # for the next message
         chat.on_summary = self._wake
 
     @property
@@ -41,7 +38,7 @@ class Inbox:
 
     def submit(self, text: str) -> None:
         text = storable(text)
-        if not text.strip() and not self.attachments:
+        if not text.strip() and not self._chat.tray.items:
             return
         parsed = parse_input(text, BY_NAME)
         if self.busy and isinstance(parsed, Invocation) and _is_instant(parsed):
@@ -63,6 +60,14 @@ class Inbox:
             self._give_back("\n\n".join(waiting))
             self._emit(QueueChanged())
 
+    def take_back(self) -> str | None:
+        """The last input that is still waiting, for the user to change."""
+        if not self.queued:
+            return None
+        text = self._queue.pop()
+        self._emit(QueueChanged())
+        return text
+
     async def drain(self) -> None:
         while self._running:
             await asyncio.wait([self._running])
@@ -78,7 +83,7 @@ class Inbox:
         await self.drain()
         if self._unsent:
             self._chat.save_draft("\n\n".join(filter(None, [*self._unsent, self._chat.draft])))
-        self._chat.close()
+        await self._chat.close()
 
     def _give_back(self, text: str) -> None:
         if self._closed:
@@ -139,15 +144,15 @@ class Inbox:
                     raise ChatError("usage", f"/{command.name} takes nothing after it. To send this, begin with //.")
                 await command.run(self._chat, parsed.arguments)
                 return
-            agent = await self._chat.agent()
-            agent.say(User(text=parsed, attachments=tuple(self.attachments)))
+            agent = await self._chat.agent_with_tools()
+            agent.say(self._chat.tray.message(parsed, self._chat.folder))
         except BaseException as error:
             if not isinstance(parsed, Invocation) or (
                 isinstance(error, ChatError) and error.kind in ("usage", "settings")
             ):
                 self._give_back(text)
             raise
-        self.attachments.clear()
+        self._chat.tray.items.clear()
         await agent.answer()
 
 

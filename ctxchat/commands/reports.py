@@ -39,6 +39,11 @@ async def open_stored(chat: Chat, arguments: str) -> None:
         chat.services.emit(Show("stored", chat.read_stored(name), name.lower()))
 
 
+async def find(chat: Chat, arguments: str) -> None:
+    found = ", ".join(map(handle, chat.find(arguments))) if arguments else ""
+    chat.services.emit(Show("find", f"Found in: {found or 'no message'}.", arguments))
+
+
 async def cost(chat: Chat, arguments: str) -> None:
     rows = [f"{purpose} with {model}: {_spent(each)}" for (purpose, model), each in chat.session.log.totals().items()]
     if len(rows) > 1:

@@ -1,14 +1,19 @@
 """Every slash command. Completion, help, the palette and the manual's reference all read this table."""
 
 import difflib
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 
+from ctxchat.agent.attachments import paths_like
 from ctxchat.agent.chat import Chat
-from ctxchat.commands import choosing, cutting, pinning, remembering, reports, talking
+from ctxchat.commands import choosing, cutting, files, pinning, remembering, reports, talking, tooling
 from ctxchat.config.load import setting_keys
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Quit, Show
+
+_PATH = re.compile(r"^/attach (?P<attached>.*)\Z|(?<!\S)@(?P<mentioned>(?:\\ |\S)*)\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +59,7 @@ COMMANDS = (
     ),
     Command(
         "clear-tools",
-        "[keep:N]",
+        "[keep:N | ENTRY...]",
         "Replace old tool results with a line and a handle",
         cutting.clear_tools,
         words=("keep:",),
@@ -67,6 +72,7 @@ COMMANDS = (
         words=("history",),
     ),
     Command("undo", "[ENTRY]", "Take back the latest cut, or the one named", cutting.undo),
+    Command("restore", "ENTRY", "Put one cleared or offloaded item back whole", cutting.restore),
     Command("summary", "[TEXT]", "Read or edit the summary", cutting.summary),
     Command("pin", "[TEXT | ENTRY]", "Keep a text, or the last message, in every request", pinning.pin),
     Command("unpin", "N", "Remove item N from the ledger", pinning.unpin),
@@ -86,7 +92,28 @@ COMMANDS = (
     Command("notes", "[TEXT]", "Read or edit the model's notes", remembering.notes),
     Command("retry", "", "Ask for the last reply again", talking.retry),
     Command("continue", "", "Go on with a reply or a turn that was cut off", talking.go_on),
+    Command("edit", "[ENTRY] [TEXT]", "Change one of your messages, and go on from there", talking.edit),
+    Command("fork", "[ENTRY]", "Go on in a copy of this session", talking.fork),
+    Command("branches", "", "List what /retry and /edit replaced", talking.branches, instant=True),
+    Command("attach", "PATH", "Send a file or an image with your next message", files.attach),
+    Command("detach", "", "Take the attachments off again", files.detach),
+    Command(
+        "copy", "[code [N] | ENTRY]", "Copy the last reply, or its code", files.copy, instant=True, words=("code",)
+    ),
+    Command("find", "[TEXT]", "Find text in the transcript", reports.find, instant=True),
+    Command(
+        "export", "[FILE | md | json]", "Write the whole conversation to a file", files.export, words=("md", "json")
+    ),
+    Command("rename", "[TITLE]", "Give the session another title", choosing.rename),
     Command("model", "[NAME] [window:N] [api_base:URL]", "Switch the model", choosing.model, instant=True),
+    Command(
+        "tools",
+        "[on NAME | off NAME | restart SERVER]",
+        "List the tools and MCP servers, and switch them",
+        tooling.tools,
+        instant=True,
+        words=("on ", "off ", "restart "),
+    ),
     Command("system", "[TEXT]", "Read or change this session's system prompt", choosing.system),
     Command("set", "KEY=VALUE", "Change a setting until you quit", choosing.set_),
     Command("theme", "[NAME]", "Choose the colours", choosing.theme, instant=True),
@@ -106,7 +133,13 @@ def find(name: str) -> Command:
     raise ChatError("usage", f"There is no command /{name}. {hint} To send it as a message, begin with //.")
 
 
-def complete(text: str) -> list[Suggestion]:
+def complete(text: str, folder: Path | None = None) -> list[Suggestion]:
+    """What the text's end may become. Paths are relative to `folder`."""
+    if folder and (path := _PATH.search(text[-500:])):
+        begun = path["attached"] if path["mentioned"] is None else path["mentioned"]
+        space = " " if path["mentioned"] is None else "\\ "
+        names = [name.replace(" ", space) for name in paths_like(begun.replace("\\ ", " "), folder)]
+        return [Suggestion(text.removesuffix(begun) + name, name, "") for name in names if name != begun]
     if not text.startswith("/") or "\n" in text or len(text) > 200:
         return []
     name, space, arguments = text[1:].partition(" ")

@@ -1,26 +1,81 @@
-"""The commands that run a turn again, or further."""
+"""The commands that run a turn again or further, and that branch a conversation."""
 
+from ctxchat.agent import library
 from ctxchat.agent.chat import Chat
-from ctxchat.core.entry import Assistant, Rewind, User
+from ctxchat.core.entry import Assistant, Message, Result, Rewind, Started, User, handle, parse_handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Opened
+from ctxchat.core.event import Notice, Opened, Review
+from ctxchat.core.text import one_line
 
 
 async def retry(chat: Chat, arguments: str) -> None:
-    agent, session = await chat.agent(), chat.session
-    asked = next(filter(session.branch.holds, session.log.backwards(User, page=4)), None)
-    if asked is None:
-        raise ChatError("usage", "There is nothing to retry yet.")
-    last = session.view.last.head if session.view.last else None
+    agent, asked = await chat.agent_with_tools(), _last_input(chat, "retry")
+    last = chat.session.view.last.head if chat.session.view.last else None
     # After a failure in a tool loop the results stand, so that nothing is run twice.
     if last is None or (isinstance(last, Assistant) and not last.calls):
-        session.append(Rewind(to=asked.id + 1 if last is None or last.finish == "done" else last.id))
-        chat.services.emit(Opened())
+        finished = last is None or (last.finish == "done" and bool(last.text.strip()))
+        _rewind(chat, asked.id + 1 if finished or last is None else last.id, worth_keeping=finished)
     await agent.answer()
 
 
 async def go_on(chat: Chat, arguments: str) -> None:
-    agent = await chat.agent()
+    agent = await chat.agent_with_tools()
     if chat.session.view.last is None:
         raise ChatError("usage", "There is nothing to continue yet.")
     await agent.answer()
+
+
+async def edit(chat: Chat, arguments: str) -> None:
+    agent = await chat.agent_with_tools()
+    name, *rest = arguments.split(maxsplit=1) or [""]
+    named = name[:1].lower() == "e" and parse_handle(name) is not None
+    old, given = (chat.session.find(name), "".join(rest)) if named else (_last_input(chat, "edit"), arguments)
+    if not isinstance(old, User) or not chat.session.branch.holds(old):
+        raise ChatError("usage", f"{name} is not one of your messages in this conversation.")
+    note = "The conversation goes on from here. What followed stays as an old branch."
+    text = given or await chat.asker.review(Review("Edit your message", old.text, note))
+    if text and text.strip():
+        _rewind(chat, old.id, worth_keeping=True)
+        agent.say(User(text=text, attachments=old.attachments, images=old.images))
+        await agent.answer()
+
+
+async def fork(chat: Chat, arguments: str) -> None:
+    session = chat.session
+    if not session.record.key:
+        raise ChatError("usage", "There is nothing to fork yet.")
+    before = session.next_id
+    if arguments:
+        point = session.log.entry(parse_handle(arguments) or 0)
+        if point is None:
+            raise ChatError("usage", f'Nothing is stored as "{one_line(arguments, 40)}". Write: /fork, or /fork e12')
+        # A call's results go with it.
+        later = (each.id for each in session.log.forwards(point.id + 1) if not isinstance(each, Started | Result))
+        before = point.id if isinstance(point, Rewind) else next(later, before)
+    original = session.record.id
+    chat.open(library.fork(chat.services.catalog, session, before))
+    chat.services.emit(Notice(f"This is a copy. The original is unchanged: /sessions {original}"))
+
+
+async def branches(chat: Chat, arguments: str) -> None:
+    log, rows = chat.session.log, []
+    for rewind in log.backwards(Rewind):
+        assert isinstance(rewind, Rewind)
+        taken = (each.text for each in log.forwards(rewind.to, rewind.id) if isinstance(each, Message) and each.text)
+        rows.append(f"/fork {handle(rewind.id)}  {one_line(next(taken, ''), 70)}")
+    text = "\n".join(["What /retry and /edit replaced. Each opens as a session of its own:", *rows[:30]])
+    chat.services.emit(Notice(text if rows else "There are no old branches. /retry and /edit leave one each."))
+
+
+def _last_input(chat: Chat, verb: str) -> User:
+    session = chat.session
+    if isinstance(asked := next(filter(session.branch.holds, session.log.backwards(User, page=4)), None), User):
+        return asked
+    raise ChatError("usage", f"There is nothing to {verb} yet.")
+
+
+def _rewind(chat: Chat, to: int, *, worth_keeping: bool) -> None:
+    rewind = chat.session.append(Rewind(to=to))
+    chat.services.emit(Opened())
+    if worth_keeping:
+        chat.services.emit(Notice(f"The old branch stays: /fork {handle(rewind.id)} opens it."))

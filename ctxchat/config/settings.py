@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ctxchat.core.model import SMALLEST_WINDOW, ModelSpec
+from ctxchat.core.server import ServerSpec
 from ctxchat.core.size import Size
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -73,6 +74,7 @@ class RetrySettings(_Table, frozen=True):
 class ToolSettings(_Table, frozen=True):
     enabled: tuple[str, ...] | None = None
     allow: tuple[str, ...] = ()
+    timeout: Amount = 120.0  # seconds for a shell command
 
 
 class HookSettings(_Table, frozen=True):
@@ -96,4 +98,5 @@ class Settings(_Table, frozen=True):
     memory: MemorySettings = MemorySettings()
     retry: RetrySettings = RetrySettings()
     tools: ToolSettings = ToolSettings()
+    mcp: dict[str, ServerSpec] = {}
     hooks: HookSettings = HookSettings()

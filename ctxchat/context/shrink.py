@@ -83,6 +83,10 @@ class Shrinker:
         ]
         return self._plan("clear", [self._cleared(result) for result in old])
 
+    def clear_named(self, ids: Collection[int]) -> Shrink | None:
+        results = [result for unit in self._view.units.values() for result in unit.results if result.id in ids]
+        return self._plan("clear", [self._cleared(result) for result in results])
+
     def large(self) -> Shrink | None:
         """Offload every large item, as the user asks with /offload."""
         over = min(1000, self._budget.tokens // 20)

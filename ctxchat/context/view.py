@@ -15,6 +15,7 @@ from ctxchat.core.entry import (
     Message,
     Notes,
     Pin,
+    Restore,
     Result,
     Revision,
     Shrink,
@@ -111,6 +112,9 @@ class View:
             case Notes():
                 self.notes = entry.text
                 self.ledger = msgspec.structs.replace(self.ledger, notes=entry.text) if entry.by_user else self.ledger
+            case Restore() if unit := self.unit_of(entry.entry):
+                others = {key: stub for key, stub in unit.stubs.items() if key[0] != entry.entry}
+                self.units[unit.id], self.held = replace(unit, stubs=others), self.held or entry.hold
             case Undo():
                 self.held = entry.hold
 

@@ -130,6 +130,13 @@ class Undo(_Entry, frozen=True):
     hold: bool = False  # automatic cuts wait until the window is full, or they would redo this one at once
 
 
+class Restore(_Entry, frozen=True):
+    """Puts one message back whole, whichever cuts had shrunk it."""
+
+    entry: int
+    hold: bool = False
+
+
 class Rewind(_Entry, frozen=True):
     """Takes the messages and cuts from `to` onwards off the conversation. They stay in the log."""
 
@@ -165,7 +172,7 @@ class Spend(_Entry, frozen=True):
 
 Message = User | Assistant | Result
 Cut = Compaction | Shrink
-Entry = System | Message | Started | Cut | Revision | Undo | Rewind | Pin | Unpin | Notes | Spend
+Entry = System | Message | Started | Cut | Revision | Undo | Restore | Rewind | Pin | Unpin | Notes | Spend
 
 Status = Literal["live", "compacted", "cleared", "offloaded", "shortened", "undone"]
 """How the model sees a message now. A cut is "live" or "undone"."""

@@ -100,9 +100,15 @@ class TurnEnded(Struct, frozen=True):
 class Show(Struct, frozen=True):
     """A command wants a screen. A front end without screens prints `text` instead."""
 
-    screen: Literal["help", "context", "sessions", "model", "theme", "stored", "memory"]
+    screen: Literal["help", "context", "sessions", "model", "theme", "stored", "memory", "tools", "find", "setup"]
     text: str
-    argument: str = ""  # the theme's name, or the handle
+    argument: str = ""  # the theme's name, the handle, or the text to find
+
+
+class Copy(Struct, frozen=True):
+    """For the clipboard."""
+
+    text: str
 
 
 class Quit(Struct, frozen=True):
@@ -126,6 +132,7 @@ Event = (
     | QueueChanged
     | TurnEnded
     | Show
+    | Copy
     | Quit
 )
 

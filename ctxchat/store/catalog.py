@@ -71,6 +71,11 @@ class Catalog:
             return found[0]
         raise ChatError("session", "There is no session to continue yet. Run `ctxchat` to begin one.")
 
+    def latest_keys(self, count: int) -> list[int]:
+        """Of sessions that were held here, not merely imported."""
+        sql = "SELECT key FROM sessions WHERE parent IS NULL AND model != '' ORDER BY updated DESC LIMIT ?"
+        return [key for (key,) in self.database.read(sql, count)]
+
     def child(self, parent: Record, name: str) -> Record | None:
         """The session of one of its sub-agents."""
         return next(iter(self._records("parent = ? AND id = ?", parent.key, storable(name.strip().lower()))), None)

@@ -18,7 +18,7 @@ from ctxchat.commands.inbox import Inbox
 from ctxchat.config.state import read_state, remember
 from ctxchat.core.entry import parse_handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Event, Failed, Notice, Quit, Recalled, Show
+from ctxchat.core.event import Copy, Event, Failed, Notice, Quit, Recalled, Show
 from ctxchat.core.text import plural, printable
 from ctxchat.tui.clipboard import copy_to_system
 from ctxchat.tui.paste import keep_pastes_whole
@@ -29,6 +29,7 @@ from ctxchat.tui.screens.inspector import Inspector
 from ctxchat.tui.screens.pickers import ModelPicker, SessionPicker, ThemePicker
 from ctxchat.tui.screens.questions import Asker, Question
 from ctxchat.tui.screens.remembered import Hits, Memories
+from ctxchat.tui.screens.tools import Tools
 from ctxchat.tui.theme import DEFAULT, load_theme
 from ctxchat.tui.widgets.sheet import Chosen
 
@@ -111,6 +112,8 @@ class ChatApp(App[None]):
             self.call_later(self.show, event.screen, event.argument)
         elif isinstance(event, Recalled) and not event.automatic:
             self.call_later(self.push_screen, Hits(self.chat, event), self._follow_up)
+        elif isinstance(event, Copy):
+            self.copy_to_clipboard(event.text)
         elif isinstance(event, Quit):
             self.exit()
         else:
@@ -147,6 +150,8 @@ class ChatApp(App[None]):
                 self.push_screen(ModelPicker(self.chat), lambda picked: self._command("/model", picked))
             case "memory":
                 self.push_screen(Memories(self.chat), self._change_memory)
+            case "tools":
+                self.push_screen(Tools(self.chat, self.inbox))
             case "quit":
                 self._quit()
             case "stored":

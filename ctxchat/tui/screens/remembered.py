@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from textual.app import ComposeResult
-
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.remembering import memory_facts
 from ctxchat.core.entry import handle
@@ -13,35 +11,11 @@ from ctxchat.core.text import one_line, plural
 from ctxchat.tui.draw.block import Block, Drawn
 from ctxchat.tui.draw.line import Line, Span, say, spread
 from ctxchat.tui.draw.rows import hit_lines
-from ctxchat.tui.screens.dialog import Dialog, stored_viewer
-from ctxchat.tui.widgets.menu import Menu
-from ctxchat.tui.widgets.sheet import Chosen
+from ctxchat.tui.screens.dialog import stored_viewer
+from ctxchat.tui.screens.listing import Listing
 
 
-class _Listing(Dialog[str]):
-    """Its answer is a slash command to run, or the handle of a message to go to."""
-
-    def __init__(self, heading: str, note: str, blocks: list[Block], empty: str) -> None:
-        super().__init__(heading, note)
-        self._menu = Menu(blocks or [Drawn(lambda width: say(empty, width, "muted"))])
-
-    def body(self) -> ComposeResult:
-        yield self._menu
-
-    def take(self, key: str, number: int) -> None:
-        raise NotImplementedError
-
-    def press(self, key: str) -> bool:
-        if len(key) == 1 and self._menu.action:
-            self.take(key, int(Chosen(self._menu.action).argument))
-        return self._menu.press(key) or super().press(key)
-
-    def on_chosen(self, message: Chosen) -> None:
-        message.stop()
-        self.take("enter", int(message.argument))
-
-
-class Hits(_Listing):
+class Hits(Listing):
     KEYS = (("↑↓", "choose"), ("Enter", "go to it"), ("p", "pin"), ("o", "open whole"), ("Esc", "close"))
 
     def __init__(self, chat: Chat, found: Recalled) -> None:
@@ -60,7 +34,7 @@ class Hits(_Listing):
             self.app.push_screen(stored_viewer(self._chat, handle(hit.entry)))
 
 
-class Memories(_Listing):
+class Memories(Listing):
     KEYS = (("↑↓", "choose"), ("Enter", "edit"), ("f", "forget"), ("k", "keep a proposed one"), ("Esc", "close"))
 
     def __init__(self, chat: Chat) -> None:

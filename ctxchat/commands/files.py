@@ -1,0 +1,80 @@
+"""The commands that bring text in from files, and take it out to files and the clipboard."""
+
+import re
+from itertools import count
+from pathlib import Path
+
+from ctxchat.agent import attachments
+from ctxchat.agent.chat import Chat
+from ctxchat.commands.parse import whole_number
+from ctxchat.core.entry import Assistant
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Copy, Notice
+from ctxchat.core.message import Image
+from ctxchat.core.text import plural
+
+
+async def attach(chat: Chat, arguments: str) -> None:
+    if not arguments:
+        raise ChatError("usage", "Write: /attach PATH, or @PATH in a message. /detach takes attachments off again.")
+    engine, item = (await chat.agent()).engine, attachments.attach(arguments, chat.folder)
+    if isinstance(item.content, Image) and not engine.speaker.model.vision:
+        raise ChatError("usage", f"{chat.model_name} cannot see images. Choose another with /model.")
+    chat.tray.items.append(item)
+    size = chat.tray.tokens(item, engine)
+    fate = " It cannot fit, so the model will get a preview and read the rest in pages." * (size > engine.budget.tokens)
+    chat.services.emit(Notice(f"{item.name} goes with your next message: about {plural(size, 'token')}.{fate}"))
+
+
+async def detach(chat: Chat, arguments: str) -> None:
+    names = ", ".join(item.name for item in chat.tray.items)
+    chat.tray.items.clear()
+    chat.services.emit(Notice(f"Taken off: {names}." if names else "Nothing was attached."))
+
+
+async def copy(chat: Chat, arguments: str) -> None:
+    session, (first, _, number) = chat.session, arguments.lower().partition(" ")
+    said = filter(session.branch.holds, session.log.backwards(Assistant, page=10))
+    replies = (each.text for each in said if isinstance(each, Assistant) and each.text.strip())
+    if first == "code":
+        blocks = next(filter(None, (_code_blocks(text) for text, _ in zip(replies, range(50), strict=False))), [])
+        place = whole_number(number, "/copy code 2") if number else len(blocks)
+        if not 1 <= place <= len(blocks):
+            raise ChatError("usage", f"The latest reply with code has {plural(len(blocks), 'block')}.")
+        text = blocks[place - 1]
+    elif not (text := chat.read_stored(arguments) if arguments else next(replies, "")):
+        raise ChatError("usage", "There is no reply to copy yet.")
+    chat.services.emit(Copy(text))
+
+
+async def export(chat: Chat, arguments: str) -> None:
+    from ctxchat.formats.exporting import export_json, export_markdown
+
+    if not chat.session.record.key:
+        raise ChatError("usage", "There is nothing to export yet.")
+    kind = arguments.lower() if arguments.lower() in ("md", "json") else ""
+    path = attachments.locate("" if kind else arguments, chat.folder)
+    try:
+        if path.is_dir():
+            path = _unused(
+                path, re.sub(r"\W+", "-", chat.title.lower()).strip("-")[:50] or chat.session_id, kind or "md"
+            )
+        write = export_json if path.suffix.lower() == ".json" else export_markdown
+        with path.open("x", encoding="utf-8", newline="") as file:
+            file.write(write(chat.session.conversation()))
+    except FileExistsError:
+        raise ChatError("usage", f"{path} exists already. Give another name.") from None
+    except (OSError, ValueError) as error:
+        raise ChatError("usage", f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from None
+    chat.services.emit(Notice(f"The whole conversation is in {path}"))
+
+
+def _code_blocks(text: str) -> list[str]:
+    from markdown_it import MarkdownIt
+
+    return [token.content.removesuffix("\n") for token in MarkdownIt().parse(text) if token.type == "fence"]
+
+
+def _unused(folder: Path, stem: str, ending: str) -> Path:
+    names = (folder / f"{stem}{f'-{number}' * (number > 1)}.{ending}" for number in count(1))
+    return next(path for path in names if not path.exists())

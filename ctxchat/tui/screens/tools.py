@@ -1,0 +1,52 @@
+"""The tools and MCP servers, with what each costs."""
+
+from functools import partial
+
+from ctxchat.agent.chat import Chat
+from ctxchat.commands.inbox import Inbox
+from ctxchat.commands.tooling import ToolLine, server_line, tool_lines, tools_summary
+from ctxchat.core.server import ServerState
+from ctxchat.core.text import one_line
+from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.line import Line, Span, say, spread
+from ctxchat.tui.screens.listing import Listing
+
+_INKS = {"on": "success", "ready": "success", "no room": "warning", "failed": "error"}
+
+
+class Tools(Listing):
+    KEYS = (("↑↓", "choose"), ("Enter", "switch a tool, or restart a server"), ("Esc", "close"))
+
+    def __init__(self, chat: Chat, inbox: Inbox) -> None:
+        self._chat, self._inbox = chat, inbox
+        self._commands: list[str] = []
+        super().__init__("Tools", "", self._blocks(), "")
+
+    def take(self, key: str, number: int) -> None:
+        if key in ("enter", " "):
+            self._inbox.submit(self._commands[number])
+            self.run_worker(self._show_again(number), exclusive=True)
+
+    async def _show_again(self, number: int) -> None:
+        await self._inbox.drain()
+        self._menu.show(blocks := self._blocks())
+        self._menu.point_at(blocks[min(number + 1, len(blocks) - 1)])
+
+    def _blocks(self) -> list[Block]:
+        lines, servers = tool_lines(self._chat), self._chat.toolbox.servers.states()
+        self._commands = [f"/tools restart {server.name}" for server in servers]
+        self._commands += [f"/tools {'off' if line.on else 'on'} {line.name}" for line in lines]
+        rows = [*(partial(_server, server) for server in servers), *(partial(_tool, line) for line in lines)]
+        summary = tools_summary(self._chat, lines)
+        head = Drawn(lambda width: say(summary, width, "muted"))
+        return [head, *(Drawn(row, action=f"row {at}") for at, row in enumerate(rows))]
+
+
+def _server(server: ServerState, width: int) -> list[Line]:
+    return say(server_line(server), width, _INKS.get(server.state, "muted"))[:5]
+
+
+def _tool(line: ToolLine, width: int) -> list[Line]:
+    state = Span(f"{line.state:<8}", _INKS.get(line.state, "muted"))
+    about = Span("  " + one_line(line.description, width), "muted")
+    return [spread([state, Span(line.name), about], [Span(f" {line.tokens:,}")], width)]
