@@ -17,6 +17,7 @@ class Problem(NamedTuple):
 def problems(settings: Settings) -> Iterator[Problem]:
     yield from _sizes(settings)
     yield from _models(settings)
+    yield from _servers(settings)
     if settings.summary.prompt is not None and "{messages}" not in settings.summary.prompt:
         yield Problem((("summary", "prompt"),), "summary.prompt must hold {messages}, where the conversation goes.")
 
@@ -64,3 +65,21 @@ def _models(settings: Settings) -> Iterator[Problem]:
             except ValueError as error:
                 key = ("models", name, "api_base")
                 yield Problem((key,), f"{dotted(key)} {error}.")
+
+
+def _servers(settings: Settings) -> Iterator[Problem]:
+    for name, spec in settings.mcp.items():
+        table = ("mcp", name)
+        if bool(spec.command) == bool(spec.url):
+            given = [(*table, key) for key in spec.__struct_fields__ if getattr(spec, key)]
+            text = "needs exactly one of command (a program to start) and url (a server that is running)."
+            yield Problem((*given, table), f"{dotted(table)} {text}")
+            continue
+        for key in ("args", "env") if spec.url else ("headers",):
+            if getattr(spec, key):
+                text = f"has no effect with {'url' if spec.url else 'command'}. Remove it."
+                yield Problem(((*table, key),), f"{dotted((*table, key))} {text}")
+        # The value is not shown, since it may hold a key.
+        if spec.url and not re.fullmatch(r"(?i)https?://[^\s/]\S*", spec.url):
+            text = "is not an http or https address, such as http://localhost:8000/mcp."
+            yield Problem(((*table, "url"),), f"{dotted((*table, 'url'))} {text}")

@@ -49,7 +49,7 @@ class Connection:
         self._client: Client | None = None
         self._scope: anyio.CancelScope | None = None
         self._over = asyncio.Event()
-        self.task = asyncio.create_task(self._live(previous.task if previous else None))
+        self.task: asyncio.Task[None] = asyncio.create_task(self._live(previous.task if previous else None))
 
     async def _live(self, previous: asyncio.Task[None] | None) -> None:
         try:

@@ -1,17 +1,21 @@
+import os
+
 import pytest
 
 from ctxchat.core.tool import ToolError
+from ctxchat.tools.changing import change_tools
 from ctxchat.tools.files import read_tools
 from ctxchat.tools.workspace import Workspace
 
 
 class Desk:
-    """The read tools over a folder, called as a model would call them."""
+    """The built-in tools over a folder, called as a model would call them."""
 
-    def __init__(self, root):
+    def __init__(self, root, protected=(), seconds=60):
         self.root = root
-        self.workspace = Workspace(root)
-        self.tools = {tool.name: tool for tool in read_tools(self.workspace)}
+        self.workspace = Workspace(root, protected)
+        tools = [*read_tools(self.workspace), *change_tools(self.workspace, lambda: dict(os.environ), seconds)]
+        self.tools = {tool.name: tool for tool in tools}
 
     def write(self, files):
         for name, content in files.items():
@@ -26,6 +30,22 @@ class Desk:
         job = await self.job(tool, **arguments)
         assert job.permission is None
         return await job.run()
+
+    async def allowed(self, tool, **arguments):
+        job = await self.job(tool, **arguments)
+        assert job.permission.tool == tool
+        return await job.run()
+
+    async def refusal(self, tool, **arguments):
+        with pytest.raises(ToolError) as caught:
+            await self.allowed(tool, **arguments)
+        return caught.value
+
+    async def known(self, files):
+        """Files that the model has read."""
+        self.write(files)
+        for name in files:
+            await (await self.job("read_file", path=name)).run()
 
     async def failure(self, tool, **arguments):
         with pytest.raises(ToolError) as caught:

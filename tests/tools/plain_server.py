@@ -1,0 +1,36 @@
+"""A stdio MCP server of the older protocol that starts fast and behaves badly. Its arguments name its tools."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+print("a banner that is no JSON", flush=True)
+print("noise on stderr", file=sys.stderr, flush=True)
+Path(f"{os.environ['NAME']}.child").write_text(str(subprocess.Popen(["sleep", "60"]).pid))
+Path(f"{os.environ['NAME']}.pid").write_text(str(os.getpid()))
+
+for line in sys.stdin if sys.argv[1:] else ():
+    request = json.loads(line)
+    given = request.get("params") or {}
+    match request.get("method"):
+        case "initialize":
+            about = {"serverInfo": {"name": "plain", "version": "1"}, "capabilities": {"tools": {}}}
+            answer = {"result": {"protocolVersion": "2025-06-18", **about}}
+        case "tools/list":
+            at = int(given.get("cursor", 1))
+            more = {"nextCursor": str(at + 1)} if at + 1 < len(sys.argv) else {}
+            answer = {"result": {"tools": [{"name": sys.argv[at], "inputSchema": {"type": "object"}}], **more}}
+        case "tools/call" if given["name"] == "hang":
+            continue
+        case "tools/call":
+            answer = {"result": given["arguments"] or {"content": [{"type": "text", "text": f"ran {given['name']}"}]}}
+        case _:
+            answer = {"error": {"code": -32601, "message": "No such method"}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+time.sleep(60)

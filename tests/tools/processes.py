@@ -1,0 +1,20 @@
+"""Watches processes that a test has started."""
+
+import asyncio
+import subprocess
+
+
+def alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.02)
+
+
+async def pid_in(path):
+    await until(lambda: path.exists() and path.read_text().strip())
+    return int(path.read_text())

@@ -1,0 +1,227 @@
+import asyncio
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from ctxchat.core.server import ServerSpec
+from ctxchat.core.tool import ToolError
+from ctxchat.tools import connection
+from ctxchat.tools.foreign import offered_names, parameters, prefixes
+from ctxchat.tools.mcp import Servers
+from tests.tools.processes import alive, pid_in, until
+
+SDK, PLAIN = (str(Path(__file__).with_name(f"{name}_server.py")) for name in ("sdk", "plain"))
+SECRET = "hunter2-hunter2"
+
+
+def plain(name, *tools, **more):
+    """With no tools, it never answers."""
+    return ServerSpec(command=sys.executable, args=("-I", "-S", PLAIN, *tools), env={"NAME": name}, **more)
+
+
+@pytest.fixture
+async def connect(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEST_SECRET", SECRET)
+    opened = []
+
+    async def connect(specs, wait=60, on_change=lambda state: None):
+        opened.append(servers := Servers(specs, tmp_path / "logs", tmp_path, on_change))
+        servers.start()
+        await servers.settle(wait)
+        return servers
+
+    yield connect
+    for servers in opened:
+        await servers.close()
+
+
+async def call(servers, name, **arguments):
+    job = await next(tool for tool in servers.tools() if tool.name == name).prepare(arguments)
+    return await job.run()
+
+
+async def failure(servers, name, **arguments):
+    with pytest.raises(ToolError) as caught:
+        await call(servers, name, **arguments)
+    return caught.value
+
+
+async def use_sdk_server(servers, key):
+    tools = {tool.name: tool for tool in servers.tools()}
+    assert list(tools) == ["s__add", "s__die", "s__hang", "s__key", "s__refuse"], servers.states()
+    assert [name for name, tool in tools.items() if not tool.side_effects] == ["s__add"]
+    assert tools["s__add"].parameters["properties"]["point"]["required"] == ["x", "y"]
+    job = await tools["s__add"].prepare(arguments := {"point": {"x": 1, "y": 2}})
+    assert (job.permission.tool, json.loads(job.permission.detail)) == ("s__add", arguments)
+    hanging = asyncio.create_task(call(servers, "s__hang"))
+    assert await job.run() == "3"
+    hanging.cancel()
+    assert await call(servers, "s__key") == key
+    assert "not today" in (await failure(servers, "s__refuse")).text
+    lost = await failure(servers, "s__die")
+    assert (lost.error_type, lost.retryable) == ("unknown_outcome", False)
+    assert servers.states()[0].state == "failed"
+
+
+async def test_a_server_over_stdio(connect):
+    servers = await connect({"s": ServerSpec(command=sys.executable, args=(SDK,), env={"KEY": "${TEST_SECRET}"})})
+    await use_sdk_server(servers, SECRET)
+
+
+async def test_a_server_over_http(connect):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url, number = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", listener.fileno()
+        process = subprocess.Popen([sys.executable, SDK, str(number)], pass_fds=[number])
+    try:
+        servers = await connect({"s": ServerSpec(url=url, headers={"Authorization": "Bearer ${TEST_SECRET}"})})
+        await use_sdk_server(servers, f"Bearer {SECRET}")
+        process.wait()
+        down = await failure(servers, "s__key")
+        assert down.passing and "Cannot reach it" in down.text
+    finally:
+        process.kill()
+        process.wait()
+
+
+async def test_a_dead_child_is_replaced_by_the_next_call(connect, tmp_path):
+    seen = []
+    servers = await connect({"s": plain("s", "b", "a")}, on_change=lambda state: seen.append(state.state))
+    before = [tool.definition for tool in servers.tools()]
+    os.kill(await pid_in(tmp_path / "s.pid"), signal.SIGKILL)
+    await until(lambda: "failed" in seen)
+    assert await call(servers, "s__a") == "ran a"
+    assert [tool.definition for tool in servers.tools()] == before
+    assert seen == ["ready", "failed", "starting", "ready"]
+
+
+async def test_a_restart_ends_the_old_child(connect, tmp_path):
+    servers = await connect({"s": plain("s", "a")})
+    old = await pid_in(tmp_path / "s.pid")
+    servers.restart("s")
+    assert await call(servers, "s__a") == "ran a"
+    await until(lambda: not alive(old))
+
+
+async def test_bad_servers_stall_nothing_and_leave_nothing(connect, tmp_path, capfd):
+    names = ["hang", "two words", "two_words", "two.words", "x" * 70, "x" * 71, "雪"]
+    specs = {"silent": plain("silent"), "my server " * 7: plain("odd", *names, timeout=2)}
+    servers = await connect(specs | {"missing": ServerSpec(command="./nowhere --flag")}, wait=0.01)
+    await until(servers.tools)
+    assert [state.state for state in servers.states()] == ["starting", "ready", "failed"]
+    assert "Cannot start ./nowhere" in servers.states()[2].reason
+
+    hang, *others = offered = [tool.name for tool in servers.tools()]
+    assert all(re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII) for name in offered)
+    late = await failure(servers, hang)
+    assert late.error_type == "timed_out" and "unknown" in late.text
+    assert {await call(servers, name) for name in others} == {f"ran {name}" for name in names[1:]}
+
+    pids = [await pid_in(tmp_path / f"{name}.{kind}") for name in ("silent", "odd") for kind in ("pid", "child")]
+    await servers.close()
+    await until(lambda: not any(map(alive, pids)))
+    log = tmp_path / "logs/mcp-silent.log"
+    assert "noise" in log.read_text() and log.stat().st_mode & 0o077 == 0
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_a_handshake_has_a_limit(connect, monkeypatch):
+    monkeypatch.setattr(connection, "HANDSHAKE_SECONDS", 0.2)
+    servers = await connect({"s": plain("s")})
+    assert "did not finish its handshake" in servers.states()[0].reason
+
+
+async def test_a_call_in_flight_ends_when_its_server_is_restarted(connect):
+    servers = await connect({"s": plain("s", "hang", "a")})
+    hanging = asyncio.create_task(failure(servers, "s__hang"))
+    await call(servers, "s__a")
+    await call(servers, "s__a")
+    servers.restart("s")
+    assert (await hanging).error_type == "unknown_outcome"
+
+
+async def test_no_server_outlives_a_killed_ctxchat(tmp_path):
+    program = """
+import asyncio, pathlib, sys
+from ctxchat.core.server import ServerSpec
+from ctxchat.tools.mcp import Servers
+async def main(folder):
+    spec = ServerSpec(command=sys.executable, args=("-I", sys.argv[1]), env={"NAME": "s"})
+    (servers := Servers({"s": spec}, folder, folder, print)).start()
+    await servers.settle(60)
+asyncio.run(main(pathlib.Path(sys.argv[2])))
+"""
+    with subprocess.Popen([sys.executable, "-c", program, PLAIN, tmp_path]) as parent:
+        pids = [await pid_in(tmp_path / name) for name in ("s.pid", "s.child")]
+        parent.kill()
+    await until(lambda: not any(map(alive, pids)))
+
+
+async def test_a_failure_is_explained_without_secrets(connect):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            error = {"code": -32000, "message": f"bad key {self.headers['x-key']} at {self.path}"}
+            self.send_response(401)
+            self.send_header("content-type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": None, "error": error}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as web:
+        threading.Thread(target=web.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{web.server_port}/mcp?key=hunter2-in-url"
+        specs = {
+            "crash": ServerSpec(command="sh", args=("-c", "echo bad key $K >&2"), env={"K": "${TEST_SECRET}"}),
+            "unset": ServerSpec(command="sh", env={"K": "${TEST_NOT_SET}"}),
+            "refusing": ServerSpec(url=url, headers={"X-Key": "${TEST_SECRET}"}),
+        }
+        crash, unset, refusing = (state.reason for state in (await connect(specs)).states())
+        web.shutdown()
+    assert crash.endswith("bad key ***")
+    assert "TEST_NOT_SET is not set" in unset
+    assert "401" in refusing and "hunter2" not in refusing
+
+
+async def test_every_kind_of_result_becomes_text(connect):
+    servers = await connect({"s": plain("s", "echo")})
+    content = [
+        {"type": "text", "text": "words"},
+        {"type": "image", "data": "AAAA", "mimeType": "image/png"},
+        {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"},
+        {"type": "resource_link", "name": "link", "uri": "file:///a"},
+        {"type": "resource", "resource": {"uri": "file:///b", "text": "inside"}},
+        {"type": "resource", "resource": {"uri": "file:///c", "blob": "cGFja2Vk"}},
+        {"type": "resource", "resource": {"uri": "file:///d", "blob": "JVBERi0=", "mimeType": "application/pdf"}},
+    ]
+    text = await call(servers, "s__echo", content=content)
+    for part in ("words", "image/png", "audio/wav", "file:///a", "inside", "packed", "application/pdf"):
+        assert part in text
+    assert await call(servers, "s__echo", content=[], structuredContent={"a": 1}) == '{"a": 1}'
+    assert await call(servers, "s__echo", content=[]) == "[No output.]"
+    assert (await failure(servers, "s__echo", content="broken")).error_type == "unknown_outcome"
+
+
+def test_names_of_different_servers_never_clash():
+    found = prefixes(["a", "a_", "a__b", "a b", "a_b", "1", "", "雪"])
+    names = [name for prefix in found.values() for name in offered_names(prefix, ["b__c", "c", "_c"]).values()]
+    assert len(set(names)) == 24 and all(name[0].isalpha() for name in names)
+
+
+def test_a_schema_loses_what_providers_refuse():
+    node = {"title": "Node", "properties": {"title": {"const": "a"}, "next": {"$ref": "#/$defs/node"}}}
+    branches = [{"properties": {"tree": {"$ref": "#/$defs/node"}}}, {"properties": {"list": {"type": "array"}}}]
+    schema = {"$schema": "x", "$defs": {"node": node}, "oneOf": branches, "required": ["absent"]}
+    tree = {"type": "object", "properties": {"title": {"enum": ["a"]}, "next": {"type": "object"}}}
+    assert parameters(schema) == {
+        "type": "object",
+        "properties": {"tree": tree, "list": {"type": "array", "items": {}}},
+    }
+    assert parameters({}) == {"type": "object", "properties": {}}
