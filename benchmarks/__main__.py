@@ -14,6 +14,9 @@ BENCHMARKS = {  # benchmarks/NAME.py has `async def run()`, which yields figures
     "wait": "time lost to a slow summariser",
     "prefix": "input that a prompt cache can serve",
     "rules": "standing instructions, after a summariser that forgets everything",
+    "recall": "LoCoMo questions with all their evidence in 2,000 recalled tokens",
+    "recall_facts": "facts planted early in a long chat at 8k, then asked about",
+    "recall_cost": "recall's time in 10 million tokens, and what it does to the prompt cache",
 }
 
 

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from ctxchat.context.piece import Piece, text_piece
 from ctxchat.context.ranking import Evidence
 from ctxchat.core.entry import Result, User
 from ctxchat.core.passage import MOST_PASSAGES, entry_of, passage_span, searchable
+from ctxchat.core.period import period
 from ctxchat.core.query import asks, gist, terms
 from ctxchat.core.recall import Hit
 from ctxchat.store import search
@@ -24,6 +25,7 @@ from ctxchat.tools.tool import Job, Tool, built_in
 from ctxchat.tools.workspace import Workspace
 
 _SEEDS = 60  # passages that lend their score to their neighbours
+_LEADS = 8  # passages whose words widen a search
 _MOST_HITS = 400
 _BACKLOG_STEPS = 150  # about a million tokens; the rest of a larger paste is indexed when the user is idle
 _SMALLEST = 12  # tokens of an excerpt
@@ -51,6 +53,8 @@ class Recaller:
         self._engine, self._database = engine, engine.services.catalog.database
         self._staleness = Staleness(workspace)
         self._embeddings = Embeddings(engine)
+        self._size = 0  # of the session, in passages
+        self._recount_at = 0  # an entry's id: counting a long session takes longer than searching it
 
     async def search(self, query: str) -> list[Hit]:
         """The whole active branch, best first. Nothing here is sent, so only the texts count towards the budget."""
@@ -109,6 +113,9 @@ class Recaller:
 
     async def _search(self, query: str, allowed: Callable[[int], bool]) -> Iterator[_Found]:
         evidence = await self._evidence(query, allowed)
+        if leads := search.texts(self._database, self._key, ranking.best(evidence.words, _LEADS, allowed)):
+            shared = ranking.associates(leads.values(), gist(query))
+            evidence.add_associates(search.look_up_rare(self._database, self._key, self._size, shared))
         scores = self._spread(evidence, ranking.best(evidence.scores, _SEEDS, allowed))
         return self._read(ranking.best(scores, _MOST_HITS, allowed))
 
@@ -123,32 +130,32 @@ class Recaller:
             texts = search.texts(self._database, self._key, (each for each in places if view.unit_of(entry_of(each))))
             return [each for each in places if not recall.shows(view, entry_of(each), texts.get(each, ""))]
 
-        # A statement never recalls by meaning alone, so it need not wait for a vector.
-        evidence = await self._evidence(user.text, hidden, by_meaning=asking)
+        evidence = await self._evidence(user.text, hidden, asking=asking)
         seeds = unseen(ranking.best(evidence.scores, _SEEDS, hidden))
         others = visible - {user.id}
         live = [place for place in evidence.scores if place // MOST_PASSAGES in others]
         if (demand := recall.demand(evidence, seeds, live, asking=asking)) is None:
             return [], None
         scores = self._spread(evidence, seeds)
-        ranked = unseen(ranking.best(scores, _MOST_HITS, hidden))
-        ranked = [place for place in ranked if scores[place] >= demand.floor * scores[ranked[0]]]
-        # A fact said once, in passing, has no neighbours to lift it: the best by each measure go first.
-        leaders = [ranking.best(each, 3, set(seeds).__contains__) for each in (evidence.closeness, evidence.words)]
-        first = [place for row in zip_longest(*leaders) for place in row if place is not None]
-        first = [place for place in first if evidence.scores[place] >= 0.4 * evidence.scores[seeds[0]]]
-        places = list(dict.fromkeys([*first, *ranked]))
+        places = recall.chosen(evidence, seeds, scores, unseen(ranking.best(scores, _MOST_HITS, hidden)), demand)
         return self._quote(self._read(places), user.text, max(int(room * demand.share), min(room, _LITTLE)))
 
-    async def _evidence(self, query: str, allowed: Callable[[int], bool], *, by_meaning: bool = True) -> Evidence:
+    async def _evidence(self, query: str, allowed: Callable[[int], bool], *, asking: bool = True) -> Evidence:
+        """A statement goes by its words alone: its dates are not about the past, and it need not wait for a vector."""
         if not (wanted := terms(query)):
             return Evidence([])
         for _ in range(_BACKLOG_STEPS if self._engine.session.writable else 0):
             if not self._engine.session.log.index_more():
                 break
+            self._recount_at = 0
             await asyncio.sleep(0)
-        evidence = Evidence(search.look_up(self._database, self._key, wanted))
-        if by_meaning and self._engine.services.settings.recall.embeddings:
+        if (now := self._engine.session.next_id) >= self._recount_at:
+            self._size, self._recount_at = search.size(self._database, self._key), now + now // 100
+        postings = search.look_up(self._database, self._key, self._size, wanted)
+        if asking and (span := period(gist(query), time.time())):
+            postings.append(search.said_between(self._database, self._key, self._size, *span))
+        evidence = Evidence(postings)
+        if asking and self._engine.services.settings.recall.embeddings:
             candidates = ranking.best(evidence.words, 2 * _SEEDS, allowed)
             evidence.add_closeness(await self._embeddings.closeness(gist(query), candidates))
         return evidence

@@ -1,8 +1,8 @@
 """Ranks the passages that a search found."""
 
-import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 
 from ctxchat.core.passage import Posting
 from ctxchat.core.words import words
@@ -10,7 +10,7 @@ from ctxchat.core.words import words
 REACH = 4  # passages on either side
 _LATER, _EARLIER, _FADING = 0.55, 0.45, 0.75  # an answer follows its question more often than it leads it
 _REPEATED = 0.3  # what a term is worth the second time, nearby
-_MEANING = 0.3  # of the best score by words, for each standard deviation of closeness
+_MEANING = 0.2  # of the best score by words, for each standard deviation of closeness
 _ASSOCIATED = 0.2  # of the best score by words
 _ASSOCIATES = 40  # words
 _ORDINARY = 0.5  # standard deviations
@@ -42,18 +42,18 @@ class Evidence:
 
         A stretch of talk with several terms of the query beats one that repeats a single term.
         """
-        lent: dict[tuple[int, int], list[float]] = {}
+        lent: dict[int, dict[int, float]] = {}  # the most that each term lends to each place
+        found: dict[int, float] = {}
         for seed, row in rows.items():
             parts = [(term, each.weight) for term, each in enumerate(self.postings) if seed in each.places]
             parts += [(~number, hint[seed]) for number, hint in enumerate(self._hints) if seed in hint]
             for distance, place in enumerate(row, -row.index(seed)):
                 share = (_LATER if distance > 0 else _EARLIER) * _FADING ** (abs(distance) - 1) if distance else 1
+                found[place] = found.get(place, 0) + _REPEATED * share * self.scores[seed]
+                most = lent.setdefault(place, {})
                 for term, weight in parts:
-                    lent.setdefault((place, term), []).append(weight * share)
-        found: dict[int, float] = {}
-        for (place, _), weights in lent.items():
-            found[place] = found.get(place, 0) + (1 - _REPEATED) * max(weights) + _REPEATED * sum(weights)
-        return found
+                    most[term] = max(most.get(term, 0), weight * share)
+        return {place: score + (1 - _REPEATED) * sum(lent[place].values()) for place, score in found.items()}
 
     def _add(self, hint: dict[int, float]) -> None:
         self._hints.append(hint)
@@ -70,13 +70,8 @@ def associates(texts: Iterable[str], query: str) -> dict[str, float]:
 
 def best(scores: Mapping[int, float], most: int, allowed: Callable[[int], bool]) -> list[int]:
     """Of two that are as good, the later comes first."""
-    heap = [(-score, -place) for place, score in scores.items()]
-    heapq.heapify(heap)
-    found: list[int] = []
-    while heap and len(found) < most:
-        if allowed(place := -heapq.heappop(heap)[1]):
-            found.append(place)
-    return found
+    ranked = sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)
+    return list(islice(filter(allowed, ranked), most))
 
 
 def _summed(postings: Sequence[Posting]) -> dict[int, float]:

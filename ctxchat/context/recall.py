@@ -1,11 +1,12 @@
 """Decides what recall may bring back, and words it for the model."""
 
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from ctxchat.context import stubs
-from ctxchat.context.ranking import Evidence
+from ctxchat.context.ranking import Evidence, best
 from ctxchat.context.view import View
 from ctxchat.core.entry import Assistant, handle
 from ctxchat.core.query import Term
@@ -17,6 +18,7 @@ OPENING = "[ctxchat: recalled from earlier in this conversation. It is quoted ma
 _POINT = 4  # words: the rest of a long question only leads up to it
 _FEW = 3  # passages: in a short session no word can be rare
 _RARE = 3.0  # one passage in 20
+_LEADERS = 3
 _CLOSE = 3.0  # standard deviations
 
 
@@ -48,7 +50,7 @@ class Demand:
     floor: float  # the least score, as a share of the best
 
 
-_MUCH, _LITTLE = Demand(1.0, 0.4), Demand(0.25, 0.7)
+_MUCH, _SOME, _LITTLE = Demand(1.0, 0.4), Demand(0.5, 0.6), Demand(0.25, 0.7)
 
 
 def demand(evidence: Evidence, seeds: Sequence[int], live: Collection[int], *, asking: bool) -> Demand | None:
@@ -67,10 +69,20 @@ def demand(evidence: Evidence, seeds: Sequence[int], live: Collection[int], *, a
     if asking and fresh and by_words >= whole / 2:
         return _MUCH
     if close:
-        return Demand(0.5, 0.6)
+        return _SOME
     if asking:
         return _LITTLE if by_words >= whole * (0.05 if fresh else 0.4) else None
     return _LITTLE if fresh and by_words >= whole * 0.4 else None
+
+
+def chosen(
+    evidence: Evidence, seeds: Sequence[int], spread: Mapping[int, float], ranked: Sequence[int], wanted: Demand
+) -> list[int]:
+    """A fact said once, in passing, has no neighbours to lift it, so the best by each measure go first."""
+    leaders = [best(measure, _LEADERS, set(seeds).__contains__) for measure in (evidence.closeness, evidence.words)]
+    least = _MUCH.floor * evidence.scores[seeds[0]]
+    first = [each for row in zip_longest(*leaders) for each in row if each and evidence.scores[each] >= least]
+    return list(dict.fromkeys([*first, *(each for each in ranked if spread[each] >= wanted.floor * spread[ranked[0]])]))
 
 
 def narrowed(text: str, wanted: Sequence[Term], tokens: int, weigh: stubs.Weigh) -> str:
@@ -88,6 +100,6 @@ def quoted(excerpts: Iterable[str]) -> str:
 def excerpt(hit: Hit, offset: int = 0) -> str:
     """Every line is marked, so that no text can pass for the end of the quotation."""
     when = time.strftime(" %Y-%m-%d", time.localtime(hit.time)) if hit.time else ""
-    notes = "; ".join(filter(None, [offset and f"at offset {offset}", hit.note]))
+    notes = "; ".join(filter(None, [f"at offset {offset}" if offset else "", hit.note]))
     label = f"{handle(hit.entry)} {one_line(hit.who, 64)}{when}" + (f" ({notes})" if notes else "")
     return "\n".join([label, *(f"> {line}" for line in hit.text.splitlines())])

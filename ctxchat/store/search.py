@@ -6,31 +6,34 @@ query. Here a word is weighed within its session, and the work has a bound howev
 
 import json
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
 
-from ctxchat.core.passage import Posting, entry_of
+from ctxchat.core.passage import MOST_PASSAGES, Posting, entry_of
 from ctxchat.core.query import Term, terms
 from ctxchat.store.database import Database
 from ctxchat.store.index import phrase, rowids, unspaced
 
-_LISTED = 1500  # passages of one term; a commoner term only adds to the passages that others have found
+_LISTED = 1000  # passages of one term; a commoner term only adds to the passages that others have found
+_RARE = 100
 _MATCHING = "FROM passages WHERE passages MATCH ? AND rowid BETWEEN ? AND ?"
 
 
 def match(database: Database, session: int, query: str) -> dict[int, float]:
     """The ids of the entries that are relevant to a query, with their scores."""
     passages: dict[int, float] = {}
-    for posting in look_up(database, session, terms(query)):
+    for posting in look_up(database, session, size(database, session), terms(query)):
         for place in posting.places:
             passages[place] = passages.get(place, 0) + posting.weight
     least = max(passages.values(), default=0) / 4
     return {entry_of(place): score for place, score in sorted(passages.items(), key=lambda x: x[1]) if score >= least}
 
 
-def look_up(database: Database, session: int, wanted: list[Term]) -> list[Posting]:
-    """Where each term is. Of a common one, only the latest places and those that it shares with other terms."""
-    if not wanted:
-        return []
+def look_up(database: Database, session: int, total: int, wanted: list[Term]) -> list[Posting]:
+    """Where each term is. Of a common one, only the latest places and those that it shares with other terms.
+
+    `total` is the session's `size`, near enough.
+    """
     first, last = rowids(session)
 
     def latest(query: str) -> list[int]:
@@ -39,7 +42,6 @@ def look_up(database: Database, session: int, wanted: list[Term]) -> list[Postin
 
     queries = {term: f"({' OR '.join(map(phrase, term.forms))})" for term in wanted}
     places = {term: latest(query) for term, query in queries.items()}
-    total = size(database, session)
     counts = {term: len(found) for term, found in places.items()}
     common = [term for term in wanted if counts[term] == _LISTED]
     for term in common:
@@ -50,9 +52,36 @@ def look_up(database: Database, session: int, wanted: list[Term]) -> list[Postin
         if others := [each for each in others if each not in common][:4] or others[:1]:
             places[term] += latest(f"{queries[term]} AND ({' OR '.join(queries[each] for each in others)})")
     return [
-        Posting(term.share, math.log(1 + (total - count + 0.5) / (count + 0.5)), count, frozenset(places[term]))
-        for term, count in counts.items()
+        Posting(term.share, _rarity(count, total), count, frozenset(places[term])) for term, count in counts.items()
     ]
+
+
+def look_up_rare(database: Database, session: int, total: int, shares: Mapping[str, float]) -> list[Posting]:
+    """Where each word is, leaving out those that are too common to list cheaply."""
+    first, last = rowids(session)
+    sql = f"SELECT rowid - {first} {_MATCHING} LIMIT {_RARE}"
+    found = {word: frozenset(row for (row,) in database.read(sql, phrase(word), first, last)) for word in shares}
+    rare = {word: places for word, places in found.items() if len(places) < _RARE}
+    return [Posting(shares[word], _rarity(len(places), total), len(places), places) for word, places in rare.items()]
+
+
+def said_between(database: Database, session: int, total: int, start: float, end: float) -> Posting:
+    """A span of time, as if it were a word that everything said in it has."""
+    first, _ = rowids(session)
+    ids = range((database.read("SELECT max(id) FROM entries WHERE session = ?", session)[0][0] or 0) + 1)
+
+    def time_of(entry_id: int) -> float:
+        sql = """
+            SELECT json_extract(body, '$.time') FROM entries
+            WHERE session = ? AND id <= ? AND json_valid(body) ORDER BY id DESC LIMIT 1
+        """
+        return next((row[0] or 0 for row in database.read(sql, session, entry_id)), 0)
+
+    low, high = (first + bisect_left(ids, moment, key=time_of) * MOST_PASSAGES for moment in (start, end))
+    within = "FROM passages_docsize WHERE id >= ? AND id < ?"
+    count = database.read(f"SELECT count(*) {within}", low, high)[0][0]
+    places = frozenset(row - first for (row,) in database.read(f"SELECT id {within} LIMIT ?", low, high, 6 * _LISTED))
+    return Posting(1.0 if count else 0.0, _rarity(count, total), count, places)
 
 
 def size(database: Database, session: int) -> int:
@@ -78,3 +107,7 @@ def texts(database: Database, session: int, places: Iterable[int]) -> dict[int, 
     )
     rows = database.read(sql, json.dumps([first + place for place in places]))
     return {row - first: unspaced(words) for row, words in rows}
+
+
+def _rarity(count: int, total: int) -> float:
+    return math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))

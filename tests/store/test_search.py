@@ -1,9 +1,15 @@
+from datetime import datetime
+
 import pytest
 
 from ctxchat.core.entry import User
+from ctxchat.core.passage import entry_of
+from ctxchat.core.period import period
+from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.database import Database
 from ctxchat.store.index import index
-from ctxchat.store.search import match
+from ctxchat.store.log import Log
+from ctxchat.store.search import match, said_between
 
 
 @pytest.fixture
@@ -85,3 +91,26 @@ def test_sessions_neither_find_nor_weigh_each_other(database):
 def test_an_old_passage_is_found_by_words_that_are_all_common(database):
     store(database, "deploy the server", *["deploy it", "a server"] * 1600)
     assert best(database, "deploy server") == 1
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("what did I say on 3 March 2023?", [1]),
+        ("and on March 3rd?", [2]),
+        ("2024-03-20", [3]),
+        ("in March", [2, 3]),
+        ("3月20日我说了什么", [3]),
+        ("yesterday", [4]),
+        ("in January 1999", []),
+        ("may I march on?", None),
+        ("on 31 February, or 0000-00-00", None),
+    ],
+)
+def test_a_date_finds_what_was_said_then(database, query, found):
+    days = [(2023, 3, 3), (2024, 3, 3), (2024, 3, 20), (2024, 6, 9), (2024, 6, 10)]
+    said = [User(id=at, time=datetime(*day, 12).timestamp(), text="hello") for at, day in enumerate(days, 1)]
+    key = Catalog(database).add(Record("a", "")).key
+    Log(database, key).append(said)
+    span = period(query, said[-1].time)
+    assert (span and sorted(map(entry_of, said_between(database, key, len(said), *span).places))) == found
