@@ -29,7 +29,6 @@ async def run() -> AsyncIterator[Figure]:
                 found = await _ask(bench, facts, messages(sets[filler]), column, settings)
                 share = sum(found) / len(found)
                 yield Figure(f"{mode}: {name}", f"{sum(found)} of {len(found)}", f"≥ {target:.0%}", share >= target)
-                yield Figure("  tuned on, held out", f"{sum(found[::2])} and {sum(found[1::2])} of {len(found) // 2}")
 
 
 def messages(conversations: list[Conversation]) -> list[str]:
