@@ -4,6 +4,8 @@ import asyncio
 import os
 import signal
 import sys
+import time
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -18,23 +20,27 @@ from ctxchat.commands.inbox import Inbox
 from ctxchat.config.state import read_state, remember
 from ctxchat.core.entry import parse_handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Copy, Event, Failed, Notice, Quit, Recalled, Show
+from ctxchat.core.event import Copy, Event, Failed, Notice, Quit, Ready, Recalled, Show
 from ctxchat.core.text import plural, printable
 from ctxchat.tui.clipboard import copy_to_system
+from ctxchat.tui.demo import play
 from ctxchat.tui.paste import keep_pastes_whole
+from ctxchat.tui.screens import questions
 from ctxchat.tui.screens.chat import ChatScreen
 from ctxchat.tui.screens.dialog import Dialog, Viewer, stored_viewer
 from ctxchat.tui.screens.help import Help
 from ctxchat.tui.screens.inspector import Inspector
-from ctxchat.tui.screens.pickers import ModelPicker, SessionPicker, ThemePicker
-from ctxchat.tui.screens.questions import Asker, Question
+from ctxchat.tui.screens.palette import CommandPicker
+from ctxchat.tui.screens.pickers import ThemePicker
+from ctxchat.tui.screens.questions import Asker, EditDialog, Question
 from ctxchat.tui.screens.remembered import Hits, Memories
+from ctxchat.tui.screens.sessions import SessionPicker
 from ctxchat.tui.screens.tools import Tools
 from ctxchat.tui.theme import DEFAULT, load_theme
 from ctxchat.tui.widgets.sheet import Chosen
 
 _QUIT_NOTE = "Ctrl+C again quits"
-_DIALOGS = {"help": Help, "context": Inspector, "sessions": SessionPicker, "model": ModelPicker}
+_DIALOGS = ("help", "context", "sessions", "model", "commands", "find")  # on F1, F2 and so on
 
 
 class ChatApp(App[None]):
@@ -43,15 +49,21 @@ class ChatApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c,super+c", "copy_or_interrupt", priority=True),
         *(Binding(f"f{number}", f"toggle_dialog('{name}')", priority=True) for number, name in enumerate(_DIALOGS, 1)),
+        Binding("f7", "command('/copy')", priority=True),
+        Binding("f8", "command('/copy code')", priority=True),
     ]
 
-    def __init__(self, chat: Chat, inbox: Inbox, pick: bool = False) -> None:
+    def __init__(self, chat: Chat, inbox: Inbox, pick: bool = False, demo: Sequence[tuple[float, str]] = ()) -> None:
         super().__init__()
         self.animation_level = "none"
         self.chat = chat
         self.inbox = inbox
         self.theme_name = DEFAULT
         self._pick = pick
+        self._demo, self._label = demo, "recording" if demo else ""
+        self._shown = ""  # the name of the dialog that was opened last
+        self._typing_until = 0.0
+        self._theme_setting = chat.settings.theme
         self._begun = self._chat_closed = False
         self._theme_fault = self._wear(chat.settings.theme or read_state(chat.home).theme or DEFAULT)
         if self._theme_fault:
@@ -64,11 +76,11 @@ class ChatApp(App[None]):
     @cached_property
     def main(self) -> ChatScreen:
         """Made on first use, since a widget can only be made while its app runs."""
-        return ChatScreen(self.chat, self.inbox)
+        return ChatScreen(self.chat, self.inbox, self._label)
 
     def on_chat_screen_listening(self) -> None:
         self.chat.subscribe(self._hear)
-        self.chat.asker = Asker(self, self.main.composer, self.inbox.interrupt)
+        self.chat.asker = Asker(self, self.main.composer, self.inbox.interrupt, lambda: self.main.editing)
         if self._theme_fault:
             self._hear(Failed("settings", self._theme_fault))
         self.chat.begin()
@@ -108,9 +120,19 @@ class ChatApp(App[None]):
     def _hear(self, event: Event) -> None:
         if self._chat_closed:
             return
+        if isinstance(event, Ready) and self._demo:
+            self.run_worker(play(self._demo, self.main, self.inbox))
+            self._demo = ()
+        if isinstance(event, Notice) and self.chat.settings.theme != self._theme_setting:
+            self._theme_setting = self.chat.settings.theme
+            self.call_later(self._follow_theme_setting)
+        for screen in self.screen_stack:
+            if isinstance(screen, Dialog):
+                screen.hear(event)
         if isinstance(event, Show):
             self.call_later(self.show, event.screen, event.argument)
         elif isinstance(event, Recalled) and not event.automatic:
+            self._shown = "recall"
             self.call_later(self.push_screen, Hits(self.chat, event), self._follow_up)
         elif isinstance(event, Copy):
             self.copy_to_clipboard(event.text)
@@ -122,32 +144,76 @@ class ChatApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Paste):
             event.text = printable(event.text)
-        await super().on_event(event)
+        if not self._typed_on(event):
+            await super().on_event(event)
+
+    def _typed_on(self, event: events.Event) -> bool:
+        """Until the user pauses, keys were meant for the input, and not for a screen that opened unasked."""
+        if time.monotonic() >= self._typing_until or not isinstance(event, events.Key | events.Paste):
+            return False
+        if event.is_forwarded or (isinstance(event, events.Key) and event.key == "ctrl+c"):
+            return False
+        if isinstance(event, events.Paste):
+            self.main.composer.put(event.text)
+        elif event.is_printable:
+            self.main.composer.put(event.character or "")
+        elif event.key == "backspace":
+            self.main.composer.action_delete_left()
+        else:
+            return True
+        self._typing_until = time.monotonic() + questions.PAUSE
+        return True
 
     def on_chosen(self, message: Chosen) -> None:
         self.show("stored" if message.verb == "open" else message.verb, message.argument)
 
+    @property
+    def _asking(self) -> bool:
+        return isinstance(self.screen, Question | EditDialog)
+
+    def action_command(self, command: str) -> None:
+        if not self._asking:
+            self.main.act(command)
+
     def action_toggle_dialog(self, name: str) -> None:
-        if isinstance(self.screen, Question):
+        if self._asking:
             return
-        was_open = isinstance(self.screen, _DIALOGS[name])
-        while isinstance(self.screen, Dialog):
-            self.screen.answer(None)
+        was_open = self._shown == name and (self.screen is not self.main or self.main.finder.display)
+        self._close_dialogs()
         if not was_open:
             self.show(name)
 
+    def _close_dialogs(self) -> None:
+        self.main.finder.close()
+        while isinstance(self.screen, Dialog):
+            self.screen.answer(None)
+
     def show(self, name: str, argument: str = "") -> None:
-        if isinstance(self.screen, Question):
+        if self._asking:
             return
+        self._shown = name
         match name:
             case "help":
                 self.push_screen(Help())
             case "context":
-                self.push_screen(Inspector(self.chat))
+                self.push_screen(Inspector(self.chat, self.inbox, self.main.act))
             case "sessions":
-                self.push_screen(SessionPicker(self.chat), lambda picked: self._command("/sessions", picked))
+                self.push_screen(
+                    SessionPicker(self.chat, self.main.act), lambda picked: self._command("/sessions", picked)
+                )
             case "model":
+                from ctxchat.tui.screens.models import ModelPicker
+
                 self.push_screen(ModelPicker(self.chat), lambda picked: self._command("/model", picked))
+            case "setup":
+                from ctxchat.tui.screens.setup import Setup
+
+                self._typing_until = time.monotonic() + questions.PAUSE
+                self.push_screen(Setup(self.chat), lambda picked: self._command("/model", picked))
+            case "commands":
+                self.push_screen(CommandPicker(), self._take_command)
+            case "find":
+                self.main.find(argument)
             case "memory":
                 self.push_screen(Memories(self.chat), self._change_memory)
             case "tools":
@@ -168,6 +234,18 @@ class ChatApp(App[None]):
     def _command(self, command: str, argument: str | None) -> None:
         if argument:
             self.main.submit(f"{command} {argument}")
+
+    def _take_command(self, command: str | None) -> None:
+        if command and command.endswith(" "):
+            self.main.set_focus(self.main.composer)
+            self.main.composer.lend(command)
+        elif command:
+            self.main.transcript.following = True
+            self.main.act(command)
+
+    def _follow_theme_setting(self) -> None:
+        if fault := self._wear(self._theme_setting or DEFAULT):
+            self._hear(Failed("settings", fault))
 
     def _follow_up(self, answer: str | None) -> None:
         if answer and (entry_id := parse_handle(answer)):

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import shutil
-from contextlib import suppress
 from subprocess import DEVNULL, PIPE
 
 _COMMANDS = (
@@ -15,9 +13,18 @@ _COMMANDS = (
 
 
 async def copy_to_system(text: str) -> None:
+    # By default tmux ignores the sequence from its programs. With -w, from 3.2 on, it sends its own.
+    if os.environ.get("TMUX") and not await _feed(("tmux", "load-buffer", "-w", "-"), text):
+        await _feed(("tmux", "load-buffer", "-"), text)
     for variable, command in _COMMANDS:
-        if (not variable or os.environ.get(variable)) and shutil.which(command[0]):
-            with suppress(OSError):
-                process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
-                await process.communicate(text.encode(errors="replace"))
+        if (not variable or os.environ.get(variable)) and await _feed(command, text):
             return
+
+
+async def _feed(command: tuple[str, ...], text: str) -> bool:
+    try:
+        process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+        await process.communicate(text.encode(errors="replace"))
+    except OSError:
+        return False
+    return process.returncode == 0

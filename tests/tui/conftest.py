@@ -2,10 +2,22 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from ctxchat.agent import setup
 from ctxchat.tui.app import ChatApp
 from ctxchat.tui.screens import chat as chat_screen
 from ctxchat.tui.screens import questions
 from tests.tui.person import Person
+
+
+@pytest.fixture
+def no_other_models(monkeypatch):
+    """Keeps the model dialogs from asking local servers, and from reading litellm's table."""
+
+    async def none(*arguments):
+        return []
+
+    for name in ("at_hand", "listed", "nearby"):
+        monkeypatch.setattr(setup, name, none)
 
 
 @pytest.fixture
@@ -15,13 +27,13 @@ def sit(chat, home, server, monkeypatch):
     monkeypatch.setattr(chat_screen, "FRAME", 0.005)
 
     @asynccontextmanager
-    async def opened(size=(120, 40), window=32_000, resume=None, config=""):
+    async def opened(size=(120, 40), window=32_000, resume=None, config="", demo=()):
         await chat.close()
         home.config.mkdir(parents=True, exist_ok=True)
         home.config_file.write_text(config.format(url=server.url))
         server.respond = None
         chat.build(*(["-r", resume] if resume else []), window=window)
-        async with ChatApp(chat.chat, chat.inbox).run_test(size=size) as pilot:
+        async with ChatApp(chat.chat, chat.inbox, demo=demo).run_test(size=size) as pilot:
             person = Person(pilot)
             await person.until(chat.chat.gauge)
             await person.settle()

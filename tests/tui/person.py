@@ -72,6 +72,15 @@ class Person:
         await self.pilot.click(offset=self.find(text), times=times)
         await self.settle()
 
+    async def hover(self, text):
+        await self.pilot.hover(offset=self.find(text))
+        await self.settle()
+
+    async def keys(self, *keys):
+        """One at a time, for keys that move the focus."""
+        for key in keys:
+            await self.press(key)
+
     async def drag(self, first, last):
         x, y = self.find(last)
         await self.pilot.mouse_down(offset=self.find(first))

@@ -92,7 +92,7 @@ async def test_the_inspector_opens_an_item(sit, server):
         assert person.app.clipboard == "A reply worth reading."
 
 
-async def test_the_model_is_changed_by_name(sit, server):
+async def test_the_model_is_changed_by_name(sit, server, no_other_models):
     async with sit(config='[models.other]\nid = "openai/other"\napi_base = "{url}"\nwindow = 9000') as person:
         await person.press("f4")
         await person.press(*"oth", "enter")

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from ctxchat.core.gauge import Alert, Limit
-from ctxchat.core.text import one_line
+from ctxchat.core.text import one_line, plural
 from ctxchat.tui.draw.line import Line, Span, cells, clip, spread, wrap
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _QUEUE_SHOWN = 3
 
 
-def header(title: str, model: str, width: int) -> list[Line]:
-    name = clip([Span(model, "muted", "model")], width // 2)
+def header(title: str, model: str, width: int, label: str = "") -> list[Line]:
+    name = clip([Span(model or "no model yet", "muted", "model")], width // 2)
+    if label:
+        name = (Span(f" ● {label} ", "background on-warning bold"), Span(" "), *name)
     left = clip([Span(title or "New session", "bold", "sessions")], width - cells(name) - 4)
     return [Line((*left, Span(f" {'─' * (width - cells([*left, *name]) - 2)} ", "border"), *name))]
 
@@ -37,6 +39,21 @@ def queue(inputs: Sequence[str], width: int) -> list[Line]:
     if len(inputs) > _QUEUE_SHOWN:
         texts[-1] = f"and {len(inputs) - _QUEUE_SHOWN + 1} more"
     return [Line(clip([Span("queued › ", "muted"), Span(text)], width)) for text in texts]
+
+
+def attachments(items: Sequence[tuple[str, int | None]], width: int) -> list[Line]:
+    """Each file's name and tokens. One without tokens is a fault."""
+    if len(items) > _QUEUE_SHOWN:
+        rest = items[_QUEUE_SHOWN - 1 :]
+        items = [*items[: _QUEUE_SHOWN - 1], (f"{len(rest)} more files", sum(tokens or 0 for _, tokens in rest))]
+    lines: list[Line] = []
+    for name, tokens in items:
+        if tokens is None:
+            lines += wrap([Span(name, "error")], width, (Span("✗ ", "error bold"),))[:2]
+        else:
+            cost = Span(f" · ~{plural(tokens, 'token')}" if tokens else "", "muted")
+            lines.append(Line((*clip([Span("+ ", "accent"), Span(name)], width - cells([cost])), cost)))
+    return lines
 
 
 class Banners:

@@ -22,8 +22,13 @@ class Block:
 
     @property
     def actions(self) -> tuple[str, ...]:
-        """What the keyboard can do here; the first is also what a click on the first line does."""
+        """What the keyboard can do here."""
         return ()
+
+    @property
+    def on_title(self) -> str:
+        """What a click anywhere on the first line does."""
+        return "".join(self.actions[:1])
 
     def draw(self, width: int) -> Sequence[Line]:
         raise NotImplementedError

@@ -1,12 +1,14 @@
 """Highlights source code."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from ctxchat.core.text import printable
-from ctxchat.tui.draw.line import Line, Span, wrap
+from ctxchat.tui.draw.line import Line, Span, cells, copied, wrap
 
 SHADE = "on-surface"
+_EDGE = f"edge muted {SHADE}"
 _PLAIN = {"", "text", "txt", "plain", "plaintext"}
 _LONGEST = 12_000  # some lexers take quadratic time, and minified code gains nothing from colour
 _ROLES = {
@@ -53,7 +55,19 @@ def code_lines(code: str, language: str, width: int) -> list[Line]:
 def code_edge(label: str, width: int) -> Line:
     """The line above or below a block of code."""
     label = printable(label)[:20]
-    return Line(lead=(Span(f"{label} ".rjust(width), f"muted {SHADE}"),), joint="", fill=SHADE)
+    return Line(lead=(Span(f"{label} ".rjust(width), _EDGE),), joint="", fill=SHADE)
+
+
+def with_copy_links(lines: Sequence[Line]) -> tuple[list[Line], list[str]]:
+    """The lines with a link "code N" on the upper edge of each block of code, and each block's text."""
+    linked, texts = list(lines), list[str]()
+    edges = [at for at, line in enumerate(lines) if line.lead and line.lead[-1].role == _EDGE]
+    for top, bottom in zip(edges[::2], edges[1::2], strict=False):
+        *before, label = lines[top].lead
+        link = (Span(" ", SHADE), Span("copy", f"primary underline {SHADE}", f"code {len(texts)}"))
+        linked[top] = lines[top]._replace(lead=(*before, *link, label._replace(text=label.text[cells(link) :])))
+        texts.append("".join(copied(line.spans) + line.joint for line in lines[top + 1 : bottom]).removesuffix("\n"))
+    return linked, texts
 
 
 @lru_cache(maxsize=64)

@@ -1,5 +1,6 @@
 """Lines of styled text, measured in terminal cells."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -32,6 +33,17 @@ BLANK = Line()
 
 def cells(spans: Iterable[Span]) -> int:
     return sum(cell_len(span.text) for span in spans)
+
+
+def copied(spans: Iterable[Span]) -> str:
+    """The text with its tabs, and without what is there only for the eye."""
+    return "".join("\t" if role.endswith("tab") else "" if role.startswith("pad") else text for text, role, _ in spans)
+
+
+def with_role(line: Line, start: int, end: int, role: str) -> Line:
+    """Lay a role over some of the line's characters."""
+    inside = (span._replace(role=f"{span.role} {role}") for span in between(line.spans, start, end))
+    return line._replace(spans=(*between(line.spans, 0, start), *inside, *between(line.spans, end, sys.maxsize)))
 
 
 def between(spans: Iterable[Span], start: int, end: int) -> tuple[Span, ...]:

@@ -1,8 +1,10 @@
 """Lays out a piece of Markdown."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 from ctxchat.core.text import printable
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 _INLINE = {"strong": "bold", "em": "italic", "s": "strike", "link": "primary underline"}
 _HEADINGS = {"h1": "primary bold underline", "h2": "primary bold"}
 _LISTS = ("bullet_list", "ordered_list")
+_REFERENCE = re.compile(r"(?<![\w\])])\[(?=[^\W\d])([^\[\]]{2,200})\](\[[^\[\]]{1,50}\])")
 _NARROWEST_COLUMN = 6
 
 
@@ -94,7 +97,7 @@ def _inline(node: "Node", role: str = "") -> list[Span]:
     for child in node.children:
         match child.type:
             case "text":
-                spans.append(Span(child.content, role))
+                spans += _with_references(child.content, role)
             case "code_inline":
                 spans.append(Span(child.content, f"{role} code-type"))
             case "softbreak" | "hardbreak":
@@ -106,6 +109,12 @@ def _inline(node: "Node", role: str = "") -> list[Span]:
                 if target and target != "".join(span.text for span in inner):
                     spans.append(Span(f" ({target})", "muted"))
     return spans
+
+
+def _with_references(text: str, role: str) -> list[Span]:
+    """A link by reference keeps its label, by which the reader finds the address further down."""
+    roles = cycle((role, f"{role} {_INLINE['link']}", "muted"))
+    return [Span(part, each) for part, each in zip(_REFERENCE.split(text), roles, strict=False) if part]
 
 
 def _table(node: "Node", width: int) -> list[Line]:

@@ -1,6 +1,7 @@
 """The rows of the transcript."""
 
 import json
+import re
 import time
 from collections.abc import Sequence
 from itertools import islice
@@ -13,12 +14,13 @@ from ctxchat.core.recall import Hit
 from ctxchat.core.text import one_line, plural
 from ctxchat.core.tool import error_type
 from ctxchat.tui.draw.block import Block
-from ctxchat.tui.draw.code import SHADE, code_lines, highlight
+from ctxchat.tui.draw.code import SHADE, code_lines, highlight, with_copy_links
 from ctxchat.tui.draw.flow import Flow
 from ctxchat.tui.draw.line import BLANK, Line, Span, cells, clip, hang, indent, say, spread, wrap
 from ctxchat.tui.draw.markdown import markdown_lines
 
 FOLD = "fold"
+_EXCERPTS = 50
 _RAIL = Span("│ ", "border")
 _UNFINISHED: dict[Finish, str] = {
     "length": "cut off at the length limit",
@@ -32,6 +34,34 @@ class Row(Block):
     entry_id = 0  # of the entry whose status it shows
     status: Status = "live"
     unfolded = False
+    lit = False  # under the cursor or the mouse, which is when a message shows its actions
+    sought = ""  # what find has come here for
+
+    def light(self, lit: bool) -> None:
+        if lit != self.lit:
+            self.lit = lit
+            self.redraw()
+
+    def seek(self, text: str) -> None:
+        self.sought = text
+        self.redraw()
+
+    def _links(self, actions: Sequence[str]) -> list[Span]:
+        links = (Span(action.split()[0], "pad primary underline", action) for action in actions if self.lit)
+        return [span for link in links for span in (Span("  ", "pad"), link)]
+
+    def _excerpts(self, hidden: str, width: int) -> list[Line]:
+        """Where the sought text is in what the row leaves out."""
+        if not self.sought:
+            return []
+        lines, reached = [], 0
+        for found in islice(re.finditer(re.escape(self.sought), hidden, re.IGNORECASE), _EXCERPTS):
+            if found.end() > reached:
+                start = max(hidden.rfind("\n", 0, found.start()) + 1, found.start() - width // 5)
+                text = hidden[start : found.end()] + hidden[found.end() : start + width - 4].partition("\n")[0]
+                lines.append(Line(clip([Span("… ", "muted"), Span(text)], width)))
+                reached = start + len(text)
+        return lines
 
     def set_status(self, status: Status) -> None:
         if status != self.status:
@@ -61,32 +91,52 @@ def _start(text: str, lines: int) -> tuple[str, str]:
     return shown, f"… {plural(more, 'more line') if more > 1 else plural(len(rest), 'more character')}"
 
 
-class UserRow(Row):
+class MessageRow(Row):
+    @property
+    def text(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def on_title(self) -> str:
+        """Only what changes nothing, since a stray click is easily made."""
+        return next((action for action in self.actions if action.split()[0] in (FOLD, "open")), "")
+
+
+class UserRow(MessageRow):
     def __init__(self, entry: User) -> None:
         super().__init__(3)
         self.entry_id = entry.id
         self._entry = entry
         self._text, self._more = _start(entry.text, 24)
         self._open = f"open {handle(entry.id)}"
+        self._opens = (self._open,) if self._more or entry.attachments else ()
+        self._offers = ("copy", *(f"{verb} {handle(entry.id)}" for verb in ("edit", "pin", "fork")))
+
+    @property
+    def text(self) -> str:
+        return self._entry.text
 
     @property
     def actions(self) -> tuple[str, ...]:
-        return (self._open,) if self._more or self._entry.attachments else ()
+        return (*self._opens, *self._offers)
 
     def draw(self, width: int) -> Sequence[Line]:
         bar = (Span("▎", f"primary {SHADE}"), Span(" ", SHADE))
-        link = (Span(" · ", "muted"), Span("open", "primary underline", self._open)) if self.actions else ()
-        lines = [Line((Span("you", "primary bold"), *self._status, *link), bar, fill=SHADE)]
+        link = (Span(" · ", "muted"), Span("open", "primary underline", self._open)) if self._opens else ()
+        lines = [Line((Span("you", "primary bold"), *self._status, *link, *self._links(self._offers)), bar, fill=SHADE)]
         names = [each.name for each in self._entry.attachments] + ["image"] * len(self._entry.images)
         lines += [Line(clip([Span(f"+ {name}", "muted")], width - 2), bar, fill=SHADE) for name in names]
         if self._text:
             lines += wrap([Span(self._text)], width - 1, bar, SHADE)
         if self._more:
             lines.append(Line((Span(self._more, "muted", self._open),), bar, fill=SHADE))
+        if self.sought:
+            hidden = "\n".join([self.text[len(self._text) :], *(each.text for each in self._entry.attachments)])
+            lines += [line._replace(lead=bar, fill=SHADE) for line in self._excerpts(hidden, width - 2)]
         return lines
 
 
-class ReplyRow(Row):
+class ReplyRow(MessageRow):
     """A reply's reasoning and text, whole or still arriving."""
 
     def __init__(self) -> None:
@@ -97,10 +147,27 @@ class ReplyRow(Row):
         self._flow: Flow | None = None
         self._fed = self._thoughts_fed = 0
         self._finish: Finish | None = None
+        self.code: list[str] = []  # of its blocks, once it has been lit
+        self.latest = False  # only the conversation's last message can be retried or continued
+
+    @property
+    def text(self) -> str:
+        return "".join(self._text)
 
     @property
     def actions(self) -> tuple[str, ...]:
-        return (FOLD,) if self._reasoning else ()
+        code = (f"code {number}" for number in range(len(self.code)))
+        return (*[FOLD] * bool(self._reasoning), *self._offers, *code, *["continue"] * self._cut_off)
+
+    @property
+    def _offers(self) -> tuple[str, ...]:
+        if not self.entry_id:
+            return ()
+        return ("copy", *["retry"] * self.latest, f"pin {handle(self.entry_id)}", f"fork {handle(self.entry_id)}")
+
+    @property
+    def _cut_off(self) -> bool:
+        return self.latest and self._finish in _UNFINISHED
 
     def extend(self, text: str, reasoning: str) -> None:
         self._text += [text] if text else []
@@ -121,6 +188,7 @@ class ReplyRow(Row):
         if self._reasoning:
             label = "thinking…" if self._finish is None and not self._text else "reasoning"
             head += [Span("  "), Span(self._arrow + label, "muted", FOLD)]
+        head += self._links(self._offers)
         if self._reasoning and self.unfolded:
             if self._thoughts is None or self._thoughts.width != width - 2:
                 self._thoughts, self._thoughts_fed = Flow(width - 2, "muted italic", _RAIL), 0
@@ -133,8 +201,12 @@ class ReplyRow(Row):
             self._flow.feed("".join(self._text[self._fed :]))
             self._fed = len(self._text)
         why = _UNFINISHED.get(self._finish or "done")
-        mark = say(f"Incomplete: {why}", width, "warning", (Span("▲ ", "warning"),)) if why else []
-        return [Line(clip(head, width)), *thoughts, *self._flow.lines, *mark]
+        link = [Span(" · ", "muted"), Span("continue", "primary underline", "continue")] * self._cut_off
+        mark = wrap([Span(f"Incomplete: {why}", "warning"), *link], width, (Span("▲ ", "warning"),)) if why else []
+        body = self._flow.lines
+        if self.lit and self.entry_id:
+            body, self.code = with_copy_links(body)
+        return [Line(clip(head, width)), *thoughts, *body, *mark]
 
 
 class ToolRow(Row):
@@ -162,11 +234,14 @@ class ToolRow(Row):
         if not self.unfolded:
             return [title]
         asked = self.call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False)
-        body = wrap(highlight(" ".join(_start(asked, 10)).rstrip(), "json"), width - 2)
+        shown, more = _start(asked, 10)
+        body = wrap(highlight(f"{shown} {more}".rstrip(), "json"), width - 2)
+        body += self._excerpts(asked[len(shown) :], width - 2)
         if self._result:
             text, more = _start(self._result.text, 40)
             body += code_lines(text, "text", width - 2)
             body += [Line((Span(more, "muted", self.actions[1]),))] if more else []
+            body += self._excerpts(self._result.text[len(text) :], width - 2)
         return [title, *indent(_RAIL, body)]
 
     def _outcome(self) -> Span:
@@ -250,9 +325,11 @@ class WelcomeRow(Row):
     _TIPS = (
         ("Enter", "sends; Ctrl+J starts a new line"),
         ("/", "lists the commands"),
+        ("@", "attaches a file or an image"),
         ("/compact", "makes room, and /undo takes that back"),
         ("F2", "shows exactly what the model will get"),
         ("F3", "opens an earlier session"),
+        ("F1", "lists every key"),
     )
 
     def draw(self, width: int) -> Sequence[Line]:

@@ -1,6 +1,7 @@
 """The main screen: sends what the user does to the inbox, and draws the engine's events."""
 
 import asyncio
+import re
 import time
 
 from textual import events
@@ -10,9 +11,11 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
 
+from ctxchat.agent import library
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.inbox import Inbox
-from ctxchat.core.entry import Compaction, Shrink, Undo, User
+from ctxchat.core.entry import Compaction, Shrink, Undo
+from ctxchat.core.error import ChatError
 from ctxchat.core.event import (
     Activity,
     Calling,
@@ -28,10 +31,13 @@ from ctxchat.core.event import (
     TurnEnded,
 )
 from ctxchat.core.model import Delta
+from ctxchat.core.text import one_line
 from ctxchat.tui.draw import bars
 from ctxchat.tui.draw.line import Line
 from ctxchat.tui.draw.panel import status_row
 from ctxchat.tui.widgets.composer import Composer
+from ctxchat.tui.widgets.editor import Editor
+from ctxchat.tui.widgets.finder import Finder
 from ctxchat.tui.widgets.panel import Panel
 from ctxchat.tui.widgets.sheet import Chosen, Sheet
 from ctxchat.tui.widgets.transcript import Transcript
@@ -41,14 +47,17 @@ FRAME = 0.04  # seconds. Events only change state; drawing happens at most this 
 _SPIN = 0.12
 _SAVE_AFTER = 1.0
 _NOTE_FOR = 2.0
-_INPUTS_FROM = 200  # entries
+_INPUTS = 200
 _SCREENS = (
     ("F1", "help", "help"),
     ("F2", "context", "context"),
     ("F3", "sessions", "sessions"),
     ("F4", "model", "model"),
+    ("F5", "commands", "commands"),
+    ("F6", "find", "find"),
 )
 _ROW_KEYS = (("↑↓", "row"), ("← →", "action"), ("Enter", "take it"), ("Esc", "back to the input"))
+_FIND_KEYS = (("Enter ↑", "earlier"), ("↓", "later"), ("Esc", "back to the input"))
 _SUGGESTION_KEYS = (("Tab", "complete"), ("↑↓", "choose"), ("Enter", "send"), ("Esc", "hide"))
 
 
@@ -58,12 +67,17 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     class Listening(Message):
         """The screen can take events. The app is mounted before it is."""
 
-    def __init__(self, chat: Chat, inbox: Inbox) -> None:
+    def __init__(self, chat: Chat, inbox: Inbox, label: str = "") -> None:
         super().__init__()
         self._chat = chat
         self._inbox = inbox
-        self.composer = Composer()
+        self._label = label
+        self.composer = Composer(lambda: chat.folder, self._saved_inputs, inbox.take_back)
         self.transcript = Transcript(chat)
+        self.finder = Finder(chat, self.transcript, self._found)
+        self.editing = False  # the running input asks for a text to change
+        self._by_key: set[str] = set()
+        self._attached: list[tuple[str, int | None]] = []
         self.panel = Panel(chat)
         self.note = ""
         self._banners = bars.Banners()
@@ -87,7 +101,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 yield Sheet(lambda width: bars.queue(self._inbox.queued, width), id="queue")
                 yield Sheet(self._banners.draw, id="banners")
                 yield Sheet(self.composer.draw_suggestions, id="suggestions")
+                yield Sheet(lambda width: bars.attachments(self._attached, width), id="attached")
                 yield self.composer
+                yield self.finder
                 yield self._status
                 yield Sheet(self._draw_keys, id="keys")
             yield self.panel
@@ -109,10 +125,17 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def _open(self) -> None:
         self.transcript.load()
         self.panel.read_cuts()
-        entries = self._chat.entries(None, _INPUTS_FROM)
-        self.composer.set_inputs([entry.text for entry in entries if isinstance(entry, User) and entry.text])
+        self.finder.close()
+        self.set_focus(self.composer)
         if self._chat.draft not in self.composer.draft:
             self.composer.take_back(self._chat.draft)
+
+    def _saved_inputs(self) -> list[str]:
+        try:
+            texts = library.recent_inputs(self._chat.services.catalog, self._chat.session.record, _INPUTS)
+        except ChatError:
+            return []
+        return ["/" + text if re.match(r"/[\w?-]*(?:\s|$)", text) else text for text in texts]
 
     def hear(self, event: Event) -> None:
         match event:
@@ -139,15 +162,23 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self._progress = text
             case Notice(text):
                 self.transcript.tell(text)
+                self._echo(text)
             case Failed(_, text):
                 self.transcript.tell(text, failure=True)
+                self._echo(text)
             case Returned(text):
-                self.composer.take_back(text)
+                if typed := "\n\n".join(part for part in text.split("\n\n") if part not in self._by_key):
+                    self.composer.take_back(typed)
             case TurnEnded():
                 self.transcript.end_turn()
                 self._phase = ""
         self._rows_changed = True
         self.draw_soon()
+
+    def _echo(self, text: str) -> None:
+        """A row at the end would go unseen by someone who has scrolled up."""
+        if not self.transcript.following and self.app.screen is self:
+            self.flash(one_line(text, 200))
 
     def draw_soon(self) -> None:
         if self._frame is None:
@@ -160,6 +191,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if not self.app.is_running:  # the chat may be closed
             return
         self.panel.gauge = gauge = self._chat.gauge(self.composer.draft)
+        self._attached = self._chat.attached("" if self.composer.text.startswith("/") else self.composer.draft)
         self._banners.update(gauge.alerts if gauge else ())
         if self._rows_changed:
             self._rows_changed = False
@@ -178,7 +210,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         return self._doing or ((self._phase or "Working") if self._inbox.busy else self._progress)
 
     def _draw_header(self, width: int) -> list[Line]:
-        return bars.header(self._chat.title, self._chat.model_name, width)
+        return bars.header(self._chat.title, self._chat.model_name, width, self._label)
 
     def _draw_activity(self, width: int) -> list[Line]:
         scrolled = self.transcript.scroll_y < self.transcript.max_scroll_y
@@ -187,10 +219,13 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def _draw_keys(self, width: int) -> list[Line]:
         if self.focused is self.transcript:
             return bars.hints(_ROW_KEYS, width, self.note)
+        if self.finder.display:
+            return bars.hints(_FIND_KEYS, width, self.note)
         if self.composer.suggestions:
             return bars.hints(_SUGGESTION_KEYS, width, self.note)
         escape = [("Esc", "interrupt")] if self._inbox.busy else [("Esc", "dismiss")] if self._banners.shown else []
-        return bars.hints([*_SCREENS, *escape, ("Ctrl+J", "new line")], width, self.note)
+        unqueue = [("↑", "take back")] if self._inbox.queued and not self.composer.text else []
+        return bars.hints([*escape, *unqueue, *_SCREENS, ("Ctrl+J", "newline")], width, self.note)
 
     def flash(self, note: str) -> None:
         """Say something beside the keys for a moment."""
@@ -203,10 +238,34 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.draw_soon()
 
     def submit(self, text: str) -> None:
+        self._by_key.discard(text)
         self.transcript.following = self._rows_changed = True
+        self._submit(text)
+
+    def act(self, command: str) -> None:
+        """Run the command behind a key or a link. Nobody typed it, so a refusal does not put it in the box."""
+        self._by_key.add(command)
+        self._submit(command)
+
+    def _submit(self, text: str) -> None:
+        self.editing = not self._inbox.busy and text.split()[:1] in (["/edit"], ["/rename"])
         self.save_draft()  # now, since the input may leave this session
         self._inbox.submit(text)
         self.draw_soon()
+
+    def find(self, text: str) -> None:
+        self.composer.display = False
+        self.finder.open(text)
+        self.draw_soon()
+
+    def _found(self) -> None:
+        self.composer.display = True
+        self.set_focus(self.composer)
+        self.draw_soon()
+
+    def on_editor_fault(self, message: Editor.Fault) -> None:
+        self.transcript.following = True
+        self.hear(Failed("usage", message.text))
 
     def on_composer_sent(self, message: Composer.Sent) -> None:
         self.submit(message.text)
@@ -240,7 +299,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 if self.transcript.move_cursor(-1):
                     self.set_focus(self.transcript)
                 else:
-                    self.flash("No row unfolds yet")
+                    self.flash("There are no messages yet")
             case key:
                 self.transcript.scroll_by_key(key)
         self.draw_soon()
@@ -253,6 +312,13 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         match message.verb:
             case "undo":
                 self.submit(f"/undo {message.argument}")
+            case "pin":
+                self.act(f"/pin {message.argument}")
+            case "edit" | "fork" | "retry" | "continue":
+                self.finder.close()
+                self.set_focus(self.composer)
+                self.transcript.following |= message.verb != "edit"
+                self.act(f"/{message.verb} {message.argument}".rstrip())
             case "suggestion":
                 self.composer.accept(int(message.argument))
             case "dismiss":

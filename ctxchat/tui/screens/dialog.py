@@ -1,5 +1,6 @@
 """The frame that every dialog shares, and the viewer of long texts."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from textual import events
@@ -11,9 +12,10 @@ from ctxchat.agent.chat import Chat
 from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import Cut, handle, parse_handle
 from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event
 from ctxchat.tui.draw.bars import hints
 from ctxchat.tui.draw.block import markdown_blocks, text_blocks
-from ctxchat.tui.draw.line import Line, say
+from ctxchat.tui.draw.line import BLANK, Line, Span, say, wrap
 from ctxchat.tui.widgets.pager import Pager
 from ctxchat.tui.widgets.sheet import Sheet
 
@@ -27,12 +29,15 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
         super().__init__()
         self._heading = heading
         self._note = note
+        self._told = Span("")
+        self._head = Sheet(self._draw_heading, id="heading")
+        self._foot = Sheet(self._draw_foot, id="keys")
 
     def compose(self) -> ComposeResult:
         with Vertical(id="frame"):
-            yield Sheet(self._draw_heading, id="heading")
+            yield self._head
             yield from self.body()
-            yield Sheet(lambda width: hints(self.KEYS, width), id="keys")
+            yield self._foot
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -40,6 +45,27 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
     def _draw_heading(self, width: int) -> list[Line]:
         heading = say(self._heading, width, "bold")[:2]
         return [*heading, *(say(self._note, width, "muted")[:4] if self._note else ())]
+
+    def _draw_foot(self, width: int) -> list[Line]:
+        told = wrap([self._told], width)[:3] if self._told.text else [BLANK]
+        return [*told, *hints(self.keys(), width)]
+
+    def keys(self) -> Sequence[tuple[str, str]]:
+        return self.KEYS
+
+    def retitle(self, heading: str) -> None:
+        self._heading = heading
+        if self._head.is_mounted:
+            self._head.redraw()
+
+    def tell(self, text: str, role: str = "success") -> None:
+        """Say above the keys what came of one."""
+        self._told = Span(text, role)
+        if self._foot.is_mounted:
+            self._foot.redraw()
+
+    def hear(self, event: Event) -> None:
+        """The engine's events, for a dialog that follows them."""
 
     def answer(self, value: Answer | None) -> None:
         """Keys that were already on their way must not close the screen beneath."""

@@ -11,18 +11,44 @@ from ctxchat.tui.draw.line import BLANK, Line, Span, hang, say
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.widgets.pager import Pager
 
-_KEYS = (
-    ("Enter", "send, or queue while a reply streams"),
-    ("Ctrl+J", "new line (Shift+Enter too, where the terminal reports it)"),
-    ("Esc", "interrupt; when idle, dismiss the warning"),
-    ("Ctrl+C", "copy the selection, else interrupt; twice to quit"),
-    ("Ctrl+D", "quit, when the input is empty"),
-    ("↑ ↓", "earlier inputs"),
-    ("PgUp PgDn", "scroll the conversation"),
-    ("Tab", "complete a command, else go to the rows: ↑ ↓ choose a row, ← → an action, Enter takes it"),
-    ("F1 F2 F3 F4", "help, context, sessions, model"),
-)
-_COLUMN = 22
+KEYS = {
+    "WRITING": (
+        ("Enter", "send, or queue while a reply streams"),
+        ("Ctrl+J", "new line (Shift+Enter too, where the terminal reports it)"),
+        ("Esc", "interrupt; when idle, dismiss the warning"),
+        ("↑ ↓", "earlier inputs; ↑ in an empty box takes back a queued one"),
+        ("Tab", "complete a /command or an @path, else go to the rows"),
+        ("Ctrl+G, Ctrl+X Ctrl+E", "write in $VISUAL or $EDITOR"),
+        ("Ctrl+A E F K N P U W Y", "as in readline, and so are Alt+B, Alt+D and Alt+F"),
+        ("Ctrl+Z, Ctrl+_", "undo typing"),
+        ("Ctrl+C", "copy the selection, else interrupt; twice to quit"),
+        ("Ctrl+D", "quit, when the input is empty"),
+    ),
+    "ANYWHERE": (
+        ("F1 F2 F3 F4", "help, context, sessions, model"),
+        ("F5", "search the commands"),
+        ("F6", "find in the conversation: Enter or ↑ earlier, ↓ later"),
+        ("F7 F8", "copy the last reply; copy the last block of code"),
+        ("PgUp PgDn", "scroll"),
+    ),
+    "ROWS (Tab, or point with the mouse)": (
+        ("↑ ↓ Home End", "choose a row; scroll to either end"),
+        ("← →", "choose an action: copy, edit, retry, continue, pin, fork, a block of code, unfold, open, undo"),
+        ("Enter", "take it; Esc or typing goes back to the input"),
+    ),
+    "CONTEXT (F2)": (
+        ("Enter, o", "read an item as the model gets it; read its original"),
+        ("s", "sort by place or by size"),
+        ("p f c r", "pin, offload, clear, restore"),
+    ),
+    "SESSIONS (F3)": (("Ctrl+R, Ctrl+X", "rename; delete"),),
+    "LISTS AND TEXTS": (
+        ("p o", "in /recall: pin; open whole"),
+        ("f k", "in /memory: forget; keep a proposed one"),
+        ("c", "in an opened text: copy all"),
+    ),
+}
+_COLUMN = 24
 
 
 class Help(Dialog[None]):
@@ -31,7 +57,7 @@ class Help(Dialog[None]):
     def __init__(self) -> None:
         super().__init__("Help")
         commands = [(command.usage, command.help) for command in COMMANDS]
-        self._pager = Pager([Drawn(partial(_section, "KEYS", _KEYS)), Drawn(partial(_section, "COMMANDS", commands))])
+        self._pager = Pager([Drawn(partial(_section, *each)) for each in (*KEYS.items(), ("COMMANDS", commands))])
 
     def body(self) -> ComposeResult:
         yield self._pager

@@ -1,13 +1,17 @@
-"""The next request, item by item."""
+"""The next request, item by item, with keys that change it."""
 
+from collections.abc import Callable
 from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from ctxchat.agent.chat import Chat
+from ctxchat.commands.inbox import Inbox
 from ctxchat.core import gauge
-from ctxchat.core.entry import handle
+from ctxchat.core.describe import cut_line
+from ctxchat.core.entry import Cut, handle
+from ctxchat.core.event import Event, Failed, Logged, Notice, QueueChanged, Ready
 from ctxchat.core.text import one_line, plural
 from ctxchat.tui.draw.block import Drawn
 from ctxchat.tui.draw.line import Line, Span, spread
@@ -16,43 +20,110 @@ from ctxchat.tui.widgets.menu import Menu
 from ctxchat.tui.widgets.panel import Panel
 from ctxchat.tui.widgets.sheet import Chosen
 
+_COMMANDS = {"p": "/pin", "f": "/offload", "c": "/clear-tools", "r": "/restore"}
+
 
 class Inspector(Dialog[None]):
-    KEYS = (("↑↓", "choose"), ("Enter", "as the model gets it"), ("o", "the original"), ("Esc", "close"))
+    KEYS = (
+        ("Enter", "read"),
+        ("o", "original"),
+        ("s", "sort"),
+        ("p", "pin"),
+        ("f", "offload"),
+        ("c", "clear"),
+        ("r", "restore"),
+        ("Esc", "close"),
+    )
 
-    def __init__(self, chat: Chat) -> None:
+    def __init__(self, chat: Chat, inbox: Inbox, act: Callable[[str], None]) -> None:
         super().__init__("The next request")
-        self._chat = chat
-        current = chat.gauge()
-        self._items = chat.inspect() if current else []
-        self._menu = Menu([Drawn(partial(_item, item), action=f"item {at}") for at, item in enumerate(self._items)])
-        self._panel = Panel(chat, current)
+        self._chat, self._inbox, self._act = chat, inbox, act
+        self._items: list[gauge.Line] = []
+        self._by_size = self._stale = False
+        self._menu = Menu()
+        self._panel = Panel(chat)
 
     def body(self) -> ComposeResult:
         with Horizontal():
             yield self._menu
             yield self._panel
 
+    def on_mount(self) -> None:
+        self._read()
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Notice(text):
+                self.tell(text)
+            case Failed(_, text):
+                self.tell(text, "error")
+            case Logged(entry) if isinstance(entry, Cut):
+                self.tell(cut_line(entry))
+        if isinstance(event, Logged | Ready | QueueChanged) and not self._stale:
+            self._stale = True
+            self.call_later(self._read)
+
+    @property
+    def _pointed(self) -> gauge.Line | None:
+        return self._items[int(Chosen(self._menu.action).argument)] if self._menu.action else None
+
+    def _read(self, *, from_top: bool = False) -> None:
+        """The cursor stays with its item, wherever that has moved."""
+        self._stale = False
+        if not self.app.is_running:
+            return
+        was = None if from_top else self._pointed
+        self._panel.gauge = self._chat.gauge()
+        self._panel.read_cuts()
+        self._panel.redraw()
+        self._items = self._chat.inspect()
+        if self._by_size:
+            self._items.sort(key=lambda item: -item.tokens)
+        self.retitle(f"The next request, {'largest first' if self._by_size else 'in order'}")
+        blocks = [Drawn(partial(self._draw, item), action=f"item {at}") for at, item in enumerate(self._items)]
+        if was is None:
+            self._menu.show(blocks)
+        else:
+            same = (at for at, item in enumerate(self._items) if (item.entry or item.label) == (was.entry or was.label))
+            self._menu.renew(blocks, next(same, 0))
+
     def press(self, key: str) -> bool:
-        if key == "o" and self._menu.action:
-            self._open(int(Chosen(self._menu.action).argument), original=True)
-        return self._menu.press(key) or super().press(key)
+        item = self._pointed
+        if key == "s":
+            self._by_size = not self._by_size
+            self._read(from_top=True)
+        elif key == "o" and item:
+            self._open(item, original=True)
+        elif key in _COMMANDS and item:
+            self._change(item, _COMMANDS[key])
+        else:
+            return self._menu.press(key) or super().press(key)
+        return True
+
+    def _change(self, item: gauge.Line, command: str) -> None:
+        if item.entry is None:
+            self.tell("That is not a message. /system, /tools, /unpin, /undo and /memory change the rest.", "error")
+            return
+        if command == "/restore" and isinstance(self._chat.entry(item.entry), Cut):
+            command = "/undo"
+        self.tell(f"{command} {handle(item.entry)} waits for what is running." if self._inbox.busy else "")
+        self._act(f"{command} {handle(item.entry)}")
 
     def on_chosen(self, message: Chosen) -> None:
         if message.verb in ("item", "context"):
             message.stop()
-        if message.verb == "item":
-            self._open(int(message.argument))
+        if message.verb == "item" and int(message.argument) < len(self._items):
+            self._open(self._items[int(message.argument)])
 
-    def _open(self, number: int, *, original: bool = False) -> None:
-        item = self._items[number]
+    def _open(self, item: gauge.Line, *, original: bool = False) -> None:
         if original and item.entry is not None:
             self.app.push_screen(stored_viewer(self._chat, handle(item.entry)))
         else:
             self.app.push_screen(Viewer(one_line(item.label, 100), item.text, plural(item.tokens, "token")))
 
-
-def _item(item: gauge.Line, width: int) -> list[Line]:
-    name = "" if item.entry is None else handle(item.entry) + " "
-    left = [Span("■ ", f"part-{item.part}"), Span(name, "muted"), Span(one_line(item.label, width))]
-    return [spread([*left, Span("  " + one_line(item.text, width), "muted")], [Span(f" {item.tokens:,}")], width)]
+    def _draw(self, item: gauge.Line, width: int) -> list[Line]:
+        name = "" if item.entry is None else handle(item.entry) + " "
+        status = "live" if item.entry is None else self._chat.status(item.entry)
+        left = [Span("■ ", f"part-{item.part}"), Span(name, "muted"), Span(one_line(item.label, width))]
+        right = [Span("" if status == "live" else f" {status}", "warning"), Span(f" {item.tokens:,}")]
+        return [spread([*left, Span("  " + one_line(item.text, width), "muted")], right, width)]

@@ -1,19 +1,16 @@
-"""Dialogs that choose a session, a model or a theme from a list narrowed by typing."""
+"""Dialogs that choose from a list narrowed by typing."""
 
-import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.widgets import TextArea
 
-from ctxchat.agent.chat import Chat
 from ctxchat.core.error import ChatError
-from ctxchat.core.session import SessionInfo
-from ctxchat.core.text import one_line, plural
+from ctxchat.core.text import one_line
 from ctxchat.tui.draw.block import Block, Drawn
-from ctxchat.tui.draw.line import Line, Span, say, spread
+from ctxchat.tui.draw.line import Span, say, spread
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.theme import load_theme, theme_names
 from ctxchat.tui.widgets.editor import Field
@@ -22,7 +19,7 @@ from ctxchat.tui.widgets.sheet import Chosen
 
 
 class Picker(Dialog[str]):
-    KEYS = (("↑↓", "choose"), ("Enter", "take"), ("Esc", "close"))
+    KEYS: ClassVar[tuple[tuple[str, str], ...]] = (("↑↓", "choose"), ("Enter", "take"), ("Esc", "close"))
 
     def __init__(self, heading: str, placeholder: str) -> None:
         super().__init__(heading)
@@ -36,6 +33,12 @@ class Picker(Dialog[str]):
 
     def pointed(self, value: str) -> None:
         """The cursor has come to this option."""
+
+    def searched(self) -> None:
+        """The options have changed."""
+
+    def picked(self, value: str) -> None:
+        self.answer(value)
 
     def body(self) -> ComposeResult:
         yield self._field
@@ -58,6 +61,7 @@ class Picker(Dialog[str]):
         except ChatError as error:
             options = [_remark(error.text)]
         self._menu.show(options)
+        self.searched()
         if query:
             self.pointed(Chosen(self._menu.action).argument)
 
@@ -70,39 +74,7 @@ class Picker(Dialog[str]):
 
     def on_chosen(self, message: Chosen) -> None:
         message.stop()
-        self.answer(message.argument)
-
-
-class SessionPicker(Picker):
-    def __init__(self, chat: Chat) -> None:
-        super().__init__("Sessions", "Search titles and messages")
-        self._chat = chat
-
-    def options(self, query: str) -> Sequence[Block]:
-        return [Drawn(partial(self._draw, info), 2, f"pick {info.id}") for info in self._chat.sessions(query)]
-
-    def _draw(self, info: SessionInfo, width: int) -> list[Line]:
-        title = [Span(info.title or "Untitled"), Span(" · open now" * (info.id == self._chat.session_id), "success")]
-        about = one_line(info.excerpt, width) or " · ".join(
-            filter(None, (plural(info.messages, "message"), info.model))
-        )
-        detail = (span._replace(action=f"pick {info.id}") for span in spread([Span(about, "muted")], [], width).spans)
-        return [spread(title, [Span(_age(info.updated), "muted")], width), Line(tuple(detail))]
-
-
-class ModelPicker(Picker):
-    def __init__(self, chat: Chat) -> None:
-        super().__init__("Model", "Any litellm name, such as ollama_chat/llama3.2")
-        self._chat = chat
-
-    def options(self, query: str) -> Sequence[Block]:
-        known = {name: spec.id for name, spec in self._chat.settings.models.items()}
-        if current := self._chat.model_name:
-            known = {current: ""} | known | {current: "in use"}
-        matches = {name: note for name, note in known.items() if query.lower() in name.lower()}
-        if query:
-            matches = {query: known[query]} | matches if query in known else matches | {query: "as typed"}
-        return [_option(name, [Span(note, "muted")]) for name, note in matches.items()]
+        self.picked(message.argument)
 
 
 class ThemePicker(Picker):
@@ -133,13 +105,3 @@ def _option(name: str, about: list[Span]) -> Block:
 
 def _remark(text: str) -> Block:
     return Drawn(lambda width: say(text, width, "muted"))
-
-
-def _age(moment: float) -> str:
-    seconds = time.time() - moment
-    if seconds >= 14 * 86400:
-        return time.strftime("%Y-%m-%d", time.localtime(moment))
-    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
-        if seconds >= size:
-            return f"{plural(int(seconds // size), unit)} ago"
-    return "just now"

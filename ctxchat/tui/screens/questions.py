@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
 from textual import events
@@ -127,7 +127,7 @@ def _spelled_out(detail: str) -> str:
 
 
 class ReviewDialog(Question[str]):
-    KEYS = (("← →", "choose"), ("Enter", "answer"), ("↑↓", "scroll"), ("Esc", "drop, or stop editing"))
+    KEYS = (("← →", "choose"), ("Enter", "answer"), ("↑↓", "scroll"), ("Ctrl+G", "your editor"), ("Esc", "drop"))
     CHOICES = ("Accept", "Edit", "Drop")
 
     def __init__(self, asked: Review, composer: Composer) -> None:
@@ -135,6 +135,12 @@ class ReviewDialog(Question[str]):
         self._text = asked.text
         self._editor = Editor(printable(asked.text))
         self._editor.display = False
+
+    def keys(self) -> Sequence[tuple[str, str]]:
+        return (("Tab Esc", "stop editing"), ("Ctrl+G", "your editor")) if self._editor.display else self.KEYS
+
+    def on_editor_fault(self, message: Editor.Fault) -> None:
+        self.tell(message.text, "error")
 
     def body(self) -> ComposeResult:
         yield self.detail
@@ -152,6 +158,7 @@ class ReviewDialog(Question[str]):
     def _edit(self, editing: bool) -> None:
         self._editor.display, self.detail.display = editing, not editing
         self.set_focus(self._editor if editing else None)
+        self.tell("")
         if not editing:
             self.detail.show(markdown_blocks(self._editor.text))
             self._point(0)
@@ -160,20 +167,62 @@ class ReviewDialog(Question[str]):
         if self.focused is self._editor and key in ("escape", "tab"):
             self._edit(False)
             return True
+        if key == "ctrl+g":
+            self._edit(True)
+            self._editor.call_later(self._editor.edit_outside)
+            return True
         return super().press(key)
+
+
+class _Box(Editor):
+    """Enter is its dialog's, as it is in the input."""
+
+    def __init__(self, text: str, press: Callable[[str], bool]) -> None:
+        super().__init__(text)
+        self._press = press
+
+    def take_key(self, key: str) -> bool:
+        return self._press(key) or super().take_key(key)
+
+
+class EditDialog(Dialog[str]):
+    """A review that the user has just asked for in order to change the text, so it begins there."""
+
+    KEYS = (("Enter", "take it"), ("Ctrl+J", "new line"), ("Ctrl+G", "your editor"), ("Esc", "leave it as it was"))
+
+    def __init__(self, asked: Review) -> None:
+        super().__init__(asked.title, asked.note)
+        self._editor = _Box(printable(asked.text), self.press)
+
+    def body(self) -> ComposeResult:
+        yield self._editor
+
+    def on_mount(self) -> None:
+        self._editor.move_cursor(self._editor.document.end)
+
+    def on_editor_fault(self, message: Editor.Fault) -> None:
+        self.tell(message.text, "error")
+
+    def press(self, key: str) -> bool:
+        if key == "enter":
+            self.answer(self._editor.text)
+        return key == "enter" or super().press(key)
 
 
 class Asker:
     """Answers the engine's questions by asking the user, one question at a time."""
 
-    def __init__(self, app: App[Any], composer: Composer, interrupt: Callable[[], None]) -> None:
+    def __init__(
+        self, app: App[Any], composer: Composer, interrupt: Callable[[], None], editing: Callable[[], bool]
+    ) -> None:
+        self._editing = editing
         self._app = app
         self._composer = composer
         self._interrupt = interrupt
         self._turn = asyncio.Lock()
 
     async def review(self, asked: Review) -> str | None:
-        return await self._ask(ReviewDialog(asked, self._composer))
+        return await self._ask(EditDialog(asked) if self._editing() else ReviewDialog(asked, self._composer))
 
     async def permit(self, asked: Permission) -> Verdict:
         verdict = await self._ask(PermissionDialog(asked, self._composer))
@@ -181,7 +230,7 @@ class Asker:
             self._interrupt()
         return verdict or Verdict("no")
 
-    async def _ask(self, dialog: Question[Answer]) -> Answer | None:
+    async def _ask(self, dialog: Dialog[Answer]) -> Answer | None:
         async with self._turn:
             answered: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
 

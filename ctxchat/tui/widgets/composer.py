@@ -1,7 +1,9 @@
-"""The input box: the draft, large pastes, earlier inputs and the completion of commands."""
+"""The input box: the draft, large pastes, earlier inputs and the completion of commands and paths."""
 
 import re
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 from textual import events
 from textual.document._document import EditResult, Location
@@ -34,8 +36,12 @@ class Composer(Editor):
     class Suggested(Message):
         """The suggestions, or the choice among them, changed without an edit."""
 
-    def __init__(self) -> None:
-        super().__init__(placeholder="Write a message, or / for commands")
+    def __init__(
+        self, folder: Callable[[], Path], saved_inputs: Callable[[], list[str]], unqueue: Callable[[], str | None]
+    ) -> None:
+        super().__init__(placeholder="Write a message, / for commands, @ for files")
+        self._folder, self._saved_inputs, self._unqueue = folder, saved_inputs, unqueue
+        self._sent: list[str] = []  # since the start, commands too
         self.typed_at = 0.0
         self.suggestions: list[Suggestion] = []
         self._choice: int | None = None
@@ -58,8 +64,16 @@ class Composer(Editor):
         self.move_cursor(self.document.end)
         self.suggestions = []
 
-    def set_inputs(self, inputs: list[str]) -> None:
-        self._inputs, self._recalled = inputs, 0
+    def set_draft(self, text: str) -> None:
+        self._set(self._boxed(text))
+        self.suggestions = []
+
+    def lend(self, text: str) -> None:
+        """Begin another input. What was in the box comes back after it, as after a recalled one."""
+        if self.text:
+            self._unsent = self._unsent if self._recalled else self.text
+            self._inputs, self._recalled = [*self._history(), text], 1
+        self._set(text)
 
     def accept(self, number: int) -> None:
         if number < len(self.suggestions):
@@ -69,12 +83,12 @@ class Composer(Editor):
         choice = self._choice or 0
         first = min(max(choice - _SUGGESTIONS_SHOWN // 2, 0), max(len(self.suggestions) - _SUGGESTIONS_SHOWN, 0))
         shown = self.suggestions[first : first + _SUGGESTIONS_SHOWN]
-        column = max((len(each.label.split()[0]) for each in self.suggestions), default=0)
+        column = max((len(each.label.partition(" ")[0]) for each in self.suggestions if each.help), default=0)
         lines = []
         for number, each in enumerate(shown, first):
             action = f"suggestion {number}"
             mark = Span(" ❯ " if number == choice else "   ", "primary bold")
-            name, _, arguments = each.label.partition(" ")
+            name, _, arguments = each.label.partition(" ") if each.help else (each.label, "", "")
             spans = [mark, Span(f"{name:<{column}}  ", "primary", action), Span(each.help, "", action)]
             spans.append(Span(f"  {arguments}".rstrip(), "muted", action))
             lines.append(Line(clip(spans, width - 1), fill="on-selection" if number == self._choice else "on-surface"))
@@ -90,10 +104,6 @@ class Composer(Editor):
         self._pastes[chip] = text
         return chip
 
-    def _set(self, text: str) -> None:
-        self.replace(text, (0, 0), self.document.end)
-        self.move_cursor(self.document.end)
-
     def edit(self, edit: Edit) -> EditResult:
         """A chip goes whole or stays whole, since a damaged one would be sent in place of its paste."""
         if self._pastes:
@@ -101,7 +111,7 @@ class Composer(Editor):
             edit.to_location = self._outside_chips(end, 1)
             edit.from_location = edit.to_location if start == end else self._outside_chips(start, 0)
         result = super().edit(edit)
-        self._suggest()
+        self._suggest(result.end_location == self.document.end)
         return result
 
     def _outside_chips(self, location: Location, side: int) -> Location:
@@ -111,9 +121,10 @@ class Composer(Editor):
                 return row, found.span()[side]
         return location
 
-    def _suggest(self) -> None:
+    def _suggest(self, at_end: bool) -> None:
         command = self.document.line_count == 1 and self.document[0].startswith("/")
-        self.suggestions, self._choice = complete(self.text) if command else [], None
+        mention = at_end and "@" in self.document[-1][-500:]
+        self.suggestions, self._choice = complete(self.text, self._folder()) if command or mention else [], None
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
@@ -129,6 +140,8 @@ class Composer(Editor):
             self._send()
         elif key in ("escape", "tab", "shift+tab", "pageup", "pagedown") or (key == "ctrl+d" and not self.text):
             self.post_message(self.Pressed(key))
+        elif step < 0 and not self.text and (queued := self._unqueue()) is not None:
+            self.set_draft(queued)
         elif step < 0 and self.navigator.is_first_wrapped_line(self.cursor_location):
             self._recall(self._recalled + 1)
         elif step > 0 and self._recalled and self.navigator.is_last_wrapped_line(self.cursor_location):
@@ -138,8 +151,8 @@ class Composer(Editor):
         return True
 
     def _choose(self, key: str, step: int) -> bool:
-        """Enter sends a command that is typed in full, unless the user has moved to a suggestion."""
-        whole = " " in self.text or self.text[1:].lower() in BY_NAME
+        """Enter sends a message, or a command that is typed in full, unless the user has moved to a suggestion."""
+        whole = " " in self.text or not self.text.startswith("/") or self.text[1:].lower() in BY_NAME
         if step:
             self._choice = ((self._choice or 0) + step) % len(self.suggestions)
         elif key == "tab" or (key == "enter" and (self._choice is not None or not whole)):
@@ -153,15 +166,22 @@ class Composer(Editor):
     def _send(self) -> None:
         text = self.draft
         if not text.strip():
+            self.post_message(self.Sent(""))  # attachments can go without a word
             return
         # What was being written before an earlier input was recalled is not lost by sending that.
         self._set(self._unsent if self._recalled else "")
         self.history.clear()
-        self._inputs += [text] * (self._inputs[-1:] != [text])
+        self._sent.append(text)
         self._recalled = 0
         self.post_message(self.Sent(text))
 
+    def _history(self) -> list[str]:
+        """Oldest first, each input only where it was last used."""
+        return list(dict.fromkeys(reversed([*self._saved_inputs(), *self._sent])))[::-1]
+
     def _recall(self, back: int) -> None:
+        if not self._recalled:
+            self._inputs = self._history()
         if back > len(self._inputs):
             return
         if not self._recalled:

@@ -6,9 +6,11 @@ from textual import events
 from textual.binding import Binding
 from textual.document._document import EditResult
 from textual.document._edit import Edit
+from textual.message import Message
 from textual.widgets import TextArea
 
-from ctxchat.core.text import one_line
+from ctxchat.core.error import ChatError
+from ctxchat.core.text import one_line, printable
 
 NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter", "shift+\r")
 _ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)} | {
@@ -26,11 +28,40 @@ _KILLS = ("delete_word", "delete_to")
 class Editor(TextArea, inherit_bindings=False):
     """Acts on each key as it arrives. A binding would run only after the letters typed just behind it."""
 
+    EDITS_OUTSIDE = True
+
+    class Fault(Message):
+        """The user's own editor failed."""
+
+        def __init__(self, text: str) -> None:
+            super().__init__()
+            self.text = text
+
     def __init__(self, text: str = "", placeholder: str = "") -> None:
         super().__init__(text, placeholder=placeholder, highlight_cursor_line=False)
         self.cursor_blink = False  # a blinking cursor would be the only work done while idle
         self.match_cursor_bracket = False
         self._removed = self._killed = ""
+        self._chord = False
+
+    @property
+    def draft(self) -> str:
+        return self.text
+
+    def set_draft(self, text: str) -> None:
+        self._set(printable(text))
+
+    def _set(self, text: str) -> None:
+        self.replace(text, (0, 0), self.document.end)
+        self.move_cursor(self.document.end)
+
+    async def edit_outside(self) -> None:
+        from ctxchat.tui.external import edit_outside
+
+        try:
+            self.set_draft(await edit_outside(self.app, self.draft))
+        except ChatError as error:
+            self.post_message(self.Fault(error.text))
 
     def edit(self, edit: Edit) -> EditResult:
         result = super().edit(edit)
@@ -48,7 +79,10 @@ class Editor(TextArea, inherit_bindings=False):
         return True
 
     async def on_key(self, event: events.Key) -> None:
-        if self.take_key(event.key):
+        chord, self._chord = self._chord, event.key == "ctrl+x" and not self.selected_text
+        if self.EDITS_OUTSIDE and (event.key == "ctrl+g" or (chord and event.key == "ctrl+e")):
+            await self.edit_outside()
+        elif self.take_key(event.key) or self._chord:
             pass
         elif event.key == "ctrl+y":
             self.type_text(self._killed)
@@ -65,6 +99,8 @@ class Editor(TextArea, inherit_bindings=False):
 
 class Field(Editor):
     """One line in a dialog, which has the first say on each key."""
+
+    EDITS_OUTSIDE = False
 
     def __init__(self, placeholder: str, press: Callable[[str], bool]) -> None:
         super().__init__(placeholder=placeholder)

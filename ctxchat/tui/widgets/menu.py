@@ -19,6 +19,11 @@ class Menu(Pager):
         super().show(blocks)
         self.point_at(next((block for block in blocks if block.actions), None))
 
+    def renew(self, blocks: Sequence[Block], at: int) -> None:
+        """Other blocks, without scrolling further than the cursor needs."""
+        self.blocks = list(blocks)
+        self.point_at(self.blocks[at] if self.blocks else None)
+
     def press(self, key: str) -> bool:
         page, whole = max(self.size.height // (self.cursor.height if self.cursor else 1) - 1, 1), len(self.blocks)
         steps = {"up": -1, "down": 1, "pageup": -page, "pagedown": page, "home": -whole, "end": whole}.get(key)

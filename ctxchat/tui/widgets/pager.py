@@ -14,10 +14,11 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ctxchat.tui.draw.block import Block
-from ctxchat.tui.draw.line import BLANK, Line, Span, between
+from ctxchat.tui.draw.line import BLANK, Line, Span, between, copied, with_role
 from ctxchat.tui.widgets.sheet import Chosen, action_at, paint, palette_of
 
 MARGIN = 2
+_CHOICE = "primary on-background reverse bold"  # reversed, so that it shows without colour too
 # A selection names a line by its block and its place there, since its distance from the top changes as blocks
 # above it are laid out or loaded.
 _STRIDE = 1 << 24
@@ -150,7 +151,21 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
 
     def move_choice(self, step: int) -> None:
         self._choice += step
+        if self.cursor is not None:
+            action, lines = self.action, self.cursor.lines(self.text_width)
+            links = (at for at, line in enumerate(lines) if any(s.action == action for s in line.lead + line.spans))
+            self.reveal_line(self.cursor, next(links, 0))
         self.refresh()
+
+    def reveal_line(self, block: Block, number: int) -> None:
+        """If one of a block's lines is out of view, scroll it to the upper part."""
+        self.lay_out()
+        index, into = self.blocks.index(block), number + block.spaced
+        if self.size.height and not 0 <= self._starts[index] + into - round(self.scroll_y) < self.size.height:
+            self.following, self._anchor = False, (index, into)
+            self.lay_out()
+            below = self._starts[self.blocks.index(block)] + into - round(self.scroll_y)
+            self.scroll_lines(min(below - self.size.height // 3, 0))
 
     def move_cursor(self, steps: int) -> bool:
         """Go to another block with actions, as far as there are any. Without a cursor, start from the edge in view."""
@@ -208,22 +223,36 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
         if block is self.cursor and block is not None and number == 0:
             margin, faded = Span("❯ ", "primary bold"), False
             line = self._with_cursor(line)
+        elif block is self.cursor and block is not None:
+            line = self.within_cursor(line)
+        line = self.marked(block, number, line)
         if self.text_selection and (span := self.text_selection.get_span(name)):
-            line = _with_selection(line, *span)
+            line = with_role(line, *_within(line, *span), "on-selection")
         line = line._replace(lead=(margin, *line.lead))
         if (strip := self._strips.get((line, name, faded))) is None:
             strip = paint(line, self.text_width + MARGIN, palette_of(self), over="faded" * faded)
             strip = self._strips[line, name, faded] = strip.apply_offsets(0, name)
         return strip
 
+    def marked(self, block: Block | None, number: int, line: Line) -> Line:
+        """The line as it is to be painted."""
+        return line
+
+    def within_cursor(self, line: Line) -> Line:
+        """A line of the cursor's block, after its first."""
+        return line
+
     def _with_cursor(self, line: Line) -> Line:
-        if not any(span.action for span in line.spans):
-            return line._replace(fill=self.CURSOR_ROLE)
-        marked = (
-            span._replace(role=f"{span.role} {self.CURSOR_ROLE} bold") if span.action == self.action else span
-            for span in line.spans
-        )
-        return line._replace(spans=tuple(marked))
+        return self._with_choice(line) if any(s.action for s in line.spans) else line._replace(fill=self.CURSOR_ROLE)
+
+    def _with_choice(self, line: Line) -> Line:
+        def mark(spans: tuple[Span, ...]) -> tuple[Span, ...]:
+            return tuple(
+                s._replace(role=f"{s.role} {_CHOICE}") if s.action and s.action == action else s for s in spans
+            )
+
+        action = self.action
+        return line._replace(spans=mark(line.spans), lead=mark(line.lead))
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # a double click would select everything, and so lay it all out
@@ -234,7 +263,7 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
         block, number, name, line = self._line_at(at.y)
         if block is None:
             return
-        if action := action_at(line.lead + line.spans, at.x - MARGIN) or "".join(block.actions[: number == 0]):
+        if action := action_at(line.lead + line.spans, at.x - MARGIN) or (block.on_title if number == 0 else ""):
             self.choose(block, action)
         elif event.chain > 1:
             self._select_around(event, name, " " * MARGIN + line.text)
@@ -253,28 +282,18 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
         # An open end means that the drag left the widget, so it stops at the edge of the view.
         first = selection.start.y if selection.start is not None else self._line_at(0)[2]
         last = selection.end.y if selection.end is not None else self._line_at(self.size.height - 1)[2]
-        copied: list[str] = []
+        parts: list[str] = []
         for index in range(max(first // _STRIDE - self._origin, 0), last // _STRIDE - self._origin + 1):
             for block in self.blocks[index : index + 1]:
                 lines = [*[BLANK] * block.spaced, *block.lines(self.text_width)]
                 for name, line in enumerate(lines, (index + self._origin) * _STRIDE):
                     if first <= name <= last and (span := selection.get_span(name)):
-                        copied += map(_copied, between(line.spans, *_within(line, *span)))
-                        copied.append(line.joint if name < last else "")
-        return "".join(copied), "\n"
+                        parts.append(copied(between(line.spans, *_within(line, *span))))
+                        parts.append(line.joint if name < last else "")
+        return "".join(parts), "\n"
 
 
 def _within(line: Line, start: int, end: int) -> tuple[int, int]:
     """Turn columns of a selection into columns of the line's spans."""
     lead = MARGIN + sum(len(span.text) for span in line.lead)
     return max(start - lead, 0), _STRIDE if end < 0 else max(end - lead, 0)
-
-
-def _with_selection(line: Line, start: int, end: int) -> Line:
-    start, end = _within(line, start, end)
-    inside = (span._replace(role=f"{span.role} on-selection") for span in between(line.spans, start, end))
-    return line._replace(spans=(*between(line.spans, 0, start), *inside, *between(line.spans, end, _STRIDE)))
-
-
-def _copied(span: Span) -> str:
-    return "\t" if span.role.endswith("tab") else "" if span.role.startswith("pad") else span.text

@@ -1,17 +1,30 @@
 """The conversation: turns entries and events into rows, and loads older ones as the user scrolls up."""
 
+import re
 from collections.abc import Sequence
 
 from textual import events
 from textual.message import Message
 
 from ctxchat.agent.chat import Chat
-from ctxchat.core.entry import Assistant, Compaction, Entry, Result, Shrink, Undo, User
+from ctxchat.core.entry import Assistant, Compaction, Entry, Restore, Result, Shrink, Undo, User
 from ctxchat.core.event import Recalled
 from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Delta
 from ctxchat.tui.draw.block import Block
-from ctxchat.tui.draw.rows import FOLD, CutRow, NoticeRow, RecallRow, ReplyRow, Row, ToolRow, UserRow, WelcomeRow
+from ctxchat.tui.draw.line import Line, with_role
+from ctxchat.tui.draw.rows import (
+    FOLD,
+    CutRow,
+    MessageRow,
+    NoticeRow,
+    RecallRow,
+    ReplyRow,
+    Row,
+    ToolRow,
+    UserRow,
+    WelcomeRow,
+)
 from ctxchat.tui.widgets.pager import Pager
 
 PAGE = 60
@@ -36,10 +49,24 @@ class Transcript(Pager, can_focus=True):
         self._reply: ReplyRow | None = None
         self._calls: list[ToolRow] = []
         self._welcome = WelcomeRow()
+        self._hovered: Block | None = None
+        self._latest: ReplyRow | None = None
+        self._sought: re.Pattern[str] | None = None
+        self._found: Row | None = None
+        self._found_line = 0
 
     def load(self) -> None:
-        self._reply, self._calls = None, []
+        self._reply, self._calls, self._found = None, [], None
         self.show(self._page(None) or [self._welcome])
+        self._mark_latest()
+
+    def _mark_latest(self) -> None:
+        last = next((row for row in reversed(self.blocks) if isinstance(row, MessageRow | ToolRow)), None)
+        for row in (self._latest, last):
+            if isinstance(row, ReplyRow):
+                row.latest = row is last
+                row.redraw()
+        self._latest = last if isinstance(last, ReplyRow) else None
 
     def earlier(self) -> Sequence[Block]:
         return () if self._oldest is None else self._page(self._oldest)
@@ -75,6 +102,7 @@ class Transcript(Pager, can_focus=True):
         row = self._row(entry, self._reply)
         if isinstance(entry, Assistant) and row is self._reply:
             self._reply = None
+            self._mark_latest()
             return
         if isinstance(entry, Assistant):
             self.drop_reply()
@@ -85,7 +113,8 @@ class Transcript(Pager, can_focus=True):
             self.cursor = row if self.cursor is running else self.cursor
         elif row:
             self._add(row)
-        if isinstance(entry, Compaction | Shrink | Undo):
+        self._mark_latest()
+        if isinstance(entry, Compaction | Shrink | Undo | Restore):
             for block in self.blocks:
                 if isinstance(block, Row) and block.entry_id:
                     block.set_status(self._chat.status(block.entry_id))
@@ -100,6 +129,7 @@ class Transcript(Pager, can_focus=True):
     def drop_reply(self) -> None:
         if self._reply is not None:
             self.blocks.remove(self._reply)
+            self.cursor = None if self.cursor is self._reply else self.cursor
             self._reply = None
 
     def start_call(self, call: ToolCall) -> None:
@@ -120,12 +150,78 @@ class Transcript(Pager, can_focus=True):
 
     def go_to(self, entry_id: int) -> None:
         """Scroll to a message, or to the nearest row after one that has no row of its own."""
-        while self._oldest is not None and self._oldest > entry_id:
-            self.prepend(self.earlier())
-        rows = (block for block in self.blocks if isinstance(block, Row) and block.entry_id >= entry_id)
-        if row := next(rows, None):
+        if row := self._row_of(entry_id):
             self.following, self._anchor = False, (self.blocks.index(row), 0)
             self.point_at(row)
+
+    def _row_of(self, entry_id: int) -> Row | None:
+        while self._oldest is not None and self._oldest > entry_id:
+            self.prepend(self.earlier())
+        return next((block for block in self.blocks if isinstance(block, Row) and block.entry_id >= entry_id), None)
+
+    def seek(self, text: str, entry_id: int, *, last: bool) -> None:
+        """Highlight a text everywhere, and go to its first or last match in one message."""
+        if self._found is not None:
+            self._found.seek("")
+            self._found.unfolded = False
+        self._sought, self._found = re.compile(re.escape(text), re.IGNORECASE), self._row_of(entry_id)
+        if row := self._found:
+            row.unfolded = isinstance(row, ToolRow)
+            row.seek(text)
+            if not row.unfolded and not self._matches():
+                row.fold()
+            self._show_match(row, (self._matches() or [0])[-last])
+
+    def next_match(self, step: int) -> bool:
+        """Go on within the message, if it has more."""
+        ahead = [at for at in self._matches()[::step] if (at - self._found_line) * step > 0]
+        if ahead and self._found:
+            self._show_match(self._found, ahead[0])
+        return bool(ahead)
+
+    def stop_seeking(self) -> None:
+        self._sought = None
+        self.refresh()
+
+    def _matches(self) -> list[int]:
+        if self._found is None or self._sought is None:
+            return []
+        lines = enumerate(self._found.lines(self.text_width))
+        return [at for at, line in lines if self._sought.search("".join(span.text for span in line.spans))]
+
+    def _show_match(self, row: Row, number: int) -> None:
+        self._found_line, self.following = number, False
+        self.reveal_line(row, number)
+
+    def marked(self, block: Block | None, number: int, line: Line) -> Line:
+        if self._sought is not None:
+            current = block is self._found and number == self._found_line
+            role = "warning on-background reverse bold" if current else "warning bold underline"
+            for found in self._sought.finditer("".join(span.text for span in line.spans)):
+                line = with_role(line, *found.span(), role)
+        return line
+
+    def within_cursor(self, line: Line) -> Line:
+        return self._with_choice(line)
+
+    def point_at(self, block: Block | None) -> None:
+        self._light(block, self._hovered)
+        super().point_at(block)
+
+    def _light(self, cursor: Block | None, hovered: Block | None) -> None:
+        for row in (self.cursor, self._hovered, cursor, hovered):
+            if isinstance(row, MessageRow):
+                row.light(row in (cursor, hovered))
+        self._hovered = hovered
+        self.refresh()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        at = event.get_content_offset(self)
+        if (block := self._line_at(at.y)[0] if at is not None else None) is not self._hovered:
+            self._light(self.cursor, block)
+
+    def on_leave(self) -> None:
+        self._light(self.cursor, None)
 
     def _add(self, row: Row) -> None:
         if isinstance(row, UserRow) and self.blocks[:1] == [self._welcome]:
@@ -138,6 +234,10 @@ class Transcript(Pager, can_focus=True):
             block.fold()
             self.following = False  # the row's title stays where the user found it
             self.reveal(block)
+        elif action == "copy" and isinstance(block, MessageRow):
+            self.app.copy_to_clipboard(block.text)
+        elif action.startswith("code ") and isinstance(block, ReplyRow):
+            self.app.copy_to_clipboard(block.code[int(action.split()[1])])
         else:
             super().choose(block, action)
 

@@ -1,0 +1,54 @@
+"""Hands a text to the user's own editor."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from textual.app import App
+
+from ctxchat.core.error import ChatError
+
+
+async def edit_outside(app: App[Any], text: str) -> str:
+    """Raises ChatError if the editor fails. Whatever it had saved by then stays in its file."""
+    named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
+    editor = named or next(filter(shutil.which, ("nano", "vi", "notepad")), "")
+    if not editor:
+        raise ChatError("settings", "No editor was found. Name one in $VISUAL or $EDITOR.")
+    try:
+        descriptor, name = tempfile.mkstemp(prefix="ctxchat-", suffix=".md")
+        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+        fault = await _run(app, editor, name)
+        edited = Path(name).read_text(encoding="utf-8-sig", errors="replace")
+        if fault and edited != text:
+            raise ChatError("usage", f"{fault} Your text is as it was, and what the editor saved is in {name}")
+        Path(name).unlink()
+    except OSError as error:
+        raise ChatError("usage", f"The editor's file failed: {error}. Your text is as it was.") from None
+    if fault:
+        raise ChatError("usage", f"{fault} Your text is as it was.")
+    return edited if text.endswith("\n") else edited.removesuffix("\n")
+
+
+async def _run(app: App[Any], editor: str, name: str) -> str:
+    """What went wrong, if anything. An exception that left `suspend` would leave the screen suspended."""
+    with ExitStack() as stack:
+        stack.callback(app.screen.refresh, layout=True)
+        if not app.is_headless:
+            stack.enter_context(app.batch_update())  # a reply may go on arriving, but must not be painted
+            stack.enter_context(app.suspend())
+        try:
+            process = await asyncio.create_subprocess_exec(*shlex.split(editor, posix=os.name != "nt"), name)
+        except (OSError, ValueError) as error:
+            return f"Cannot run {editor}: {getattr(error, 'strerror', error)}. Check $VISUAL and $EDITOR."
+        # Ctrl+C reaches both programs, and is meant for the editor.
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        status = await process.wait()
+        return f"{editor} ended with status {status}." if status else ""

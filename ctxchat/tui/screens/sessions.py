@@ -1,0 +1,160 @@
+"""The saved sessions: search, preview, open, rename and delete."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from ctxchat.agent import library
+from ctxchat.agent.chat import Chat
+from ctxchat.core.entry import Assistant, User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event, QueueChanged
+from ctxchat.core.session import SessionInfo
+from ctxchat.core.text import one_line, plural
+from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.line import BLANK, Line, Span, say, spread
+from ctxchat.tui.screens.pickers import Picker
+from ctxchat.tui.widgets.editor import Field
+from ctxchat.tui.widgets.sheet import Chosen, Sheet
+
+_PREVIEWED = 8  # messages
+_LINES_EACH = 5
+
+
+class SessionPicker(Picker):
+    KEYS = (("↑↓", "choose"), ("Enter", "open"), ("Ctrl+R", "rename"), ("Ctrl+X", "delete"), ("Esc", "close"))
+    AUTO_FOCUS = "Field"
+
+    def __init__(self, chat: Chat, act: Callable[[str], None]) -> None:
+        super().__init__("Sessions", "Search titles and messages")
+        self._chat, self._catalog, self._act = chat, chat.services.catalog, act
+        self._infos: dict[str, SessionInfo] = {}
+        self._title = Field("The new title", self._press_in_title)
+        self._title.display = False
+        self._preview = Sheet(self._draw_preview, id="preview", paper="surface")
+        self._messages: list[User | Assistant] = []
+        self._renaming = self._deleting = ""
+        self._open_title = chat.title
+
+    def body(self) -> ComposeResult:
+        yield self._field
+        yield self._title
+        with Horizontal():
+            yield self._menu
+            yield self._preview
+
+    def options(self, query: str) -> Sequence[Block]:
+        self._infos = {info.id: info for info in self._chat.sessions(query)}
+        return [Drawn(partial(self._draw, info), 2, f"pick {info.id}") for info in self._infos.values()]
+
+    def pointed(self, value: str) -> None:
+        self._show_preview()
+
+    def searched(self) -> None:
+        self._show_preview()
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, QueueChanged) and self._chat.title != self._open_title:
+            self._open_title = self._chat.title
+            self.call_later(self._list_again)
+
+    @property
+    def _pointed(self) -> SessionInfo | None:
+        return self._infos.get(Chosen(self._menu.action).argument)
+
+    def press(self, key: str) -> bool:
+        self._search()
+        doomed, self._deleting = self._deleting, ""
+        self.tell("")
+        if doomed:
+            if key.lower() == "y":
+                self._change(partial(library.delete, self._catalog, doomed), "Deleted.")
+        elif key == "ctrl+x" and (info := self._pointed):
+            self._ask_to_delete(info)
+        elif key == "ctrl+r" and (info := self._pointed):
+            self._title.load_text(one_line(info.title, 200))
+            self._title.select_all()
+            self._rename(info.id)
+        else:
+            return super().press(key)
+        return True
+
+    def _ask_to_delete(self, info: SessionInfo) -> None:
+        if info.id == self._chat.session_id:
+            self.tell("This session is open. Leave it first, with /new or by opening another.", "error")
+        else:
+            self._deleting = info.id
+            question = f"Delete “{one_line(info.title or 'Untitled', 40)}” and its files for good?"
+            self.tell(f"{question} y deletes it; any other key keeps it.", "warning bold")
+
+    def _rename(self, session: str) -> None:
+        """Swap the search box for the title's, or back."""
+        self._renaming = session
+        self._title.display, self._field.display = bool(session), not session
+        self.set_focus(self._title if session else self._field)
+        self.tell("Enter takes the new title; Esc keeps the old one." if session else "")
+
+    def _press_in_title(self, key: str) -> bool:
+        if key in ("enter", "escape"):
+            session, title = self._renaming, one_line(self._title.text, 200)
+            self._rename("")
+            if key == "enter" and title and session == self._chat.session_id:
+                self._act(f"/rename {title}")
+            elif key == "enter" and title:
+                self._change(partial(library.rename, self._catalog, session, title), "Renamed.")
+        return key in ("enter", "escape", "up", "down", "pageup", "pagedown", "tab")
+
+    def _change(self, work: Callable[[], object], done: str) -> None:
+        try:
+            work()
+        except ChatError as error:
+            self.tell(error.text, "error")
+        else:
+            self.tell(done)
+            self._list_again()
+
+    def _list_again(self) -> None:
+        at = self._menu.blocks.index(self._menu.cursor) if self._menu.cursor else 0
+        self._query = None
+        self._search()
+        self._menu.move_cursor(at)
+        self._show_preview()
+
+    def _show_preview(self) -> None:
+        try:
+            info = self._pointed
+            self._messages = library.last_messages(self._catalog, info.id, _PREVIEWED) if info else []
+        except ChatError:  # it was deleted from elsewhere, which opening it will say
+            self._messages = []
+        self._preview.redraw()
+
+    def _draw_preview(self, width: int) -> list[Line]:
+        """The latest messages that fit."""
+        lines: list[Line] = []
+        for message in reversed(self._messages):
+            who = Span("you", "primary bold") if isinstance(message, User) else Span("assistant", "accent bold")
+            text = say(one_line(message.text, max(width - 6, 9) * _LINES_EACH), width)[:_LINES_EACH]
+            if lines and len(lines) + len(text) + 1 > self._preview.size.height:
+                break
+            lines[:0] = [Line((who,)), *text, BLANK]
+        return lines
+
+    def _draw(self, info: SessionInfo, width: int) -> list[Line]:
+        title = [Span(info.title or "Untitled")]
+        age = Span("open now", "success") if info.id == self._chat.session_id else Span(_age(info.updated), "muted")
+        facts = " · ".join(filter(None, (plural(info.messages, "message"), info.model)))
+        about = Span(one_line(info.excerpt, width) or facts, "muted", f"pick {info.id}")
+        return [spread(title, [age], width), spread([about], [], width)]
+
+
+def _age(moment: float) -> str:
+    seconds = time.time() - moment
+    if seconds >= 14 * 86400:
+        return time.strftime("%Y-%m-%d", time.localtime(moment))
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= size:
+            return f"{plural(int(seconds // size), unit)} ago"
+    return "just now"
