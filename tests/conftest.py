@@ -14,12 +14,17 @@ def pytest_configure():
     for name in list(os.environ):
         if name != "CTXCHAT_DATA" and (name.startswith(OUTSIDE) or name.endswith("_API_KEY") or name == "NO_COLOR"):
             del os.environ[name]
+    # Nor may they, or the programs that they start, reach that person's servers and keyring.
+    os.environ["CTXCHAT_LOCAL_SERVERS"] = "none"
+    os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     from ctxchat.config.home import Home
+    from ctxchat.providers import keys
 
+    keys.keep_in(None)
     monkeypatch.setenv("CTXCHAT_HOME", str(tmp_path / "home"))
     return Home.find()
 

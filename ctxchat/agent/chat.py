@@ -8,9 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ctxchat.agent import setup
 from ctxchat.agent.attachments import Tray
 from ctxchat.agent.consent import Consent
 from ctxchat.agent.engine import Engine
+from ctxchat.agent.loading import Loader
 from ctxchat.agent.memory import Keeper
 from ctxchat.agent.policy import plan_budget
 from ctxchat.agent.services import Asker, Services
@@ -24,7 +26,7 @@ from ctxchat.config.models import resolve_model
 from ctxchat.config.settings import Settings
 from ctxchat.core.entry import Cut, Entry, Message, Status
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Activity, Event, Failed, Notice, Opened, Ready
+from ctxchat.core.event import Activity, Event, Failed, Notice, Opened, Ready, Show
 from ctxchat.core.gauge import Gauge, Line
 from ctxchat.core.model import Choice
 from ctxchat.core.passage import full_text
@@ -35,10 +37,11 @@ from ctxchat.store.scratch import Scratch
 from ctxchat.tools.workspace import Workspace
 
 _SERVERS_WAIT = 10.0  # seconds
+_NO_MODEL = "No model is chosen. /setup finds one, and /model takes a name."
 
 
 class Chat:
-    def __init__(self, services: Services, record: Record, *, writable: bool = True) -> None:
+    def __init__(self, services: Services, record: Record, *, writable: bool = True, on_screen: bool = False) -> None:
         """`record` holds the model and workspace to use, which may differ from those that were saved."""
         self.services = services
         self.session = Session(services, record, writable=writable)
@@ -51,6 +54,9 @@ class Chat:
         self._workspace = self._workspace_at(record.workspace)
         self._consent = Consent(services)
         self._waited = False
+        self.on_screen = on_screen
+        self.loader = Loader(services, on_screen=on_screen)
+        self.recorded = False  # the replies are a recording, so there is no model to choose
 
     @property
     def settings(self) -> Settings:
@@ -97,10 +103,16 @@ class Chat:
         self.services.listeners.append(listener)
 
     def begin(self) -> None:
-        """Find out about the model in the background. Ready or Failed follows."""
+        """Find out about the model in the background. Ready or Failed follows, or the set-up screen."""
 
         async def join() -> ChatError | None:
+            chosen = (self.model_name or self.settings.model or "").strip()
+            if not chosen and self.on_screen:
+                self.services.emit(Show("setup", _NO_MODEL))
+                return None
             try:
+                if not chosen:
+                    raise ChatError("settings", f"No model is chosen. {await setup.advice(self.settings)}")
                 await self._join(self.session.record.choice, strict=not self.session.record.key)
             except ChatError as error:
                 self.services.emit(Failed(error.kind, error.text))
@@ -119,7 +131,7 @@ class Chat:
         """Waits until the model is ready, or raises ChatError with the reason why it is not."""
         error = await asyncio.shield(self._joining) if self._joining else None
         if self._agent is None:
-            raise error or ChatError("settings", "No model is chosen. Name one with /model.")
+            raise error or ChatError("settings", _NO_MODEL)
         if self._tools_version not in (None, self.toolbox.version) and not self._agent.engine.allowance:
             self._tools_version = self.toolbox.version
             self._agent.engine.configure(toolset(self._agent, self.toolbox))
@@ -134,11 +146,20 @@ class Chat:
                 await self.toolbox.servers.settle(_SERVERS_WAIT)
             finally:
                 self.services.emit(Activity(""))
+        await self.agent()
+        # Without a screen to give the message back to, the turn goes on: it saves the message and meets the same fault.
+        if (error := await self.loader.wait()) and self.on_screen:
+            raise error
         return await self.agent()
 
     async def switch_model(self, choice: Choice) -> Agent:
+        self.refuse_if_recorded()
         await self._settled()
         return await self._join(choice, strict=False)
+
+    def refuse_if_recorded(self) -> None:
+        if self.recorded:
+            raise ChatError("usage", "This is a recording. For a real model, quit and start `ctxchat` by itself.")
 
     async def change_settings(self, settings: Settings) -> None:
         """Settings that cannot work are refused, and the old ones stay."""
@@ -261,12 +282,14 @@ class Chat:
         services.emit(Ready(session.record.id, self.model_name, model.window))
         if session.writable:
             agent.recaller.catch_up()
+            self.loader.begin(model.spec.id)
         if model.window_source == "guess":
             text = f"The window of {model.spec.id} is unknown, so ctxchat assumes {model.window:,} tokens."
             services.emit(Notice(f"{text} Give the real one with --window, or as window in its [models] table."))
         return agent
 
     def _leave(self) -> None:
+        self.loader.stop()
         if self._joining:
             self._joining.cancel()
         if self._agent:

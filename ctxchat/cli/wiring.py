@@ -15,6 +15,7 @@ from ctxchat.config.load import Loaded, load_settings
 from ctxchat.config.state import read_state
 from ctxchat.core.error import ChatError
 from ctxchat.core.model import Choice
+from ctxchat.providers import keys
 from ctxchat.store.catalog import Record
 
 _LOG_BYTES = 2_000_000
@@ -27,13 +28,14 @@ def load(home: Home, arguments: Namespace) -> Loaded:
 
 def open_chat(home: Home, arguments: Namespace, backend: Backend, *, writable: bool = True) -> Chat:
     loaded = load(home, arguments)
+    keys.keep_in(home.data)
     catalog = open_catalog(home)
-    _keep_log(home)
+    keep_log(home)
     record = chosen_record(catalog, arguments) or Record(catalog.new_id(), "")
     record = replace(record, choice=_choice(home, arguments, loaded, record), workspace=_workspace(arguments, record))
     files = (Path(arguments.config).expanduser().absolute(),) if arguments.config else ()
     services = Services(home, loaded.settings, catalog, backend, config_files=files, yes=arguments.yes)
-    return Chat(services, record, writable=writable)
+    return Chat(services, record, writable=writable, on_screen=arguments.command is None)
 
 
 def _choice(home: Home, arguments: Namespace, loaded: Loaded, record: Record) -> Choice:
@@ -60,7 +62,7 @@ def _workspace(arguments: Namespace, record: Record) -> str:
         raise ChatError("usage", "The current folder no longer exists. Go to another, or give --workspace.") from None
 
 
-def _keep_log(home: Home) -> None:
+def keep_log(home: Home) -> None:
     """Traces go to a private file, never to the terminal."""
     logger, path = logging.getLogger("ctxchat"), home.logs / "ctxchat.log"
     handler: logging.Handler

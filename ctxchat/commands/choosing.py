@@ -1,6 +1,7 @@
 """The commands that change the model, the settings and the session."""
 
 from ctxchat.agent.chat import Chat
+from ctxchat.agent.setup import advice, forget_key
 from ctxchat.commands.parse import options, size
 from ctxchat.config.load import flatten, with_setting
 from ctxchat.config.state import remember
@@ -10,6 +11,7 @@ from ctxchat.core.event import Notice, Review, Show
 from ctxchat.core.gauge import WINDOW_SOURCES
 from ctxchat.core.model import Choice
 from ctxchat.core.session import session_lines
+from ctxchat.providers.embedded import is_embedded
 from ctxchat.store.catalog import Record
 
 
@@ -25,13 +27,31 @@ async def model(chat: Chat, arguments: str) -> None:
     # Another model of the same kind is on the same server: the conversation must not go elsewhere unasked.
     nearby = name not in chat.settings.models and provider in (None, (now.name or "").partition("/")[0])
     api_base = given.get("api_base") or given.get("api-base") or (now.api_base if nearby else None)
+    if (api_base or "").lower() == "none" or is_embedded(name):
+        api_base = None
     window = size(given["window"], "window").tokens(0) if "window" in given else None
-    choice = Choice(name, api_base, now.window if window is None and name == now.name else window)
+    same = name == now.name and (api_base is None) == (now.api_base is None)
+    choice = Choice(name, api_base, now.window if window is None and same else window)
     found = (await chat.switch_model(choice)).engine.speaker.model
     where = f" at {found.spec.api_base.rpartition('@')[2]}" if found.spec.api_base else ""
-    source = WINDOW_SOURCES[found.window_source]
-    chat.services.emit(Notice(f"Now talking to {name}{where}. Its window is {found.window:,} tokens, from {source}."))
+    source = "" if is_embedded(found.spec.id) else f", from {WINDOW_SOURCES[found.window_source]}"
+    chat.services.emit(Notice(f"Now talking to {name}{where}. Its window is {found.window:,} tokens{source}."))
     remember(chat.home, model=choice)
+    if error := await chat.loader.wait():
+        raise error
+
+
+async def setup(chat: Chat, arguments: str) -> None:
+    chat.refuse_if_recorded()
+    match arguments.split():
+        case []:
+            chat.services.emit(Show("setup", "" if chat.on_screen else await advice(chat.settings)))
+        case ["forget", *variable]:
+            await forget_key(name := "".join(variable).upper())
+            chat.services.emit(Notice(f"The key pasted for {name} is removed."))
+        case _:
+            # Not a fault of usage, which would put what may be a key back into the input box.
+            raise ChatError("no_key", "Write /setup by itself, and paste a key where it asks for one.")
 
 
 async def set_(chat: Chat, arguments: str) -> None:

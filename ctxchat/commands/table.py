@@ -107,6 +107,14 @@ COMMANDS = (
     Command("rename", "[TITLE]", "Give the session another title", choosing.rename),
     Command("model", "[NAME] [window:N] [api_base:URL]", "Switch the model", choosing.model, instant=True),
     Command(
+        "setup",
+        "[forget VARIABLE]",
+        "Find a model, paste a key or give a server's address",
+        choosing.setup,
+        instant=True,
+        words=("forget ",),
+    ),
+    Command(
         "tools",
         "[on NAME | off NAME | restart SERVER]",
         "List the tools and MCP servers, and switch them",

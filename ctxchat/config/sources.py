@@ -13,7 +13,7 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.text import one_line
 
 LARGEST_FILE = 1_000_000
-_NOT_SETTINGS = {"CTXCHAT_HOME", "CTXCHAT_DATA", "CTXCHAT_BIN"}
+_NOT_SETTINGS = {"CTXCHAT_HOME", "CTXCHAT_DATA", "CTXCHAT_BIN", "CTXCHAT_LOCAL_SERVERS"}
 
 _NAME = r"""(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
 _KEY = rf"{_NAME}(?:[ \t]*\.[ \t]*{_NAME})*"

@@ -1,0 +1,76 @@
+"""Gets the embedded model ready ahead of the first message, and shows how far that is."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Protocol, cast
+
+from ctxchat.agent.services import Services
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Activity, Failed
+from ctxchat.providers.embedded import is_embedded, weights_of
+
+_BAR = 20  # cells
+
+
+class Host(Protocol):
+    async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None: ...
+
+
+class Loader:
+    def __init__(self, services: Services, *, on_screen: bool) -> None:
+        self._services, self._on_screen = services, on_screen
+        self._model: str | None = None  # until it is loaded
+        self._task: asyncio.Task[ChatError | None] | None = None
+        self._awaited = False
+        self._shown = ""
+
+    def begin(self, model: str) -> None:
+        self.stop()
+        if is_embedded(model):
+            self._model, self._task = model, asyncio.create_task(self._load(model))
+
+    async def wait(self) -> ChatError | None:
+        """Interrupting this stops the download. The next wait takes it up again, as it does after a failure."""
+        if self._model and (self._task is None or self._task.done()):
+            self.begin(self._model)
+        if not self._task:
+            return None
+        self._awaited = True
+        try:
+            return await self._task
+        finally:
+            self._awaited = False
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+        self._model = self._task = None
+
+    async def _load(self, model: str) -> ChatError | None:
+        weights = weights_of(model)
+
+        def fetching(done: int, whole: int) -> None:
+            if done >= whole:
+                self._show(f"Loading {weights.title}")
+            elif self._on_screen:
+                bar = ("█" * (_BAR * done // whole)).ljust(_BAR, "░")
+                self._show(f"Downloading {bar} {done / 1e6:,.0f} of {whole / 1e6:,.0f} MB")
+            else:
+                self._show(f"Downloading {weights.title} ({whole / 1e6:,.0f} MB, once): {10 * done // whole * 10}%")
+
+        try:
+            self._show(f"Loading {weights.title}" if weights.fetched else f"Asking Hugging Face for {weights.title}")
+            await cast(Host, self._services.backend).load(model, fetching)
+        except ChatError as error:
+            if self._on_screen and not self._awaited:
+                self._services.emit(Failed(error.kind, error.text))
+            return error
+        finally:
+            self._show("")
+        self._model = None
+        return None
+
+    def _show(self, text: str) -> None:
+        if text != self._shown:
+            self._shown = text
+            self._services.emit(Activity(text))

@@ -1,0 +1,71 @@
+"""The models that run inside the worker: their names, their files, and whether they can run here."""
+
+import importlib.util
+import os
+import platform
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from ctxchat.core.error import ModelError
+
+EMBEDDED = "embedded"
+USUAL = "360m"
+WINDOW = 2048  # a prompt that is not cached is read at about 100 tokens a second
+LONGEST_WINDOW = 8192
+FILES = (
+    "config.json",
+    "generation_config.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+    "tokenizer.json",
+    "model.safetensors",
+)
+# As the markers of the extra in pyproject.toml.
+_WHEELS = {("linux", "x86_64"), ("linux", "aarch64"), ("darwin", "arm64"), ("win32", "AMD64")}
+
+
+class Weights(NamedTuple):
+    title: str
+    megabytes: int
+
+    @property
+    def repository(self) -> str:
+        return f"HuggingFaceTB/{self.title}-Instruct"
+
+    @property
+    def folder(self) -> Path:
+        """Where Hugging Face's cache has room for other programs' files. Asking its library would cost an import."""
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "huggingface"
+        return Path(os.environ.get("HF_HOME") or cache).expanduser() / "assets" / "ctxchat" / self.title
+
+    @property
+    def fetched(self) -> bool:
+        return all(os.path.isfile(self.folder / name) for name in FILES)  # noqa: PTH113 - Path.is_file can raise
+
+
+SIZES = {
+    "135m": Weights("SmolLM2-135M", 271),
+    USUAL: Weights("SmolLM2-360M", 726),
+    "1.7b": Weights("SmolLM2-1.7B", 3425),
+}
+
+
+def is_embedded(model: str) -> bool:
+    return model.partition("/")[0] == EMBEDDED
+
+
+def weights_of(model: str) -> Weights:
+    if found := SIZES.get(model.partition("/")[2].lower() or USUAL):
+        return found
+    names = ", ".join(f"{EMBEDDED}/{size}" for size in SIZES)
+    raise ModelError("unknown_model", f"There is no model {model}. The embedded ones are {names}.")
+
+
+def obstacle() -> str:
+    """Why no embedded model can run, with the way out. Empty if one can."""
+    if importlib.util.find_spec("mistralrs"):
+        return ""
+    if (sys.platform, platform.machine()) not in _WHEELS:
+        return "The embedded model's runtime is not built for this kind of machine. Ollama runs small models too."
+    return 'The embedded model needs an extra. Install it with: pip install "ctxchat[embedded]".'

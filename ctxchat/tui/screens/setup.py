@@ -1,0 +1,234 @@
+"""The dialogs that lead a new user to a model. Each answers with the arguments for /model."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.widgets import Input
+
+from ctxchat.agent import setup
+from ctxchat.agent.chat import Chat
+from ctxchat.agent.setup import KeyPlace, Offer
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Notice
+from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.line import BLANK, Line, Span, say, spread
+from ctxchat.tui.screens.dialog import Dialog
+from ctxchat.tui.screens.models import option
+from ctxchat.tui.screens.pickers import Picker
+from ctxchat.tui.widgets.editor import Field
+from ctxchat.tui.widgets.menu import Menu
+from ctxchat.tui.widgets.sheet import Chosen, Sheet
+
+_MOST_SERVED = 5
+_BACK = (("Enter", "take"), ("Esc", "back"))
+
+
+class _Step(Dialog[str]):
+    DEFAULT_CSS = """
+    _Step #remark { height: 1fr; padding: 1 2 0 2; }
+    _Step Input, _Step Input:focus { margin: 0 1; padding: 0 1; border: round $primary; background: $background; }
+    """
+
+    def on_mount(self) -> None:
+        _fit_frame(self)
+
+    def go_on(self, step: Dialog[str]) -> None:
+        """Leaving that step without an answer comes back to this one."""
+
+        def answered(arguments: str | None) -> None:
+            if arguments:
+                self.answer(arguments)
+
+        if self.app.screen_stack[-1] is self:
+            self.app.push_screen(step, answered)
+
+
+class _Choosing(_Step):
+    def __init__(self, heading: str, note: str, blocks: Sequence[Block] = ()) -> None:
+        super().__init__(heading, note)
+        self._menu = Menu(blocks)
+
+    def body(self) -> ComposeResult:
+        yield self._menu
+
+    def press(self, key: str) -> bool:
+        return self._menu.press(key) or super().press(key)
+
+
+class _Asking(_Step):
+    KEYS = _BACK
+
+    def __init__(self, heading: str, note: str) -> None:
+        super().__init__(heading, note)
+        self._said = "", ""
+        self._remark = Sheet(lambda width: say(self._said[0], width, self._said[1]), id="remark")
+
+    def remark(self, text: str, role: str = "muted") -> None:
+        self._said = text, role
+        self._remark.redraw()
+
+
+class Setup(_Choosing):
+    KEYS = (("↑↓", "choose"), ("Enter", "take"), ("Esc", "not now"))
+
+    def __init__(self, chat: Chat) -> None:
+        super().__init__("Choose a model", "It is remembered. F4 switches models, and /setup comes back here.")
+        self._chat = chat
+        self._at_hand: list[Offer] | None = None
+        self._nearby: list[Offer] | None = None
+        self._moved = False
+
+    def on_mount(self) -> None:
+        self.run_worker(self._look())
+
+    async def _look(self) -> None:
+        """Nothing is offered before the keys are known, so that an early Enter cannot start a needless download."""
+        self._at_hand = await setup.at_hand(self._chat.settings)
+        self._show()
+        self._nearby = await setup.nearby()
+        self._show()
+
+    def _show(self) -> None:
+        served, embedded = self._nearby or [], setup.embedded_offer()
+        found = [option(offer) for offer in (*(self._at_hand or ()), *served[:_MOST_SERVED])]
+        if len(served) > _MOST_SERVED:
+            found.append(_choice(f"{len(served) - _MOST_SERVED} more local models…", "", "more"))
+        if self._nearby is None or not found:
+            text = "Looking for" if self._nearby is None else "Found no key, and no model on"
+            found.append(Drawn(partial(say, f"{text} a local Ollama, llama.cpp or LM Studio.", role="muted")))
+        take_embedded = f"pick {embedded.arguments}" if embedded.source else ""
+        blocks = [
+            *found,
+            Drawn(lambda width: [BLANK]),
+            _choice("Run the embedded model", setup.about_embedded(), take_embedded),
+            _choice("Paste a key", "For Anthropic, OpenAI, Gemini, OpenRouter and others.", "key"),
+            _choice("Give a server's address", "Ollama, vLLM or anything that speaks OpenAI's protocol.", "address"),
+        ]
+        action = self._menu.action
+        self._menu.show(blocks)
+        if self._moved and (same := next((block for block in blocks if action in block.actions), None)):
+            self._menu.point_at(same)
+
+    def press(self, key: str) -> bool:
+        self._moved = True
+        return super().press(key)
+
+    def on_chosen(self, message: Chosen) -> None:
+        message.stop()
+        match message.verb:
+            case "key":
+                self.go_on(_Providers(self._chat))
+            case "address":
+                self.go_on(_Address())
+            case "more":
+                self.go_on(_Served("Local models", self._nearby or [], None))
+            case _:
+                self.answer(message.argument)
+
+
+class _Providers(_Choosing):
+    KEYS = (("↑↓", "choose"), *_BACK)
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self._places = chat, {place.provider: place for place in setup.key_places()}
+        blocks = [Drawn(partial(_draw_place, place), action=f"key {name}") for name, place in self._places.items()]
+        super().__init__("Whose key is it?", "Azure, Bedrock and the rest take their own variables.", blocks)
+
+    def on_chosen(self, message: Chosen) -> None:
+        message.stop()
+        self.go_on(_Key(self._chat, self._places[message.argument]))
+
+
+class _Key(_Asking):
+    def __init__(self, chat: Chat, place: KeyPlace) -> None:
+        note = "It is kept in the system keyring, or else in a file that only you can read."
+        super().__init__(f"Paste your {place.title} key", note)
+        self._chat, self._place = chat, place
+
+    def body(self) -> ComposeResult:
+        field = Input(password=True)
+        field.cursor_blink = False
+        yield field
+        yield self._remark
+
+    def on_input_submitted(self, message: Input.Submitted) -> None:
+        message.stop()
+        self.remark("Saving…")
+        self.run_worker(self._keep(), exclusive=True)
+
+    async def _keep(self) -> None:
+        try:
+            offer, where = await setup.keep_key(self._place, self.query_one(Input).value)
+        except ChatError as error:
+            self.query_one(Input).clear()  # what cannot be seen cannot be corrected
+            self.remark(error.text, "error")
+            return
+        self._chat.services.emit(
+            Notice(f"The key is kept in {where}. /setup forget {self._place.variable} removes it.")
+        )
+        self.answer(offer.arguments)
+
+
+class _Address(_Asking):
+    def __init__(self) -> None:
+        note = "If it wants a key, describe it in config.toml instead, under [models] with api_key_env."
+        super().__init__("The server's address", note)
+        self._field = Field("localhost:8000/v1", self.press)
+
+    def body(self) -> ComposeResult:
+        yield self._field
+        yield self._remark
+
+    def press(self, key: str) -> bool:
+        if key == "enter":
+            self.remark("Asking for its models…")
+            self.run_worker(self._ask(), exclusive=True)
+        return key == "enter" or super().press(key)
+
+    async def _ask(self) -> None:
+        try:
+            api_base, offers = await setup.served_at(self._field.text)
+        except ChatError as error:
+            self.remark(error.text, "error")
+            return
+        self.remark("")
+        self.go_on(_Served(f"Models at {api_base.rpartition('@')[2]}", offers, api_base))
+
+
+class _Served(Picker):
+    KEYS = (("↑↓", "choose"), *_BACK)
+
+    def __init__(self, heading: str, offers: list[Offer], api_base: str | None) -> None:
+        super().__init__(heading, "Search, or type a model's name")
+        self._offers, self._api_base = offers, api_base
+
+    def on_mount(self) -> None:
+        _fit_frame(self)
+
+    def options(self, query: str) -> Sequence[Block]:
+        offers = [offer for offer in self._offers if query.lower() in offer.name.lower()]
+        if query and self._api_base and all(offer.name != query for offer in offers):
+            offers.append(Offer(query, "as typed", self._api_base))
+        silent = "No list of models came from there. Go back and check the address, or type a model's name."
+        return [option(offer) for offer in offers] or ([] if query else [Drawn(partial(say, silent, role="warning"))])
+
+
+def _fit_frame(dialog: Dialog[str]) -> None:
+    """One size for every step, so that each hides the one before."""
+    frame = dialog.query_one("#frame").styles
+    frame.max_width, frame.max_height = 88, 24
+
+
+def _choice(title: str, about: str, action: str) -> Block:
+    def draw(width: int) -> list[Line]:
+        more = [Line(tuple(each._replace(action=action) for each in line.spans)) for line in say(about, width, "muted")]
+        return [*say(title, width, "bold" if action else "muted"), *([*more, BLANK] if about else ())]
+
+    return Drawn(draw, 3, action)
+
+
+def _draw_place(place: KeyPlace, width: int) -> list[Line]:
+    return [
+        spread([Span(place.title)], [Span(" is ".join(filter(None, (place.variable, place.state))), "muted")], width)
+    ]
