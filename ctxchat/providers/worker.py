@@ -25,6 +25,7 @@ from ctxchat.providers.assembly import Assembly, compaction
 from ctxchat.providers.endpoint import OLLAMA, Endpoint, resolved_variables
 from ctxchat.providers.errors import explain, scrub
 from ctxchat.providers.evidence import examine
+from ctxchat.providers.lazy import defer_imports
 from ctxchat.providers.minilm import MiniLM
 from ctxchat.providers.protocol import Cancel, Done, Embed, Embedded, Failed, Progress, Ready, Start
 
@@ -193,8 +194,10 @@ def _import_litellm() -> Any:
     logging.disable()  # its records quote requests and keys
 
     gc.disable()  # the import makes a great many objects and almost no garbage
+    defer_imports()
     import litellm
 
+    litellm.disable_token_counter = True  # we never use its estimates, and its tokenizer takes 40 MB
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     gc.freeze()
