@@ -1,38 +1,110 @@
 """`ctxchat import`: conversations from files."""
 
+import os
+import shutil
 import sys
+import time
 from argparse import Namespace
+from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
-from ctxchat.agent.importing import store_conversation
+from ctxchat.agent.importing import Outcome, store_conversation
 from ctxchat.cli.stored import open_catalog
 from ctxchat.config.home import Home
 from ctxchat.core.error import ChatError
 from ctxchat.core.session import SessionInfo, session_lines
-from ctxchat.core.text import plural, printable
-from ctxchat.formats.importing import read_conversations
+from ctxchat.core.text import one_line, plural, printable
+from ctxchat.formats.importing import Report, read_conversations
+from ctxchat.formats.source import Skip
+from ctxchat.store.catalog import Catalog
+
+_MOST_SHOWN = 20  # problems
+_REDRAW = 0.1  # seconds
+
+
+class _Import:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.sessions: dict[str, SessionInfo] = {}
+        self.outcomes = Counter[Outcome]()
+        self.problems = 0
+        self.report = Report(self._problem, self._progress)
+        self._drawn: float | None = None
+
+    def add(self, path: Path) -> None:
+        for conversation in read_conversations(path, self.report):
+            try:
+                info, outcome = store_conversation(self._catalog, conversation)
+            except ChatError as error:
+                if error.kind != "session":
+                    raise
+                title = one_line(conversation.title, 60) or "a conversation"
+                self._problem(f'{path}: "{title}" has grown, but its session is open. Quit it, and import again.')
+                continue
+            self.sessions[info.id] = info
+            self.outcomes[outcome] += 1
+            if outcome == "second":
+                self.say(f'"{info.title}" differs from its earlier session, so it is stored as a second, {info.id}.')
+
+    def say(self, text: str) -> None:
+        self.wipe()
+        print(printable(text), file=sys.stderr)
+
+    def wipe(self) -> None:
+        if self._drawn is not None:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            self._drawn = None
+
+    def _problem(self, text: str) -> None:
+        self.problems += 1
+        if self.problems <= _MOST_SHOWN:
+            self.say(f"ctxchat: {text}")
+        elif self.problems == _MOST_SHOWN + 1:
+            self.say("ctxchat: Further problems are only counted.")
+
+    def _progress(self, name: str, done: int, size: int) -> None:
+        if not sys.stderr.isatty() or (self._drawn is not None and time.monotonic() < self._drawn + _REDRAW):
+            return
+        share = f"{min(done / size, 1):.0%}" if size else f"{done / 1e6:,.0f} MB"
+        line = f"{plural(self.outcomes.total(), 'conversation')}; read {share} of {Path(name).name}"
+        print(f"\r{one_line(line, shutil.get_terminal_size().columns - 1)}\x1b[K", end="", file=sys.stderr, flush=True)
+        self._drawn = time.monotonic()
 
 
 def main(arguments: Namespace) -> int:
     catalog = open_catalog(Home.find())
-    sessions, fresh, status = list[SessionInfo](), 0, 0
-    for name in arguments.files:
+    run = _Import(catalog)
+    with closing(catalog.database):
         try:
-            for conversation in read_conversations(Path(name).expanduser()):
-                info, is_new = store_conversation(catalog, conversation)
-                sessions.append(info)
-                fresh += is_new
-        except ChatError as error:
-            print(f"ctxchat: {printable(error.text)}", file=sys.stderr)
-            status = 1
+            for name in arguments.files:
+                run.add(Path(os.path.expanduser(name)))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+        except KeyboardInterrupt:
+            run.say(f"Stopped after {plural(run.outcomes.total(), 'conversation')}. Import again to add the rest.")
+            raise
+        finally:
+            run.wipe()
+    sessions = list(run.sessions.values())
     if arguments.json:
         print(msgspec.json.encode(sessions).decode())
     elif sessions:
-        print(session_lines(sessions))
-        known = f" {len(sessions) - fresh:,} had been imported before." * (fresh < len(sessions))
-        print(
-            f"Imported {plural(fresh, 'conversation')}.{known} To go on: ctxchat -r {sessions[-1].id}", file=sys.stderr
-        )
-    return status
+        print(session_lines(sessions), flush=True)
+    if skipped := _skipped(run.report.skipped):
+        run.say(skipped)
+    if sessions:
+        latest = max(reversed(sessions), key=lambda each: each.updated)
+        run.say(f"{_imported(run.outcomes)} To go on: ctxchat -r {latest.id}")
+    return int(run.problems > 0)
+
+
+def _imported(outcomes: Counter[Outcome]) -> str:
+    grown = f" Added new messages to {plural(outcomes['grown'], 'session')}." if outcomes["grown"] else ""
+    known = f" {outcomes['known']:,} had been imported before." if outcomes["known"] else ""
+    return f"Imported {plural(outcomes['new'] + outcomes['second'], 'conversation')}.{grown}{known}"
+
+
+def _skipped(skipped: Counter[Skip]) -> str:
+    counts = [f"{count:,} {one if count == 1 else many}" for (one, many), count in skipped.most_common() if count]
+    return f"Skipped: {'; '.join(counts)}." if counts else ""

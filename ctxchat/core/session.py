@@ -8,6 +8,8 @@ from msgspec import Struct
 from ctxchat.core.entry import Entry
 from ctxchat.core.text import printable
 
+NOT_IMPORTED = "[not imported]"  # the text of an attachment that an export names but does not hold
+
 
 class SessionInfo(Struct, frozen=True):
     id: str
@@ -18,11 +20,12 @@ class SessionInfo(Struct, frozen=True):
     excerpt: str = ""  # where a search matched
 
 
-class Conversation(Struct, frozen=True):
+class Conversation(Struct, frozen=True, omit_defaults=True):
     """A whole log, its entries numbered from 1."""
 
     title: str
     entries: tuple[Entry, ...]
+    source: str = ""  # the program that it comes from with its id there, where it has one
 
 
 def session_lines(sessions: Sequence[SessionInfo]) -> str:

@@ -1,41 +1,107 @@
-"""Finds out which format a file is in, and reads its conversations."""
+"""Finds out which format each file is in, and reads its conversations."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from ctxchat.core.error import ChatError
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import printable
-from ctxchat.formats import native, openai
-from ctxchat.formats.records import Record, Unreadable, read_records
+from ctxchat.formats import chatgpt, claude_ai, claude_code, codex, native, openai
+from ctxchat.formats.fields import fields
+from ctxchat.formats.files import File, open_files, paths_in
+from ctxchat.formats.records import Record, Unreadable, of_one_conversation, read_records
+from ctxchat.formats.source import OTHER_FILE, UNREADABLE, Skip, Source
 
 
 class Format(Protocol):
-    """A module that reads one format. `read` raises Unreadable."""
+    """A module that reads one format. `read` raises Unreadable when it cannot go on."""
 
-    def recognises(self, records: Sequence[Record]) -> bool: ...
-    def read(self, records: Sequence[Record]) -> Iterator[Conversation]: ...
+    def recognises(self, value: Any) -> bool: ...
+    def read(self, source: Source) -> Iterator[Conversation]: ...
 
 
 # The loosest comes last: our own export has "messages" too.
-_FORMATS: tuple[Format, ...] = (native, openai)
+_FORMATS: tuple[Format, ...] = (native, chatgpt, claude_ai, claude_code, codex, openai)
+_SEARCHED = 1000  # records, for one that shows the format
+_MOST_UNREADABLE = 1000  # in one file
 _NOTHING = (
-    "it holds no conversation that ctxchat can read. It takes its own JSON export, and messages in "
-    'OpenAI\'s format, such as [{"role": "user", "content": "Hello"}]'
+    "it holds no conversation that ctxchat can read. It takes exports of ChatGPT, Claude.ai and its own, logs of "
+    'Claude Code and Codex, and messages in OpenAI\'s format, such as [{"role": "user", "content": "Hello"}]'
 )
 
 
-def read_conversations(path: Path) -> Iterator[Conversation]:
-    """Yields at least one, or raises ChatError. A bad conversation raises once the ones before it are taken."""
+def _refuse(text: str) -> None:
+    raise ChatError("format", text) from None
+
+
+@dataclass
+class Report:
+    """Reading goes on after a problem unless `problem` raises, as it does by default."""
+
+    problem: Callable[[str], None] = _refuse
+    progress: Callable[[str, int, int], None] = lambda name, done, size: None  # in bytes of the file being read
+    skipped: Counter[Skip] = field(default_factory=Counter)
+
+    def unreadable(self, name: str, error: Unreadable) -> None:
+        self.skipped[UNREADABLE] += 1
+        self.problem(printable(f"{name}{', ' * bool(error.place)}{error.place}: {error.cause}."))
+
+
+def read_conversations(path: Path, report: Report | None = None) -> Iterator[Conversation]:
+    """Those of a file, an archive or a folder, one at a time. Finding none is a problem."""
+    report = report or Report()
+    found, problems, others = False, report.skipped[UNREADABLE], report.skipped[OTHER_FILE]
     try:
-        records = read_records(path)
-        found = next((each for each in _FORMATS if each.recognises(records)), None)
-        conversations = found.read(records) if found else iter(())
-        if (first := next(conversations, None)) is None:
-            raise Unreadable("", _NOTHING)
-        yield first
-        yield from conversations
+        paths = paths_in(path) if path.is_dir() else [path]
+    except OSError:
+        paths = [path]  # opening it says why
+    for each in paths:
+        try:
+            for file in open_files(each):
+                for conversation in _read(f"{each}, {file.member}" if file.member else str(each), file, report):
+                    found = True
+                    yield conversation
+        except Unreadable as error:
+            report.unreadable(str(each), error)
+    if not found and problems == report.skipped[UNREADABLE]:
+        report.skipped[OTHER_FILE] = others
+        report.unreadable(str(path), Unreadable("", _NOTHING))
+
+
+def _read(name: str, file: File, report: Report) -> Iterator[Conversation]:
+    before = report.skipped[UNREADABLE]
+
+    def passed_over(error: Unreadable) -> None:
+        if report.skipped[UNREADABLE] >= before + _MOST_UNREADABLE:
+            raise Unreadable(error.place, f"after {_MOST_UNREADABLE:,} unreadable parts, the rest is left unread")
+        report.unreadable(name, error)
+
+    def pieces() -> Iterator[bytes]:
+        done = 0
+        for piece in file.pieces:
+            report.progress(name, done := done + len(piece), file.size)
+            yield piece
+
+    records, seen = _unwrapped(read_records(pieces(), passed_over)), []
+    try:
+        for record in of_one_conversation(islice(records, _SEARCHED)):
+            seen.append(record)
+            if found := next((each for each in _FORMATS if each.recognises(record.value)), None):
+                yield from found.read(Source(chain(seen, records), passed_over, report.skipped, file.image))
+                return
+        report.skipped[OTHER_FILE] += report.skipped[UNREADABLE] == before
     except Unreadable as error:
-        place = f"{path}, {error.place}" if error.place else path
-        raise ChatError("format", printable(f"{place}: {error.cause}.")) from None
+        report.unreadable(name, error)
+
+
+def _unwrapped(records: Iterator[Record]) -> Iterator[Record]:
+    for record in records:
+        inner = fields(record.value).get("conversations")
+        if isinstance(inner, list) and not any(each.recognises(record.value) for each in _FORMATS):
+            yield from (Record(record.within(f"conversation {n}"), each) for n, each in enumerate(inner, 1))
+        else:
+            yield record

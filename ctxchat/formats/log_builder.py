@@ -1,76 +1,143 @@
 """Makes a sound log from another program's messages, however its calls and results are ordered."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from ctxchat.core.entry import Assistant, Entry, Result, Started, System, User
+from ctxchat.core.message import Attachment, ToolCall
+from ctxchat.formats.fields import paragraphs
+
+NO_RESULT = "(The export holds no result for this call.)"
+
+
+def stray_result(name: str, text: str) -> User:
+    return User("", (Attachment(f"Result of {name or 'a tool'}, whose call is not in the conversation", text),))
 
 
 @dataclass(slots=True)
-class _Unit:
-    message: User | Assistant
+class _Reply:
+    """Other programs store one reply in many pieces."""
+
+    key: str
+    model: str
+    time: float
+    texts: list[str] = field(default_factory=list)
+    thoughts: list[str] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     results: dict[int, Result] = field(default_factory=dict)
 
 
 class LogBuilder:
     def __init__(self) -> None:
+        self._time = 0.0
         self._prompt: list[str] = []
-        self._units: list[_Unit] = []
-        self._open: defaultdict[str, list[tuple[_Unit, deque[int]]]] = defaultdict(list)  # by call id, nearest last
-        self._latest: _Unit | None = None  # with calls
+        self._prompted: set[str] = set()
+        self._units: list[User | _Reply] = []
+        # The calls without a result, nearest reply last: by id, and those of the latest reply by name.
+        self._open: defaultdict[str, list[tuple[_Reply, deque[int]]]] = defaultdict(list)
+        self._named: defaultdict[str, deque[int]] = defaultdict(deque)
+        self._latest: _Reply | None = None
+
+    def at(self, time: float) -> None:
+        """The time of what follows. Without one, the last holds."""
+        self._time = time or self._time
 
     def system(self, text: str) -> None:
         """A later system message stays in its place, labelled: as an entry it would replace the whole prompt."""
-        if not text.strip() or text in self._prompt:
+        if not text.strip() or text in self._prompted:
             return
         if self._units:
             self.aside("System message", text)
         else:
             self._prompt.append(text)
+            self._prompted.add(text)
 
     def aside(self, label: str, text: str) -> None:
-        """Keep text for which the log has no role."""
-        self.add(User(f"[{label}]\n{text}"))
+        """Keep text that the user did not type. As an attachment, it gives the ledger no standing instructions."""
+        self.user(User("", (Attachment(label, text),)))
 
-    def add(self, message: User | Assistant) -> None:
-        unit = _Unit(message)
-        self._units.append(unit)
-        if isinstance(message, Assistant) and message.calls:
-            self._latest = unit
-            by_id: defaultdict[str, deque[int]] = defaultdict(deque)
-            for index, call in enumerate(message.calls):
-                by_id[call.id].append(index)
-            for call_id, indexes in by_id.items():
-                self._open[call_id].append((unit, indexes))
+    def user(self, message: User) -> None:
+        self._units.append(replace(message, time=self._time))
+
+    def reply(
+        self, text: str = "", calls: Iterable[ToolCall] = (), reasoning: str = "", *, model: str = "", key: str = ""
+    ) -> None:
+        """Pieces that follow each other with the same key make one reply."""
+        last = self._units[-1] if self._units else None
+        if not (key and isinstance(last, _Reply) and last.key == key):
+            self._units.append(last := _Reply(key, model, self._time))
+        last.texts += [text] if text else []
+        last.thoughts += [reasoning] if reasoning else []
+        for call in calls:
+            if self._latest is not last:
+                self._latest = last
+                self._named.clear()
+            index = len(last.calls)
+            last.calls.append(call if call.id else replace(call, id=f"call_{len(self._units)}_{index}"))
+            waiting = self._open[last.calls[index].id]
+            if not waiting or waiting[-1][0] is not last:
+                waiting.append((last, deque()))
+            waiting[-1][1].append(index)
+            for name in {"", call.name}:
+                self._named[name].append(index)
+
+    def piece(self, text: str = "", calls: Iterable[ToolCall] = (), reasoning: str = "", *, model: str = "") -> None:
+        """For formats that do not say where a reply ends: at a result, or at words that follow a call."""
+        calls, last = tuple(calls), self._units[-1] if self._units else None
+        if calls or text.strip() or reasoning.strip():
+            goes_on = isinstance(last, _Reply) and not last.results and (bool(calls) or not last.calls)
+            key = last.key if isinstance(last, _Reply) and goes_on else str(len(self._units))
+            self.reply(text, calls, reasoning, model=model, key=key)
 
     def result(self, call_id: str, name: str, text: str, success: bool = True) -> None:
         """Answer the nearest open call with this id, or without an id, the latest reply's first with this name."""
-        waiting = self._open[call_id or self._open_id(name)]
-        if not waiting:
-            self.aside(f"Result of {name or 'a tool'}, whose call is not in the conversation", text)
-            return
-        unit, indexes = waiting[-1]
-        index = indexes.popleft()
-        if not indexes:
-            waiting.pop()
-        unit.results[index] = Result(0, index, name, text, success)
+        found = self._by_id(call_id) if call_id else self._by_name(name)
+        if found is None:
+            self.user(stray_result(name, text))
+        else:
+            reply, index = found
+            reply.results[index] = Result(0, index, reply.calls[index].name, text, success, time=self._time)
+
+    def awaits_result(self) -> bool:
+        return self._by_name("") is not None
+
+    def close_calls(self) -> None:
+        """For a reply that is known to be over, so that its calls are not taken as interrupted."""
+        while self.awaits_result():
+            self.result("", "", NO_RESULT)
 
     def entries(self) -> tuple[Entry, ...]:
         """Each result directly follows its call's reply."""
         log: list[Entry] = [System("\n\n".join(self._prompt))] if self._prompt else []
         for unit in self._units:
-            log.append(unit.message)
+            if isinstance(unit, User):
+                log.append(unit)
+                continue
+            text = unit.texts[0] if len(unit.texts) == 1 else paragraphs(*unit.texts)
+            log.append(Assistant(text, tuple(unit.calls), paragraphs(*unit.thoughts), model=unit.model, time=unit.time))
             reply = len(log)
-            calls = unit.message.calls if isinstance(unit.message, Assistant) else ()
-            log += [replace(result, reply=reply, name=calls[index].name) for index, result in unit.results.items()]
+            log += [replace(result, reply=reply) for result in unit.results.values()]
             # Such a call may well have run, and the model must not be told that it did not.
-            log += [Started(reply, index) for index in range(len(calls)) if index not in unit.results]
+            log += [Started(reply, n, time=unit.time) for n in range(len(unit.calls)) if n not in unit.results]
         return tuple(replace(entry, id=number) for number, entry in enumerate(log, 1))
 
-    def _open_id(self, name: str) -> str:
-        if not self._latest or not isinstance(self._latest.message, Assistant):
-            return ""
-        calls = enumerate(self._latest.message.calls)
-        return next((call.id for n, call in calls if n not in self._latest.results and name in ("", call.name)), "")
+    def _by_id(self, call_id: str) -> tuple[_Reply, int] | None:
+        waiting = self._open[call_id]
+        while waiting:
+            reply, indexes = waiting[-1]
+            if not indexes:
+                waiting.pop()
+            elif (index := indexes.popleft()) not in reply.results:
+                return reply, index
+        return None
+
+    def _by_name(self, name: str) -> tuple[_Reply, int] | None:
+        indexes = self._named[name]
+        while indexes and self._latest:
+            if indexes[0] not in self._latest.results:
+                return self._latest, indexes[0]
+            indexes.popleft()
+        return None

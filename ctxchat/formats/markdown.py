@@ -10,7 +10,9 @@ from ctxchat.core.entry import (
     Assistant,
     Compaction,
     Entry,
+    Notes,
     Pin,
+    Restore,
     Result,
     Revision,
     Shrink,
@@ -71,6 +73,11 @@ def _blocks(entry: Entry) -> Iterator[str]:
             yield _note(entry, f"The user rewrote the summary of {handle(entry.cut)}", entry.summary)
         case Undo():
             yield _note(entry, f"The cut {handle(entry.cut)} was undone")
+        case Restore():
+            yield _note(entry, f"The message {handle(entry.entry)} was restored")
+        case Notes():
+            writer = "user" if entry.by_user else "model"
+            yield _note(entry, f"The {writer} {'wrote' if entry.text else 'cleared'} the notes", entry.text)
         case Pin() | Unpin():
             yield _note(entry, "Pinned" if isinstance(entry, Pin) else "Unpinned", entry.text)
 

@@ -1,6 +1,6 @@
 """Reads ctxchat's own JSON export, which holds the whole log."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from ctxchat.core.entry import (
     Cut,
     Entry,
     Message,
+    Restore,
     Result,
     Revision,
     Rewind,
@@ -20,31 +21,37 @@ from ctxchat.core.entry import (
 )
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import one_line
+from ctxchat.formats.fields import LAST_TIME
 from ctxchat.formats.records import Record, Unreadable
+from ctxchat.formats.source import Source
 
 VERSION = 1
-_LAST_TIME = 1e11  # dates end not long after
 _LAST_ID = 50_000_000  # the search index has 26 bits for an id, and the session must have room to go on
 
 
-def recognises(records: Sequence[Record]) -> bool:
-    return any(_is_export(record.value) for record in records)
-
-
-def read(records: Sequence[Record]) -> Iterator[Conversation]:
-    for record in records:
-        if not _is_export(record.value):
-            raise Unreadable(record.place, "it is not a ctxchat export, as others in this file are")
-        version, title = record.value["version"], record.value.get("title")
-        if isinstance(version, int) and version > VERSION:
-            raise Unreadable(record.place, f"a newer ctxchat exported it (version {version}). Upgrade to import it")
-        if version != VERSION or not isinstance(record.value["entries"], list):
-            raise Unreadable(record.place, f'an export has "version": {VERSION} and a list of "entries"')
-        yield Conversation(title if isinstance(title, str) else "", _entries(record))
-
-
-def _is_export(value: Any) -> bool:
+def recognises(value: Any) -> bool:
     return isinstance(value, dict) and "version" in value and "entries" in value
+
+
+def read(source: Source) -> Iterator[Conversation]:
+    for record in source.records:
+        try:
+            conversation = _conversation(record)
+        except Unreadable as error:
+            source.passed_over(error)
+        else:
+            yield conversation
+
+
+def _conversation(record: Record) -> Conversation:
+    if not recognises(record.value):
+        raise Unreadable(record.place, "it is not a ctxchat export, as others in this file are")
+    version, title = record.value["version"], record.value.get("title")
+    if isinstance(version, int) and version > VERSION:
+        raise Unreadable(record.place, f"a newer ctxchat exported it (version {version}). Upgrade to import it")
+    if version != VERSION or not isinstance(record.value["entries"], list):
+        raise Unreadable(record.place, f'an export has "version": {VERSION} and a list of "entries"')
+    return Conversation(title if isinstance(title, str) else "", _entries(record))
 
 
 def _entries(record: Record) -> tuple[Entry, ...]:
@@ -58,7 +65,7 @@ def _entries(record: Record) -> tuple[Entry, ...]:
             if entry.id <= (latest := next(reversed(log), 0)):
                 cause = f"its id is {latest} and the next one's is {entry.id}, but ids must rise"
                 raise Unreadable(record.within(f"entry {number - 1}"), cause)
-            if not 0 <= entry.time < _LAST_TIME:
+            if not 0 <= entry.time < LAST_TIME:
                 raise ValueError("its time is not in seconds since 1970")
             _check_references(entry, log)
             if isinstance(entry, Result):
@@ -92,11 +99,15 @@ def _check_references(entry: Entry, earlier: Mapping[int, Entry]) -> None:
             need(entry.cut, Cut, "cut")
         case Revision():
             need(entry.cut, Compaction, "compaction")
+        case Restore():
+            need(entry.entry, Message, "message")
         case Rewind():
             need(entry.to, Entry, "entry")
         case Compaction():
             if not 0 <= entry.first <= entry.boundary <= entry.id:
                 raise ValueError(f"it covers entries {entry.first} up to {entry.boundary}, which do not lead up to it")
+            if entry.block_length < 0:
+                raise ValueError("its block_length is negative")
             if entry.previous is not None:
                 need(entry.previous, Compaction, "compaction")
             if entry.kept_input is not None:

@@ -1,38 +1,56 @@
 """Messages in OpenAI's chat format, read and written."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from ctxchat.core.entry import Assistant, Entry, Result, System, User
 from ctxchat.core.message import Image, Json, ToolCall
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import one_line
-from ctxchat.formats.log_builder import LogBuilder
-from ctxchat.formats.records import Record, Unreadable
+from ctxchat.formats.fields import string
+from ctxchat.formats.log_builder import LogBuilder, stray_result
+from ctxchat.formats.records import Record, Unreadable, of_one_conversation
+from ctxchat.formats.source import MEDIA, Skip, Source
 
 _MESSAGE_LISTS = ("messages", "traj")
+_NO_MESSAGE = 'it is not a message: an object with a "role" and a "content"'
 _WORDS = (None, "text", "input_text", "output_text", "refusal")
 _MEDIA = ("input_audio", "audio", "file", "input_file", "document", "image", "video_url", "redacted_thinking")
 
 
-def recognises(records: Sequence[Record]) -> bool:
-    return any(_is_message(record.value) or _message_list(record.value) for record in records)
+def recognises(value: Any) -> bool:
+    return _is_message(value) or bool(_message_list(value))
 
 
-def read(records: Sequence[Record]) -> Iterator[Conversation]:
-    if any(_is_message(record.value) for record in records):
-        yield Conversation("", _entries(records))
-        return
-    for record in records:
-        messages = _message_list(record.value)
-        if messages is None:
-            raise Unreadable(record.place, 'it has no list of "messages"')
-        about = _lowered(record.value) if isinstance(record.value, dict) else {}
-        prompt = [Record(record.within("system"), {"role": "system", "content": about.get("system")})]
-        numbered = [Record(record.within(f"message {n}"), each) for n, each in enumerate(messages, 1)]
-        if entries := _entries(prompt + numbered):
-            yield Conversation(about["title"] if isinstance(about.get("title"), str) else "", entries)
+def read(source: Source) -> Iterator[Conversation]:
+    """Bare messages make one conversation for each list that they are in, or one for the file."""
+    bare = False
+
+    def run_of(record: Record) -> int | None:
+        nonlocal bare
+        bare = _is_message(record.value) or (bare and _message_list(record.value) is None)
+        return record.group if bare else None
+
+    for group, run in groupby(source.records, run_of):
+        if group is None:
+            yield from Source(run, source.passed_over, source.skipped).each(lambda each: _wrapped(each, source))
+        else:
+            yield from source.unless_empty(Conversation("", _entries(of_one_conversation(run), source)))
+
+
+def _wrapped(record: Record, source: Source) -> Conversation:
+    messages = _message_list(record.value)
+    if messages is None:
+        raise Unreadable(record.place, 'it has no list of "messages"')
+    if messages and not any(map(_is_message, messages)):
+        raise Unreadable(record.within("message 1"), _NO_MESSAGE)
+    about = _lowered(record.value) if isinstance(record.value, dict) else {}
+    prompt = [Record(record.within("system"), {"role": "system", "content": about.get("system")})]
+    numbered = [Record(record.within(f"message {n}"), each) for n, each in enumerate(messages, 1)]
+    title = about["title"] if isinstance(about.get("title"), str) else ""
+    return Conversation(title, _entries(prompt + numbered, source))
 
 
 def write(entries: Iterable[Entry]) -> list[Json]:
@@ -51,9 +69,11 @@ def write(entries: Iterable[Entry]) -> list[Json]:
             case Assistant():
                 calls |= {(entry.id, index): call.id for index, call in enumerate(entry.calls)}
                 messages.append(_write_reply(entry))
-            case Result():
-                call_id = calls.get((entry.reply, entry.index), "")
+            case Result() if (entry.reply, entry.index) in calls:
+                call_id = calls[entry.reply, entry.index]
                 messages.append({"role": "tool", "tool_call_id": call_id, "content": entry.text})
+            case Result():  # its reply is damaged, and providers refuse a result without a call
+                messages.append({"role": "user", "content": stray_result(entry.name, entry.text).whole})
     return messages
 
 
@@ -81,33 +101,33 @@ def _message_list(value: Any) -> list[Any] | None:
     return value if isinstance(value, list) else None
 
 
-def _entries(messages: Iterable[Record]) -> tuple[Entry, ...]:
+def _entries(messages: Iterable[Record], source: Source) -> tuple[Entry, ...]:
     log = LogBuilder()
-    for number, (place, message) in enumerate(messages, 1):
-        if not _is_message(message):
-            raise Unreadable(place, 'it is not a message: an object with a "role" and a "content"')
+    for number, record in enumerate(messages, 1):
         try:
-            _add(log, _lowered(message), number)
+            if not _is_message(record.value):
+                raise ValueError(_NO_MESSAGE)
+            _add(log, _lowered(record.value), number, source.skipped)
         except ValueError as error:
-            raise Unreadable(place, str(error)) from None
+            source.passed_over(Unreadable(record.place, str(error)))
     return log.entries()
 
 
-def _add(log: LogBuilder, message: Json, number: int) -> None:
-    role = _string(message["role"]).strip().lower()
+def _add(log: LogBuilder, message: Json, number: int, skipped: Counter[Skip]) -> None:
+    role = string(message["role"]).strip().lower()
     if "content" not in message and not message.keys() & {"tool_calls", "function_call", "refusal", "tool_call_id"}:
         raise ValueError('it has no "content"')
-    text, images = _content(message.get("content"), keep_images=role in ("user", "human"))
+    text, images = _content(message.get("content"), skipped, keep_images=role in ("user", "human"))
     match role:
         case "system" | "developer":
             log.system(text)
         case "user" | "human":
-            log.add(User(text, images=images))
+            log.user(User(text, images=images))
         case "assistant" | "ai" | "model":
-            reasoning = _string(message.get("reasoning_content") or message.get("reasoning"))
-            log.add(Assistant(text or _string(message.get("refusal")), _calls(message, number), reasoning))
+            reasoning = string(message.get("reasoning_content") or message.get("reasoning"))
+            log.reply(text or string(message.get("refusal")), _calls(message, number), reasoning)
         case "tool" | "function":
-            log.result(_string(message.get("tool_call_id")), _string(message.get("name")), text)
+            log.result(string(message.get("tool_call_id")), string(message.get("name")), text)
         case "exit":  # mini-swe-agent's last word
             log.aside("End of the run", text)
         case _:
@@ -121,36 +141,32 @@ def _calls(message: Json, number: int) -> tuple[ToolCall, ...]:
         function = (call.get("function") or call.get("custom") or call) if isinstance(call, dict) else None
         if not isinstance(function, dict) or not isinstance(function.get("name"), str):
             raise ValueError(f"its tool call {index + 1} has no function name")
-        arguments = _string(next((function[key] for key in ("arguments", "args", "input") if key in function), None))
-        calls.append(ToolCall(_string(call.get("id")) or f"call_{number}_{index}", function["name"], arguments))
+        arguments = string(next((function[key] for key in ("arguments", "args", "input") if key in function), None))
+        calls.append(ToolCall(string(call.get("id")) or f"call_{number}_{index}", function["name"], arguments))
     return tuple(calls)
 
 
-def _content(content: Any, keep_images: bool) -> tuple[str, tuple[Image, ...]]:
+def _content(content: Any, skipped: Counter[Skip], keep_images: bool) -> tuple[str, tuple[Image, ...]]:
     parts = content if isinstance(content, list) else [content]
     if not all(isinstance(part, str) or (isinstance(part, dict) and part.keys() & {"type", "text"}) for part in parts):
-        return _string(content), ()  # a tool's result as bare JSON
+        return string(content), ()  # a tool's result as bare JSON
     texts, images = [], []
     for part in parts:
         kind = None if isinstance(part, str) else part.get("type")
         if kind in ("image_url", "input_image"):
             url = part.get("image_url")
-            url = _string(url.get("url") if isinstance(url, dict) else url)
+            url = string(url.get("url") if isinstance(url, dict) else url)
             inline = url.startswith("data:")
             if keep_images and url.startswith("data:image/") and url.partition(",")[2]:
                 images.append(Image(url))
             else:
+                skipped[MEDIA] += 1
                 texts.append("[image not imported]" if inline else f"[image: {url}]")
         elif kind in _MEDIA:
+            skipped[MEDIA] += 1
             texts.append(f"[{kind} not imported]")
         elif kind in _WORDS and isinstance(part, dict):
-            texts.append(_string(part.get("text", part.get("refusal", part))))
+            texts.append(string(part.get("text", part.get("refusal", part))))
         else:
-            texts.append(_string(part))
+            texts.append(string(part))
     return "\n\n".join(filter(None, texts)), tuple(images)
-
-
-def _string(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

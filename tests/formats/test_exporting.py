@@ -41,6 +41,9 @@ WHOLE = Conversation(
         log.Unpin("port 8443"),
         log.User("taken back"),
         log.Rewind(14),
+        log.Restore(5),
+        log.Notes("next: the clock", by_user=True),
+        log.Compaction("provider", 0, 9, 3, previous=10, summary="s", ledger=log.Ledger(notes="n"), block_length=1),
     ),
 )
 
@@ -69,6 +72,17 @@ def test_messages_are_the_active_branch_uncut():
     assert reply == {"role": "assistant", "content": "The **clock**."}
 
 
+def test_a_result_whose_reply_is_damaged_is_quoted():
+    damaged = replace(WHOLE, entries=tuple(entry for entry in WHOLE.entries if entry.id != 3))
+    messages = json.loads(export_json(damaged))["messages"]
+    assert [each["role"] for each in messages] == ["system", "user", "user", "assistant"]
+    assert "the whole log" in messages[2]["content"]
+
+
+def test_markdown_has_notes_and_restored_messages():
+    assert all(words in export_markdown(WHOLE) for words in ("next: the clock", "e5 was restored"))
+
+
 def test_a_newer_version_is_refused(tmp_path):
     with pytest.raises(ChatError, match="newer ctxchat"):
         imported(tmp_path, json.dumps(json.loads(export_json(WHOLE)) | {"version": 2}))
@@ -83,6 +97,9 @@ def test_a_newer_version_is_refused(tmp_path):
         (2, {"time": 1e300}),
         (4, {"index": -1}),
         (5, {"reply": 2}),
+        (16, {"entry": 1}),
+        (18, {"previous": 2}),
+        (18, {"block_length": -1}),
         (5, {"index": 1}),
         (6, {"kind": "result", "reply": 3, "index": 0, "name": "x", "text": "again"}),
         (7, {"stubs": [{"entry": 9, "text": "", "tokens": 1}]}),

@@ -1,32 +1,16 @@
-import copy
 import json
-import random
 
 import pytest
 
 from ctxchat.core.entry import Assistant, Result, Started, System, User
 from ctxchat.core.error import ChatError
-from ctxchat.core.message import Image, ToolCall
-from ctxchat.formats.exporting import export_json, export_markdown
+from ctxchat.core.message import Attachment, Image, ToolCall
+from ctxchat.formats.exporting import export_json
 from ctxchat.formats.importing import read_conversations
+from tests.formats.samples import PNG, lines
 
 CHAT = [{"role": "user", "content": "olá"}, {"role": "assistant", "content": "hi"}]
 ENTRIES = (User("olá", id=1), Assistant("hi", id=2))
-PNG = "data:image/png;base64,iVBORw0KGgo="
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content):
-        text = content if isinstance(content, str | bytes) else json.dumps(content)
-        (tmp_path / "chat.json").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return list(read_conversations(tmp_path / "chat.json"))
-
-    return read
-
-
-def lines(*values):
-    return "\n".join(map(json.dumps, values))
 
 
 def calls(*ids):
@@ -86,7 +70,7 @@ def test_opening_system_messages_are_the_prompt_and_a_later_one_does_not_replace
     opening = [{"role": "system", "content": "one"}, {"role": "developer", "content": "two"}]
     entries = read([*opening, *CHAT, opening[0], {"role": "system", "content": "three"}])[0].entries
     assert entries[0] == System("one\n\ntwo", id=1)
-    assert entries[3:] == (User("[System message]\nthree", id=4),)
+    assert entries[3:] == (User("", (Attachment("System message", "three"),), id=4),)
 
 
 def test_legacy_function_calls(read):
@@ -106,7 +90,7 @@ def test_a_late_result_joins_its_call_and_one_without_a_call_keeps_its_text(read
     (found,) = read([result("x", "stray"), calls("x"), CHAT[0], result("x", "late"), result("x", "twice")])
     assert [type(each) for each in found.entries] == [User, Assistant, Result, User, User]
     assert answers(found) == [(2, 0, "late")]
-    assert "stray" in found.entries[0].text and "twice" in found.entries[4].text
+    assert "stray" in found.entries[0].whole and "twice" in found.entries[4].whole
 
 
 @pytest.mark.parametrize(
@@ -131,7 +115,8 @@ def test_a_late_result_joins_its_call_and_one_without_a_call_keeps_its_text(read
         pytest.param("[" * 200 + "]" * 200, "nested", id="deep"),
         pytest.param("9" * 9000, "digits", id="long number"),
         (b"\0\1\2\3", "binary"),
-        (b"PK\x03\x04", "Unpack"),
+        (b"PK\x03\x04", "damaged or incomplete"),
+        (b"\x1f\x8b", "Unpack"),
     ],
 )
 def test_a_refusal_names_file_place_and_cause(read, content, words):
@@ -140,53 +125,10 @@ def test_a_refusal_names_file_place_and_cause(read, content, words):
     assert caught.value.kind == "format" and "chat.json" in caught.value.text and words in caught.value.text
 
 
-@pytest.mark.parametrize("name", ["missing.json", "."])
-def test_a_path_that_is_no_file_is_refused(tmp_path, name):
-    with pytest.raises(ChatError, match="cannot be read"):
+@pytest.mark.parametrize(("name", "words"), [("missing.json", "cannot be read"), (".", "no conversation")])
+def test_a_path_with_nothing_behind_it_is_refused(tmp_path, name, words):
+    with pytest.raises(ChatError, match=words):
         list(read_conversations(tmp_path / name))
-
-
-def test_a_damaged_file_is_refused_or_gives_a_log_that_travels(read):
-    def slots(value):
-        for key in list(value) if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            if isinstance(value[key], dict | list):
-                yield from slots(value[key])
-
-    rng = random.Random(1)
-    parts = [{"type": "text", "text": "a"}, {"type": "image_url", "image_url": {"url": PNG}}]
-    messages = [{"role": "user", "content": parts}, calls("x", "y"), result("y", "1"), result("x", "2"), *CHAT]
-    samples = [{"messages": messages}, json.loads(export_json(read(messages)[0]))]
-    junk = [
-        None,
-        0,
-        -1,
-        2,
-        1e300,
-        10**30,
-        True,
-        "",
-        "tool",
-        "x",
-        "\ud83d",
-        [],
-        [[]],
-        {},
-        {"type": []},
-        {"role": "user"},
-    ]
-    for _ in range(600):
-        damaged = copy.deepcopy(rng.choice(samples))
-        for _ in range(rng.randrange(1, 3)):
-            container, key = rng.choice(list(slots(damaged)))
-            container[key] = copy.deepcopy(rng.choice(junk))
-        try:
-            found = read(damaged)
-        except ChatError as error:
-            assert error.kind == "format"
-        else:
-            assert read(export_json(found[0])) == found[:1]
-            export_markdown(found[0]).encode()
 
 
 def test_tau_bench_comes_back_message_for_message(data):

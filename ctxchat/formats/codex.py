@@ -1,0 +1,155 @@
+"""Codex's log: one record a line, in order. The conversation is in the response items."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ctxchat.core.entry import User
+from ctxchat.core.message import Attachment, Image, Json, ToolCall
+from ctxchat.core.session import Conversation
+from ctxchat.formats.fields import fields, listed, paragraphs, seconds, string
+from ctxchat.formats.log_builder import NO_RESULT, LogBuilder
+from ctxchat.formats.records import Unreadable, of_one_conversation
+from ctxchat.formats.source import INACTIVE, INJECTED, MEDIA, SUB_AGENT, UNKNOWN, Skip, Source
+
+_LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_SET_UP = re.compile(
+    r"\s*(?:# AGENTS\.md instructions|<(?:environment_context|user_instructions|turn_aborted|permissions)\b)"
+)
+_IMAGE_FRAME = re.compile(r"<image\b[^>]*>|</image>")
+_TAGGED = re.compile(r"<([a-z_]+)\b.*</\1>", re.DOTALL)
+_EDITOR, _REQUEST = ("# Context from my IDE setup", "# Files mentioned by the user"), "## My request for Codex:"
+
+
+class _Item(NamedTuple):
+    time: float
+    model: str
+    payload: Json
+
+
+def recognises(value: Any) -> bool:
+    line = fields(value)
+    return (line.get("type") in _LINES and "payload" in line) or _is_old_header(line)
+
+
+def read(source: Source) -> Iterator[Conversation]:
+    items, typed, turns = list[_Item](), set[str](), list[int]()
+    own_id = title = model = ""
+    for record in of_one_conversation(source.records):
+        if not isinstance(line := record.value, dict):
+            source.passed_over(Unreadable(record.place, "it is not a record of Codex"))
+            continue
+        payload, time = fields(line.get("payload", line)), seconds(line.get("timestamp"))
+        match line.get("type") if "payload" in line else "old", payload.get("type"):
+            case ("session_meta", _) | ("old", None):
+                own_id = own_id or string(payload.get("id"))
+                source.skipped[INJECTED] += bool(payload.get("base_instructions") or payload.get("instructions"))
+            case "turn_context", _:
+                model = string(payload.get("model"))
+            case "compacted", _:
+                items.append(_Item(time, model, {"type": "summary", "text": payload.get("message")}))
+            case "response_item" | "old", _:
+                if payload.get("role") == "user" and not all(map(_is_injected, _texts(payload.get("content")))):
+                    turns.append(len(items))
+                items.append(_Item(time, model, payload))
+            case "event_msg", "user_message":
+                typed.add(_squeezed(string(payload.get("message"))))
+            case "event_msg", "thread_name_updated":
+                title = string(payload.get("thread_name"))
+            case "event_msg", "thread_rolled_back" if (
+                turns and isinstance(n := payload.get("num_turns"), int) and n > 0
+            ):
+                start = turns[-n:][0]
+                source.skipped[INACTIVE] += len(items) - start
+                del items[start:], turns[-n:]
+    log = LogBuilder()
+    for item in items:
+        log.at(item.time)
+        _add(log, item, typed, source.skipped)
+    yield from source.unless_empty(Conversation(title, log.entries(), own_id and f"codex {own_id}"))
+
+
+def _is_old_header(line: Json) -> bool:
+    """Early logs have this, and then bare items."""
+    return line.keys() >= {"id", "timestamp", "instructions"} and "messages" not in line
+
+
+def _add(log: LogBuilder, item: _Item, typed: set[str], skipped: Counter[Skip]) -> None:
+    payload = item.payload
+    kind, call_id = string(payload.get("type")), string(payload.get("call_id"))
+    match kind, payload.get("role"):
+        case "message", "user":
+            _input(log, payload.get("content"), typed, skipped)
+        case "message", "assistant":
+            log.piece(_shown(payload.get("content"), skipped), model=item.model)
+        case "message", _:
+            skipped[INJECTED] += 1
+        case "reasoning", _:
+            log.piece(reasoning=paragraphs(*_texts(payload.get("content") or payload.get("summary"))), model=item.model)
+        case "summary", _:
+            if text := string(payload.get("text")):
+                log.aside("Codex's summary of the conversation so far", text)
+        case "agent_message", _:
+            skipped[SUB_AGENT] += 1
+        case "image_generation_call", _:
+            skipped[MEDIA] += 1
+        case "ghost_snapshot", _:
+            pass
+        case _ if kind.endswith("_call"):
+            given = string(next((payload[key] for key in ("arguments", "input", "action") if key in payload), None))
+            call = ToolCall(call_id, string(payload.get("name")) or kind.removesuffix("_call"), given)
+            call = call if call.parsed() is not None else ToolCall(call_id, call.name, string({"input": given}))
+            log.piece(calls=[call], model=item.model)
+            if not call_id:  # the provider ran it, and kept the result
+                log.result("", call.name, NO_RESULT)
+        case _ if kind.endswith("_output"):
+            log.result(call_id, "", _shown(payload.get("output", payload.get("tools")), skipped))
+        case _:
+            skipped[UNKNOWN] += 1
+
+
+def _input(log: LogBuilder, content: Any, typed: set[str], skipped: Counter[Skip]) -> None:
+    """Only a typed prompt also has an event, in the logs that have events."""
+    texts = [text for text in _texts(content) if text.strip() and not _IMAGE_FRAME.fullmatch(text)]
+    all_typed = _squeezed("".join(texts)) in typed
+    words, attached = [], []
+    for text in texts:
+        context, divided, request = text.partition(_REQUEST)
+        if divided and text.lstrip().startswith(_EDITOR):
+            attached.append(Attachment("Context from the editor", context.strip()))
+            words.append(request.strip())
+        elif all_typed or _squeezed(text) in typed or not (typed or _is_injected(text)):
+            words.append(text)
+        elif _SET_UP.match(text):
+            skipped[INJECTED] += 1
+        else:
+            attached.append(Attachment("Added by Codex", text))
+    urls = [string(part.get("image_url")) for part in map(fields, listed(content)) if part.get("type") == "input_image"]
+    images = tuple(Image(url) for url in urls if url.startswith("data:image/") and url.partition(",")[2])
+    skipped[MEDIA] += len(urls) - len(images)
+    if (text := paragraphs(*words)) or attached or images:
+        log.user(User(text, tuple(attached), images))
+
+
+def _is_injected(text: str) -> bool:
+    return bool(_SET_UP.match(text) or _TAGGED.fullmatch(text.strip()))
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _texts(content: Any) -> list[str]:
+    return [string(part.get("text") if isinstance(part, dict) else part) for part in listed(content)]
+
+
+def _shown(content: Any, skipped: Counter[Skip]) -> str:
+    texts = []
+    for part in listed(content):
+        if fields(part).get("type") == "input_image":
+            skipped[MEDIA] += 1
+            texts.append("[image not imported]")
+        else:
+            texts.append(string(fields(part).get("text", part)))
+    return paragraphs(*texts)

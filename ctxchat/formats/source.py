@@ -1,0 +1,48 @@
+"""What a format's reader is given, and the account that it keeps of what it leaves out."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ctxchat.core.entry import Assistant, User
+from ctxchat.core.message import Image
+from ctxchat.core.session import Conversation
+from ctxchat.formats.records import Record, Unreadable
+
+# What can be left out, in the singular and the plural.
+Skip = tuple[str, str]
+EMPTY: Skip = ("empty conversation", "empty conversations")
+BLANK: Skip = ("empty message", "empty messages")
+INACTIVE: Skip = ("message on an inactive branch", "messages on inactive branches")
+SUB_AGENT: Skip = ("message of a sub-agent", "messages of sub-agents")
+INJECTED: Skip = ("notice or instruction from the program", "notices and instructions from the program")
+UNKNOWN: Skip = ("block of an unknown kind", "blocks of unknown kinds")
+MEDIA: Skip = ("image or file that could not be kept", "images and files that could not be kept")
+OTHER_FILE: Skip = ("file without conversations", "files without conversations")
+UNREADABLE: Skip = ("unreadable line, conversation or file", "unreadable lines, conversations or files")
+
+
+@dataclass
+class Source:
+    """One JSON or JSON Lines file."""
+
+    records: Iterable[Record]
+    passed_over: Callable[[Unreadable], None]
+    skipped: Counter[Skip] = field(default_factory=Counter)
+    image: Callable[[str], Image | None] = lambda _: None  # from elsewhere in its archive, by the file's id
+
+    def each(self, read: Callable[[Record], Conversation]) -> Iterator[Conversation]:
+        """For formats with one conversation a record."""
+        for record in self.records:
+            try:
+                conversation = read(record)
+            except Unreadable as error:
+                self.passed_over(error)
+            else:
+                yield from self.unless_empty(conversation)
+
+    def unless_empty(self, conversation: Conversation) -> Iterator[Conversation]:
+        if any(isinstance(entry, User | Assistant) for entry in conversation.entries):
+            yield conversation
+        else:
+            self.skipped[EMPTY] += 1
