@@ -8,7 +8,7 @@ from typing import Any
 from ctxchat.core.entry import User
 from ctxchat.core.message import Attachment, Image, Json, ToolCall
 from ctxchat.core.session import NOT_IMPORTED, Conversation
-from ctxchat.formats.fields import fields, listed, paragraphs, seconds, string
+from ctxchat.formats.fields import fields, keyword, listed, paragraphs, seconds, string, whole
 from ctxchat.formats.log_builder import LogBuilder
 from ctxchat.formats.records import LARGEST_CONVERSATION, Record, Unreadable
 from ctxchat.formats.source import BLANK, INACTIVE, INJECTED, MEDIA, UNKNOWN, Source
@@ -147,15 +147,15 @@ class _Reader:
 
 
 def _role(message: Json) -> str:
-    return string(fields(message.get("author")).get("role")).strip().lower()
+    return keyword(fields(message.get("author")).get("role"))
 
 
 def _cited(text: str, about: Json) -> str:
     """Citation marks mean nothing outside ChatGPT. Each becomes its address, where the export has one."""
     urls = {}
     for each in map(fields, listed(about.get("citations"))):
-        start, end = each.get("start_ix"), each.get("end_ix")
-        if isinstance(start, int) and isinstance(end, int) and start >= 0 and 0 < end - start < 300:
+        start, end = whole(each.get("start_ix")), whole(each.get("end_ix"))
+        if start >= 0 and 0 < end - start < 300:
             urls[text[start:end]] = string(fields(each.get("metadata")).get("url"))
     words = {mark: f" ({url[:2000]})" for mark, url in urls.items() if url}
     for each in map(fields, listed(about.get("content_references"))):

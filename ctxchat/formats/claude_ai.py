@@ -8,7 +8,7 @@ from ctxchat.core.entry import User
 from ctxchat.core.message import Attachment, Json
 from ctxchat.core.session import NOT_IMPORTED, Conversation
 from ctxchat.formats.blocks import add_result, blocks_of, image_of, is_result, reply_piece
-from ctxchat.formats.fields import fields, listed, paragraphs, seconds, string
+from ctxchat.formats.fields import fields, keyword, listed, paragraphs, seconds, string
 from ctxchat.formats.log_builder import LogBuilder
 from ctxchat.formats.records import Record, Unreadable
 from ctxchat.formats.source import BLANK, INACTIVE, MEDIA, UNKNOWN, Skip, Source
@@ -30,7 +30,7 @@ def _conversation(record: Record, total: Counter[Skip]) -> Conversation:
     log.at(seconds(about.get("created_at")))
     for message in _active(about, skipped):
         log.at(seconds(message.get("created_at")))
-        match string(message.get("sender")).strip().lower():
+        match keyword(message.get("sender")):
             case "human" | "user":
                 _input(log, message, skipped)
             case "assistant":

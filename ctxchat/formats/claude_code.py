@@ -10,7 +10,7 @@ from ctxchat.core.message import Attachment, Json
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import printable
 from ctxchat.formats.blocks import add_result, blocks_of, image_of, is_result, reply_piece
-from ctxchat.formats.fields import fields, paragraphs, seconds, string
+from ctxchat.formats.fields import fields, keyword, paragraphs, seconds, string
 from ctxchat.formats.log_builder import LogBuilder
 from ctxchat.formats.records import Unreadable, of_one_conversation
 from ctxchat.formats.source import INACTIVE, INJECTED, MEDIA, SUB_AGENT, UNKNOWN, Skip, Source
@@ -35,10 +35,12 @@ def read(source: Source) -> Iterator[Conversation]:
     lines: dict[str, Json] = {}
     titles = []
     for number, record in enumerate(of_one_conversation(source.records)):
-        line = record.value
+        if isinstance(line := record.value, dict):
+            line["type"] = keyword(line.get("type"))
+            source.skipped[UNKNOWN] += isinstance(line.get("message"), dict) and not _is_message(line)
         if not isinstance(line, dict) or (_is_message(line) and not isinstance(line.get("message"), dict)):
             source.passed_over(Unreadable(record.place, "it is not a record of Claude Code"))
-        elif string(line.get("type")) in _TITLES:
+        elif line["type"] in _TITLES:
             titles.append(line)
         elif line.get("isSidechain") is True:
             source.skipped[SUB_AGENT] += _is_message(line)

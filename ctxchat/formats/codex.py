@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ctxchat.core.entry import User
 from ctxchat.core.message import Attachment, Image, Json, ToolCall
 from ctxchat.core.session import Conversation
-from ctxchat.formats.fields import fields, listed, paragraphs, seconds, string
+from ctxchat.formats.fields import fields, listed, paragraphs, seconds, string, whole
 from ctxchat.formats.log_builder import NO_RESULT, LogBuilder
 from ctxchat.formats.records import Unreadable, of_one_conversation
 from ctxchat.formats.source import INACTIVE, INJECTED, MEDIA, SUB_AGENT, UNKNOWN, Skip, Source
@@ -57,9 +57,7 @@ def read(source: Source) -> Iterator[Conversation]:
                 typed.add(_squeezed(string(payload.get("message"))))
             case "event_msg", "thread_name_updated":
                 title = string(payload.get("thread_name"))
-            case "event_msg", "thread_rolled_back" if (
-                turns and isinstance(n := payload.get("num_turns"), int) and n > 0
-            ):
+            case "event_msg", "thread_rolled_back" if turns and (n := whole(payload.get("num_turns"))) > 0:
                 start = turns[-n:][0]
                 source.skipped[INACTIVE] += len(items) - start
                 del items[start:], turns[-n:]

@@ -1,6 +1,7 @@
 """Reads the fields of other programs' records, any of which may be missing or of another type."""
 
 import json
+import unicodedata
 from datetime import UTC, datetime
 from typing import Any
 
@@ -22,6 +23,19 @@ def string(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def keyword(value: Any) -> str:
+    """A role or a kind, however it is spelled."""
+    return unicodedata.normalize("NFKC", string(value)).strip().removesuffix(".").lower()
+
+
+def whole(value: Any) -> int:
+    """From 3, 3.0 or "3"; 0 from anything else."""
+    try:
+        return int(float(value))
+    except (TypeError, ValueError, OverflowError):
+        return 0
 
 
 def paragraphs(*texts: str) -> str:

@@ -9,7 +9,7 @@ from ctxchat.core.entry import Assistant, Entry, Result, System, User
 from ctxchat.core.message import Image, Json, ToolCall
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import one_line
-from ctxchat.formats.fields import string
+from ctxchat.formats.fields import keyword, string
 from ctxchat.formats.log_builder import LogBuilder, stray_result
 from ctxchat.formats.records import Record, Unreadable, of_one_conversation
 from ctxchat.formats.source import MEDIA, Skip, Source
@@ -114,7 +114,7 @@ def _entries(messages: Iterable[Record], source: Source) -> tuple[Entry, ...]:
 
 
 def _add(log: LogBuilder, message: Json, number: int, skipped: Counter[Skip]) -> None:
-    role = string(message["role"]).strip().lower()
+    role = keyword(message["role"])
     if "content" not in message and not message.keys() & {"tool_calls", "function_call", "refusal", "tool_call_id"}:
         raise ValueError('it has no "content"')
     text, images = _content(message.get("content"), skipped, keep_images=role in ("user", "human"))

@@ -124,6 +124,19 @@ def test_a_log_survives_bad_lines(read, report, problems, name, junk):
     assert len(problems) == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("claude_code", '"type": "user"', '"type": " User"'),
+        ("codex", '"num_turns": 1', '"num_turns": "1"'),
+        ("chatgpt", '"start_ix": 5', '"start_ix": 5.0'),
+    ],
+)
+def test_other_spellings(read, name, old, new):
+    text = lines(*SAMPLES[name]())
+    assert old in text and read(text.replace(old, new)) == read(text)
+
+
 def test_a_lost_line_does_not_cut_off_what_came_before(read):
     log = [line for line in samples.claude_code() if line.get("uuid") != "u8"]
     assert read(lines(*log)) == read(lines(*samples.claude_code()))
