@@ -5,7 +5,7 @@ INSTALL := $(if $(UV),$(UV) pip install -q --python $(BIN)/python,$(BIN)/python 
 
 .PHONY: run install test test-live check bench
 
-run: install
+run: install .venv/.tried-embedded
 	@$(BIN)/ctxchat $(ARGS)
 
 install: .venv/.installed
@@ -13,7 +13,7 @@ install: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
-test-live: .venv/.installed-dev
+test-live: .venv/.installed-dev .venv/.tried-embedded
 	$(BIN)/pytest -m live $(ARGS)
 
 check: .venv/.installed-dev
@@ -36,6 +36,12 @@ endif
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing ctxchat into .venv"
 	@$(INSTALL) -e .
+	@touch $@
+
+# Never built from source, and never a reason not to start.
+.venv/.tried-embedded: .venv/.installed
+	@echo "Installing the embedded model's runtime"
+	@$(INSTALL) --only-binary mistralrs -e '.[embedded]' || echo "Going on without it. To try again, delete $@"
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python

@@ -6,7 +6,7 @@ from typing import Protocol, cast
 
 from ctxchat.agent.services import Services
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Activity, Failed
+from ctxchat.core.event import Activity, Failed, Notice
 from ctxchat.providers.embedded import is_embedded, weights_of
 
 _BAR = 20  # cells
@@ -38,6 +38,10 @@ class Loader:
         self._awaited = True
         try:
             return await self._task
+        except asyncio.CancelledError:
+            if self._model and not weights_of(self._model).fetched:
+                self._services.emit(Notice("The download is paused. Your next message takes it up again."))
+            raise
         finally:
             self._awaited = False
 

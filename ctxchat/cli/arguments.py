@@ -56,7 +56,10 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("--format", type=str.lower, choices=("md", "json"), help="default: by FILE's ending, else md")
     export.add_argument("-o", "--output", metavar="FILE", help="default: stdout")
     command("import", "store conversations from files as sessions").add_argument("files", nargs="+", metavar="FILE")
-    command("config", "the settings in force, and where each came from")
+    command("demo", "play a recorded conversation through the engine; needs no model")
+    config = command("config", "the settings in force, and where each came from")
+    config.add_argument("--init", action="store_true", help="write a starter config.toml, unless there is one")
+    command("doctor", "check settings, keys, servers, storage and terminal")
     return parser
 
 
@@ -66,7 +69,7 @@ def _options(settings: str) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="open the latest session")
     add("-r", "--resume", nargs="?", const="", metavar="ID", help="open a session by the start of its id, or pick one")
-    add("-m", "--model", metavar="NAME", help="any litellm name, or a name from [models]")
+    add("-m", "--model", metavar="NAME", help="any litellm name, a name from [models], or embedded")
     add("--api-base", metavar="URL", help="the address of the model's server")
     add("--window", type=_tokens, metavar="N", help="the model's context window in tokens, such as 8192 or 128k")
     add("--set", dest=settings, action="append", metavar="KEY=VALUE", help="change a setting; may be repeated")

@@ -1,16 +1,26 @@
 """`ctxchat config`: the settings in force, and where each came from."""
 
 import json
+import os
+import re
 from argparse import Namespace
+from pathlib import Path
 
 from ctxchat.cli.wiring import load
 from ctxchat.config.home import Home
 from ctxchat.config.load import flatten
+from ctxchat.core.error import ChatError
 from ctxchat.core.text import one_line, printable
 
 
 def main(arguments: Namespace) -> int:
     home = Home.find()
+    if arguments.init:
+        path = Path(arguments.config).expanduser() if arguments.config else home.config_file
+        _write_starter(path)
+        told = f"Wrote {path}. Remove the # before what you want to change."
+        print(json.dumps({"path": str(path)}) if arguments.json else printable(told))
+        return 0
     loaded = load(home, arguments)
     values, origins = flatten(loaded.settings), dict(loaded.origins)
     if arguments.model:
@@ -19,10 +29,36 @@ def main(arguments: Namespace) -> int:
         print(json.dumps({key: {"value": value, "origin": origins[key]} for key, value in values.items()}, indent=2))
         return 0
     file = arguments.config or home.config_file
-    print(printable(f"# Settings: {file}{'' if arguments.config or home.config_file.exists() else ' (not there yet)'}"))
+    absent = "" if arguments.config or home.config_file.exists() else " (not there yet; --init writes one)"
+    print(printable(f"# Settings: {file}{absent}"))
     print(printable(f"# Sessions: {home.data}\n"))
     for key, value in values.items():
         if value is not None:
             setting = f"{key} = {one_line(json.dumps(value, ensure_ascii=False), 100)}"
             print(printable(f"{setting:<44} # {origins[key]}"))
     return 0
+
+
+def _write_starter(path: Path) -> None:
+    text = _starter()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        if os.path.lexists(path) and isinstance(error, FileExistsError):
+            raise ChatError(
+                "usage", f"{path} exists already, and is left as it is. Edit it, or move it away."
+            ) from None
+        raise ChatError("storage", f"Cannot write {path}: {error.strerror}. Make its folder writable.") from None
+
+
+def _starter() -> str:
+    """The example with no value in force, so that the defaults of a later release still apply."""
+    package = Path(__file__).parents[1]
+    example = next(path for folder in (package, package.parent) if (path := folder / "config.toml.example").exists())
+    opening = (
+        "# ctxchat's settings. Remove the # before a line to change it; `ctxchat config` shows what is in force.\n"
+    )
+    rest = example.read_text("utf-8").partition("\n#\n")[2]
+    return f"{opening}#\n" + re.sub(r"(?m)^(\w.*?)(?:  (?= #)|$)", r"# \1", rest)

@@ -32,18 +32,21 @@ def open_chat(home: Home, arguments: Namespace, backend: Backend, *, writable: b
     catalog = open_catalog(home)
     keep_log(home)
     record = chosen_record(catalog, arguments) or Record(catalog.new_id(), "")
-    record = replace(record, choice=_choice(home, arguments, loaded, record), workspace=_workspace(arguments, record))
+    record = replace(
+        record, choice=choose_model(home, arguments, loaded, record), workspace=_workspace(arguments, record)
+    )
     files = (Path(arguments.config).expanduser().absolute(),) if arguments.config else ()
     services = Services(home, loaded.settings, catalog, backend, config_files=files, yes=arguments.yes)
     return Chat(services, record, writable=writable, on_screen=arguments.command is None)
 
 
-def _choice(home: Home, arguments: Namespace, loaded: Loaded, record: Record) -> Choice:
+def choose_model(home: Home, arguments: Namespace, loaded: Loaded, record: Record | None = None) -> Choice:
     """Flags beat the session's model, which beats the settings, which beat the last choice on the screen."""
     name = arguments.model or (loaded.settings.model if loaded.origins["model"].startswith("--set") else None)
-    known = (record.choice, Choice(loaded.settings.model), read_state(home).model)
+    saved = record.choice if record else None
+    known = (saved, Choice(loaded.settings.model), read_state(home).model)
     base = next((each for each in known if each and each.name), Choice())
-    if name and (name != base.name or base is not record.choice):
+    if name and (name != base.name or base is not saved):
         base = Choice(name)
     return Choice(base.name, arguments.api_base or base.api_base, arguments.window or base.window)
 

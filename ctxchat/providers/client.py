@@ -16,7 +16,21 @@ from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, Completion, Delta, ModelSpec
 from ctxchat.providers import protocol
 from ctxchat.providers.endpoint import require
-from ctxchat.providers.protocol import Answer, Cancel, Done, Embed, Embedded, Failed, Progress, Ready, Start
+from ctxchat.providers.protocol import (
+    Answer,
+    Cancel,
+    Done,
+    Embed,
+    Embedded,
+    Failed,
+    Fetching,
+    Interim,
+    Job,
+    Load,
+    Progress,
+    Ready,
+    Start,
+)
 
 Listener = Callable[[Answer], None]
 
@@ -45,7 +59,11 @@ class Worker:
             self._running()
 
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
-        done = await self._carry_out(Start(next(self._ids), call, require(call.model.spec)), on_delta)
+        def hear(report: Interim) -> None:
+            if on_delta and isinstance(report, Progress):
+                on_delta(report.delta)
+
+        done = await self._carry_out(Start(next(self._ids), call, require(call.model.spec)), hear)
         assert isinstance(done, Done)
         return done.completion
 
@@ -55,6 +73,15 @@ class Worker:
         assert isinstance(done, Embedded)
         return done.vectors
 
+    async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None:
+        """Gets an embedded model ready. `on_fetch` gets the bytes downloaded and the bytes in all."""
+
+        def hear(report: Interim) -> None:
+            if isinstance(report, Fetching):
+                on_fetch(report.done, report.whole)
+
+        await self._carry_out(Load(next(self._ids), model), hear)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
@@ -62,7 +89,7 @@ class Worker:
         if child:
             child.stop()
 
-    async def _carry_out(self, order: Start | Embed, on_delta: Callable[[Delta], None] | None = None) -> Answer:
+    async def _carry_out(self, order: Job, hear: Callable[[Interim], None] = lambda report: None) -> Answer:
         import asyncio
 
         loop = asyncio.get_running_loop()
@@ -75,9 +102,8 @@ class Worker:
         child = self._running()
         child.begin(order, listen)
         try:
-            while isinstance(report := await inbox.get(), Progress):
-                if on_delta:
-                    on_delta(report.delta)
+            while isinstance(report := await inbox.get(), Interim):
+                hear(report)
         finally:
             child.abandon(order.id)
         if isinstance(report, Failed):
@@ -126,7 +152,7 @@ class _Child:
     def alive(self) -> bool:
         return not self._ended and self.process.poll() is None
 
-    def begin(self, order: Start | Embed, listener: Listener) -> None:
+    def begin(self, order: Job, listener: Listener) -> None:
         line = protocol.encode(order)
         with self._lock:
             if self._ended:
@@ -173,7 +199,7 @@ class _Child:
         with self._lock:
             if listener := self._listeners.get(report.id):
                 listener(report)
-            if not isinstance(report, Progress):
+            if not isinstance(report, Interim):
                 self._listeners.pop(report.id, None)
 
     def _death(self, call_id: int) -> Failed:

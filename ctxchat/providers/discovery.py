@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from ctxchat.core.model import ModelSpec
 from ctxchat.providers import keys, probe, table
-from ctxchat.providers.endpoint import OLLAMA, PROVIDERS, Endpoint, resolve
+from ctxchat.providers.endpoint import OLLAMA, PROVIDERS, resolve
 from ctxchat.providers.table import Facts
 
 VARIABLE = "CTXCHAT_LOCAL_SERVERS"
@@ -67,9 +67,8 @@ def usual_model(provider: str) -> str:
 def listed_models() -> tuple[Listed, ...]:
     """The table's chat models that have not been retired, each under a name that says its provider."""
     today, found = date.today().isoformat(), {}
-    for key in table._rows():
-        row = table._row(key)
-        if not row or str(row.get("deprecation_date") or "9") <= today or key.startswith("ft:"):
+    for key, row in table.chat_rows():
+        if str(row.get("deprecation_date") or "9") <= today or key.startswith("ft:"):
             continue
         facts = table.read_row(row)
         provider = next((each for each in ("bedrock", "vertex_ai") if facts.provider.startswith(each)), facts.provider)
@@ -119,8 +118,8 @@ def server_at(address: str) -> Server | None:
 def _names(url: str, field: str, label: str) -> list[str] | None:
     """The chat models that a page lists. Without a label it is only asked whether it has the field."""
     try:
-        items = probe._get(Endpoint("openai", "", url), url)[field]
+        items = probe.page(url)[field]
         names = [str(item[label]) for item in items or ()] if label else []
-    except probe._NO_ANSWER:
+    except (LookupError, TypeError):
         return None
     return [name for name in names if name.isprintable() and "embed" not in name.lower()]

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import ModelSpec
+from ctxchat.providers import keys
+from ctxchat.providers.embedded import EMBEDDED, USUAL, is_embedded
 from ctxchat.providers.table import look_up
 
 OLLAMA = "ollama_chat"
@@ -87,6 +89,8 @@ class Endpoint(Struct, frozen=True):
 
     @property
     def local(self) -> bool:
+        if self.provider == EMBEDDED:
+            return True
         host = _split(self.address or "").hostname or ""
         try:
             address = ipaddress.ip_address(host)
@@ -106,6 +110,8 @@ def provider_named(name: str) -> Provider:
 
 def resolve(spec: ModelSpec) -> Endpoint:
     """Reads the environment, so it runs in the user's process and at the time of each call."""
+    if is_embedded(spec.id):
+        return Endpoint(EMBEDDED, spec.id.partition("/")[2] or USUAL)
     given = spec.api_base or spec.params.get("api_base") or spec.params.get("base_url")
     name, model = _route(spec.id, given)
     provider = provider_named(name)
@@ -117,13 +123,13 @@ def resolve(spec: ModelSpec) -> Endpoint:
             address = address.removesuffix("/v1")
 
     if spec.api_key_env:
-        key = _variable((spec.api_key_env,))[1]
+        key = _key((spec.api_key_env,))[1]
         return Endpoint(name, model, address, key, spec.api_key_env, lacks_key=not key)
     if key := spec.params.get("api_key"):
         return Endpoint(name, model, address, str(key), "params.api_key")
     if not _at_home(provider, address, moved):
         return Endpoint(name, model, address)
-    variable, key = _variable(provider.keys)
+    variable, key = _key(provider.keys)
     login = _variable(provider.logins)[1] or "azure_ad_token" in spec.params
     ambient = bool(login) or not (provider.keys and name in PROVIDERS)
     lacks_key = provider.needs_key and not (key or login or moved)
@@ -138,7 +144,8 @@ def require(spec: ModelSpec) -> Endpoint:
         way = f"Give it with --api-base, the model's api_base setting or {provider.addresses[0]}."
         raise ModelError("unreachable", f"{spec.id} needs the address of its server. {way}")
     if endpoint.lacks_key:
-        way = "Set that variable and start ctxchat again, or choose another model."
+        first = "Set" if spec.api_key_env else "Paste a key with /setup, set"
+        way = f"{first} that variable and start ctxchat again, or choose another model."
         raise ModelError("no_key", f"{spec.id} needs a key, and {endpoint.variable} is not set. {way}")
     return endpoint
 
@@ -182,6 +189,12 @@ def _variable(names: tuple[str, ...]) -> tuple[str | None, str | None]:
         if value := os.environ.get(name, "").strip():
             return name, value
     return names[0] if names else None, None
+
+
+def _key(names: tuple[str, ...]) -> tuple[str | None, str | None]:
+    """A pasted key counts only where none of the variables is set."""
+    variable, key = _variable(names)
+    return variable, key or (keys.read(variable) if variable else None)
 
 
 def _ollama_host() -> str | None:

@@ -6,7 +6,7 @@ import re
 from ctxchat.core.error import ErrorKind, ModelError
 from ctxchat.core.model import Call
 from ctxchat.core.text import one_line, storable
-from ctxchat.providers import overflow
+from ctxchat.providers import keys, overflow
 from ctxchat.providers.arguments import silence
 from ctxchat.providers.endpoint import OLLAMA, Endpoint
 from ctxchat.providers.evidence import Evidence
@@ -75,6 +75,7 @@ def explain(found: Evidence, call: Call, endpoint: Endpoint) -> ModelError:
         case "auth":
             key = f"the key in {endpoint.variable}" if endpoint.key else "the sign-in"
             text = f"{place} refused {key}{said} Check that it is current and may use {model}."
+            text += " /setup takes another." if endpoint.variable in keys.places() else ""
         case "no_tools":
             text = f"{model} does not take tools{said} Set tools = false for this model."
         case "unknown_model" if "LLM Provider NOT provided" in found.body:

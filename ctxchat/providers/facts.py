@@ -4,7 +4,9 @@ import asyncio
 
 from msgspec.structs import replace
 
+from ctxchat.core.error import ModelError
 from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, WindowSource
+from ctxchat.providers import embedded
 from ctxchat.providers.endpoint import OLLAMA, Endpoint, resolve
 from ctxchat.providers.table import Facts, look_up, whole_number
 
@@ -28,6 +30,8 @@ def listed_facts(spec: ModelSpec, endpoint: Endpoint) -> Facts:
 
 
 def _describe(spec: ModelSpec) -> Model:
+    if embedded.is_embedded(spec.id):
+        return _embedded(spec)
     endpoint = resolve(spec)
     setting = spec.window or (whole_number(spec.params.get("num_ctx")) if endpoint.provider == OLLAMA else None)
     served = Facts() if setting else _served_facts(endpoint)
@@ -47,6 +51,15 @@ def _describe(spec: ModelSpec) -> Model:
         claude=_is_claude(spec, endpoint),
         compacts=listed.compacts and endpoint.provider in _COMPACTING_PROVIDERS,
     )
+
+
+def _embedded(spec: ModelSpec) -> Model:
+    embedded.weights_of(spec.id)
+    if reason := embedded.obstacle():
+        raise ModelError("settings", reason)
+    window = min(spec.window or embedded.WINDOW, embedded.LONGEST_WINDOW)
+    source: WindowSource = "setting" if window == spec.window else "server"
+    return Model(spec, window, source, tools=False, vision=False, prices=Prices(0, 0, 0, 0), local=True, serial=True)
 
 
 def _served_facts(endpoint: Endpoint) -> Facts:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import urllib.error
 import urllib.request
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -41,6 +42,27 @@ def served_names(endpoint: Endpoint) -> list[str]:
         return [str(model["id"]) for model in _listing(endpoint)]
     except _NO_ANSWER:
         return []
+
+
+def page(url: str) -> Any:
+    """Asked for without a key. None where there is no JSON."""
+    try:
+        return _get(Endpoint("", "", url), url)
+    except _NO_ANSWER:
+        return None
+
+
+def knock(endpoint: Endpoint) -> int | None:
+    """The status with which the server answers a request for its models, or None if nothing answers."""
+    try:
+        _get(endpoint, f"{_root(endpoint)}/api/tags") if endpoint.provider == OLLAMA else _listing(endpoint)
+    except urllib.error.HTTPError as error:
+        return error.code
+    except (OSError, HTTPException):
+        return None
+    except _NO_ANSWER:
+        pass  # an answer, though in another form
+    return 200
 
 
 def _probes(endpoint: Endpoint) -> list[Probe]:

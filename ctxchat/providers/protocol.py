@@ -25,6 +25,11 @@ class Embed(Struct, frozen=True, tag=True):
     source: tuple[ModelSpec, Endpoint] | None  # None is the local model
 
 
+class Load(Struct, frozen=True, tag=True):
+    id: int
+    model: str  # an embedded one
+
+
 class Cancel(Struct, frozen=True, tag=True):
     id: int
 
@@ -36,6 +41,16 @@ class Ready(Struct, frozen=True, tag=True):
 class Progress(Struct, frozen=True, tag=True):
     id: int
     delta: Delta
+
+
+class Fetching(Struct, frozen=True, tag=True):
+    id: int
+    done: int  # bytes
+    whole: int
+
+
+class Loaded(Struct, frozen=True, tag=True):
+    id: int
 
 
 class Done(Struct, frozen=True, tag=True):
@@ -72,8 +87,10 @@ class Failed(Struct, frozen=True, tag=True):
         )
 
 
-Order = Start | Embed | Cancel
-Answer = Progress | Done | Embedded | Failed
+Job = Start | Embed | Load
+Order = Job | Cancel
+Interim = Progress | Fetching
+Answer = Interim | Done | Embedded | Loaded | Failed
 Report = Ready | Answer
 
 orders: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)

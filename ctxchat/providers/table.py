@@ -3,6 +3,7 @@
 import difflib
 import importlib.util
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -42,6 +43,10 @@ def look_up(provider: str, name: str) -> Facts | None:
         return read_row(row)
     row = _row(name)
     return read_row(row) if row and str(row.get("litellm_provider")).startswith(provider) else None
+
+
+def chat_rows() -> Iterator[tuple[str, Json]]:
+    return ((key, row) for key in _rows() if (row := _row(key)))
 
 
 def close_names(model: str) -> list[str]:

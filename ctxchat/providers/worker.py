@@ -22,12 +22,27 @@ from ctxchat.core.vector import packed
 from ctxchat.providers import protocol
 from ctxchat.providers.arguments import PLACEHOLDER_KEY, arguments, embedding_arguments, without_server_state
 from ctxchat.providers.assembly import Assembly, compaction
+from ctxchat.providers.embedded import EMBEDDED
 from ctxchat.providers.endpoint import OLLAMA, Endpoint, resolved_variables
 from ctxchat.providers.errors import explain, scrub
 from ctxchat.providers.evidence import examine
 from ctxchat.providers.lazy import defer_imports
 from ctxchat.providers.minilm import MiniLM
-from ctxchat.providers.protocol import Cancel, Done, Embed, Embedded, Failed, Progress, Ready, Start
+from ctxchat.providers.protocol import (
+    Cancel,
+    Done,
+    Embed,
+    Embedded,
+    Failed,
+    Fetching,
+    Job,
+    Load,
+    Loaded,
+    Progress,
+    Ready,
+    Start,
+)
+from ctxchat.providers.runtime import Runtime
 
 BATCH = 0.025  # seconds between deltas
 
@@ -41,6 +56,7 @@ class Service:
         self._pipe = pipe
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._minilm = MiniLM()
+        self._runtime = Runtime(litellm)
 
     async def serve(self, inbox: asyncio.Queue[protocol.Order]) -> None:
         self._report(Ready())
@@ -49,7 +65,7 @@ class Service:
             await self._warm_up()
         while True:
             match await inbox.get():
-                case Start() | Embed() as order:
+                case Start() | Embed() | Load() as order:
                     self._tasks[order.id] = asyncio.create_task(self._answer(order))
                 case Cancel(call_id):
                     if task := self._tasks.pop(call_id, None):
@@ -67,10 +83,14 @@ class Service:
         self._pipe.write(protocol.encode(report))
         self._pipe.flush()
 
-    async def _answer(self, order: Start | Embed) -> None:
+    async def _answer(self, order: Job) -> None:
         try:
             if isinstance(order, Embed):
                 self._report(Embedded(order.id, await self._embed(order)))
+            elif isinstance(order, Load):
+                async with self._runtime.turn:
+                    await self._runtime.load(order.model, lambda *sizes: self._report(Fetching(order.id, *sizes)))
+                self._report(Loaded(order.id))
             else:
                 self._report(Done(order.id, await self._complete(order)))
         except ModelError as error:
@@ -96,6 +116,11 @@ class Service:
 
     async def _complete(self, order: Start) -> Completion:
         request = arguments(order.call, order.endpoint)
+        if order.endpoint.provider == EMBEDDED:
+            async with self._runtime.turn:
+                await self._runtime.load(order.endpoint.model)
+                self._runtime.check(order.call)
+                return await self._stream(order, request)
         if order.endpoint.provider == OLLAMA:
             # About a model that it does not know, litellm asks Ollama, and blocks every other call meanwhile.
             self._litellm.model_cost.setdefault(order.endpoint.model, {"litellm_provider": OLLAMA, "mode": "chat"})
@@ -143,8 +168,10 @@ class Service:
         return assembly.completion(stream.final_usage())
 
 
-def _diagnose(error: Exception, order: Start | Embed) -> ModelError:
+def _diagnose(error: Exception, order: Job) -> ModelError:
     """The caller waits for an answer, so there is one even if explaining the error fails."""
+    if isinstance(order, Load):
+        return ModelError("internal", f"Loading {order.model} failed: {one_line(repr(error), 200)}.")
     if isinstance(order, Embed):
         if order.source is None:
             return ModelError("internal", f"The local embedding model failed: {one_line(repr(error), 200)}.")

@@ -1,0 +1,211 @@
+"""The doctor's checks. They change nothing, start nothing and cost nothing."""
+
+import asyncio
+import locale
+import os
+import re
+import shutil
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from ctxchat.agent.policy import plan_budget
+from ctxchat.config.home import Home
+from ctxchat.config.models import resolve_model
+from ctxchat.config.settings import Settings
+from ctxchat.core.error import ChatError
+from ctxchat.core.gauge import WINDOW_SOURCES
+from ctxchat.core.model import Choice, ModelSpec
+from ctxchat.core.text import one_line, plural
+from ctxchat.providers import discovery, embedded, keys, probe
+from ctxchat.providers.endpoint import OLLAMA, Endpoint, require
+from ctxchat.providers.facts import describe
+from ctxchat.providers.tokenizer import load_tokenizer
+from ctxchat.store.schema import MIGRATIONS
+
+_LOW_DISK = 100_000_000  # bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    topic: str
+    state: Literal["ok", "note", "fault"]
+    text: str
+    mend: str = ""
+
+
+def settings_file(home: Home, given: str | None) -> Finding:
+    if given or home.config_file.exists():
+        return Finding("settings", "ok", f"{given or home.config_file} is valid.")
+    return Finding("settings", "ok", f"The defaults. `ctxchat config --init` writes {home.config_file}.")
+
+
+def keys_found() -> Iterator[Finding]:
+    stored = keys.places()
+    in_environment = [name for name in discovery.keys_at_hand().values() if os.environ.get(name, "").strip()]
+    if in_environment:
+        yield Finding("keys", "ok", f"In the environment: {', '.join(in_environment)}.")
+    for name, place in stored.items():
+        if name in in_environment:
+            yield Finding("keys", "note", f"{name} is also in {place}, but the environment comes first.")
+        elif keys.read(name):
+            yield Finding("keys", "ok", f"{name} is in {place}.")
+        else:
+            mend = f"Unlock the keyring, paste the key again with /setup, or use /setup forget {name}."
+            yield Finding("keys", "fault", f"{name} cannot be read from {place}.", mend)
+    if not in_environment and not stored:
+        yield Finding("keys", "note", "None. Only hosted models need one, which /setup takes.")
+
+
+def models(settings: Settings, choice: Choice) -> Iterator[Finding]:
+    if choice.name:
+        yield from _model("model", settings, choice)
+    else:
+        yield Finding("model", "note", "None is chosen yet.", "Start `ctxchat`, which sets one up, or give -m.")
+    if settings.summary.model:
+        yield from _model("summary", settings, Choice(settings.summary.model))
+    if settings.recall.embeddings == "local" and not find_spec("onnxruntime"):
+        mend = 'Install it with: pip install "ctxchat[embeddings]".'
+        yield Finding("recall", "fault", 'recall.embeddings = "local" needs an extra.', mend)
+
+
+def _model(topic: str, settings: Settings, choice: Choice) -> Iterator[Finding]:
+    try:
+        spec = resolve_model(settings, choice)
+        endpoint = require(spec)
+        load_tokenizer(spec.tokenizer)
+        model = asyncio.run(describe(spec))
+        plan_budget(settings, model, strict=topic == "model" and model.window_source != "guess")
+    except ChatError as error:
+        cause, _, mend = error.text.partition(". ")
+        yield Finding(topic, "fault", f"{cause}." if mend else cause, mend)
+        return
+    if embedded.is_embedded(spec.id):
+        weights = embedded.weights_of(spec.id)
+        state = f"is in {weights.folder}" if weights.fetched else f"will be downloaded ({weights.megabytes} MB)"
+        yield Finding(topic, "ok", f"{choice.name}: {weights.title} {state}.")
+        return
+    if model.window_source == "guess":
+        text = f"The window of {choice.name} is unknown, so {model.window:,} tokens are assumed."
+        yield Finding(topic, "note", text, "Check the name, or give the window with --window or in [models].")
+    else:
+        source = WINDOW_SOURCES[model.window_source]
+        yield Finding(topic, "ok", f"{choice.name} has a window of {model.window:,} tokens, from {source}.")
+    yield _server(topic, spec, endpoint)
+
+
+def _server(topic: str, spec: ModelSpec, endpoint: Endpoint) -> Finding:
+    place = endpoint.place
+    if endpoint.hosted:
+        key = f"the key in {endpoint.variable}" if endpoint.key else "the sign-in"
+        return Finding(topic, "note", f'{place} was not contacted. `ctxchat run "hi"` tries {key}.')
+    status = probe.knock(endpoint)
+    if status is None:
+        start = "Start it with `ollama serve`" if endpoint.provider == OLLAMA else "Start the server"
+        return Finding(topic, "fault", f"Nothing answers at {place}.", f"{start}, or correct the address.")
+    if status in (401, 403):
+        mend = f"Check {endpoint.variable}." if endpoint.key else "Name its key's variable in the model's api_key_env."
+        return Finding(topic, "fault", f"{place} refuses us with status {status}.", mend)
+    served = probe.served_names(endpoint)
+    if {endpoint.name, f"{endpoint.name}:latest"} & set(served):
+        return Finding(topic, "ok", f"{place} answers, and serves {endpoint.name}.")
+    lacking = f"{place} does not list {endpoint.name}. It has: {one_line(', '.join(served), 200) or 'none'}."
+    if endpoint.provider == OLLAMA:
+        return Finding(topic, "fault", lacking, f"Run `ollama pull {endpoint.name}`, or choose another with /model.")
+    if served:  # some servers answer to any name
+        return Finding(topic, "note", lacking, "If it refuses that name, choose one of these with /model.")
+    return Finding(topic, "ok" if status < 400 else "note", f"{place} answers with status {status}, and no models.")
+
+
+def local_servers() -> Iterator[Finding]:
+    servers = discovery.local_servers()
+    for server in servers:
+        place = Endpoint("", "", server.address).place
+        yield Finding("local", "ok", f"{server.kind} at {place} has {plural(len(server.models), 'chat model')}.")
+    if not servers:
+        places = ", ".join(Endpoint("", "", each).place for each in discovery.addresses())
+        yield Finding(
+            "local", "note", f"No server at {places}." if places else f"{discovery.VARIABLE} names no server."
+        )
+    if reason := embedded.obstacle():
+        yield Finding("local", "note", reason)
+
+
+def mcp_servers(settings: Settings, home: Home) -> Iterator[Finding]:
+    for name, spec in settings.mcp.items():
+        wanted = re.findall(r"\$\{(\w+)\}", " ".join([*spec.env.values(), *spec.headers.values()]))
+        if unset := [variable for variable in wanted if variable not in os.environ]:
+            yield Finding("mcp", "fault", f"{name} needs {', '.join(unset)}.", "Set that in your environment.")
+        elif not spec.command:
+            yield Finding("mcp", "note", f"{name} is at an address, which was not contacted. /tools shows its state.")
+        elif program := _program(spec.command, spec.env.get("PATH"), home):
+            yield Finding("mcp", "ok", f"{name} runs {program}.")
+        else:
+            mend = f"Install it, or give its whole path as command in [mcp.{name}]. Its arguments go in args."
+            yield Finding("mcp", "fault", f"{name}: there is no program {one_line(spec.command.split()[0], 80)}.", mend)
+
+
+def _program(command: str, path: str | None, home: Home) -> str | None:
+    """A server starts in the config folder."""
+    given = Path(command).expanduser()
+    where = command if given.name == command else str(home.config / given)
+    return shutil.which(where, path=os.path.expandvars(path) if path else None)
+
+
+def storage(home: Home) -> Iterator[Finding]:
+    folder, database = home.data, home.data / "ctxchat.db"
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        mend = "Make it one, or set CTXCHAT_HOME to another folder."
+        yield Finding("storage", "fault", f"{nearest} is not a folder that you can write to.", mend)
+        return
+    if (free := shutil.disk_usage(nearest).free) < _LOW_DISK:
+        yield Finding("storage", "fault", f"The disk of {folder} has {free // 1_000_000} MB left.", "Free some space.")
+    for path in (database, keys.key_file()):
+        if path and path.exists() and not os.access(path, os.R_OK | os.W_OK):
+            yield Finding("storage", "fault", f"You cannot write to {path}.", "Make it yours, with mode 600.")
+        elif path and path.exists() and sys.platform != "win32" and path.stat().st_mode & 0o077:
+            yield Finding("storage", "fault", f"{path} is open to other users.", f"Run: chmod 600 '{path}'")
+    yield _database(database) if database.exists() else Finding("storage", "ok", f"Sessions will be kept in {folder}.")
+
+
+def _database(path: Path) -> Finding:
+    """Opened by itself, since ctxchat's own way would migrate it."""
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA query_only = ON")
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            verdict = connection.execute("PRAGMA integrity_check(1)").fetchone()[0]
+    except sqlite3.OperationalError as error:
+        return Finding("storage", "fault", f"{path} cannot be read: {error}.", "Close other programs that use it.")
+    except sqlite3.Error as error:
+        version, verdict = 0, str(error)
+    if verdict != "ok":
+        mend = 'Move it aside to start afresh. The sqlite3 program\'s ".recover" command can rescue what is intact.'
+        return Finding("storage", "fault", f"{path} is damaged: {one_line(verdict, 120)}.", mend)
+    if version > len(MIGRATIONS):
+        return Finding("storage", "fault", f"{path} was written by a newer ctxchat.", "Upgrade ctxchat.")
+    return Finding("storage", "ok", f"{path} is intact ({path.stat().st_size / 1e6:,.1f} MB).")
+
+
+def terminal() -> Iterator[Finding]:
+    if not sys.stdout.isatty():
+        yield Finding("terminal", "note", "The output goes to no terminal, so none was checked.")
+        return
+    kind, (columns, lines) = os.environ.get("TERM", ""), shutil.get_terminal_size()
+    if sys.platform != "win32" and kind in ("", "dumb"):
+        mend = "Set TERM=xterm-256color, or use `ctxchat run`."
+        yield Finding("terminal", "fault", f'TERM is "{kind}", which cannot show the chat.', mend)
+        return
+    true = os.environ.get("COLORTERM") in ("truecolor", "24bit") or sys.platform == "win32"
+    colours = "no" if os.environ.get("NO_COLOR") else "24-bit" if true else "256" if "256" in kind else "16"
+    small = columns < 80 or lines < 24
+    mend = "Enlarge it to 80x24 or more." if small else ""
+    yield Finding("terminal", "note" if small else "ok", f"{columns}x{lines}, with {colours} colours.", mend)
+    if sys.platform != "win32" and "utf" not in (encoding := locale.getencoding()).lower():
+        yield Finding("terminal", "fault", f"The locale's encoding is {encoding}.", "Set LANG=C.UTF-8.")

@@ -1,0 +1,86 @@
+"""`ctxchat demo`: a recorded conversation through the real engine, in folders that are thrown away."""
+
+import asyncio
+import os
+import sys
+from argparse import Namespace
+from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ctxchat.agent.chat import Chat
+from ctxchat.agent.services import Services
+from ctxchat.cli.recording import Player, Recording
+from ctxchat.cli.stored import open_catalog
+from ctxchat.cli.wiring import keep_log, load
+from ctxchat.commands.inbox import Inbox
+from ctxchat.config.home import Home
+from ctxchat.config.settings import ContextSettings, Settings
+from ctxchat.config.state import read_state
+from ctxchat.core.entry import User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event, Logged, Notice, Ready
+from ctxchat.core.model import Choice, ModelSpec
+from ctxchat.store.catalog import Record
+
+_NAME = "recording"
+_MODEL = ModelSpec("demo/recording", window=3600, input_price=0, output_price=0)
+
+
+def main(arguments: Namespace) -> int:
+    recording = Recording.read()
+    on_screen = os.isatty(0) and sys.stdout.isatty() and not arguments.json
+    with TemporaryDirectory(prefix="ctxchat-demo-", ignore_cleanup_errors=True) as folder:
+        chat = open_demo(Path(folder).resolve(), recording, paced=on_screen, theme=_theme(arguments))
+        with closing(chat.services.catalog.database):
+            return _show(chat, recording) if on_screen else _print(chat, recording, as_json=arguments.json)
+
+
+def open_demo(folder: Path, recording: Recording, *, paced: bool, theme: str | None = None) -> Chat:
+    home, workspace = Home.under(folder / "home"), folder / "shop"
+    workspace.mkdir()
+    recording.furnish(workspace)
+    catalog, player = open_catalog(home), Player(recording, paced=paced)
+    keep_log(home)
+    # A summary written in the background would be over before anyone saw it.
+    settings = Settings(theme=theme, models={_NAME: _MODEL}, context=ContextSettings(background=False))
+    record = Record(catalog.new_id(), str(workspace), choice=Choice(_NAME))
+    chat = Chat(Services(home, settings, catalog, player), record)
+    chat.recorded = True
+
+    def label(event: Event) -> None:
+        if isinstance(event, Ready):
+            chat.services.emit(Notice(recording.opening))
+
+    chat.subscribe(player.hear)
+    chat.subscribe(label)
+    return chat
+
+
+def _theme(arguments: Namespace) -> str | None:
+    """The one setting of the user's that applies, unless it names a file of theirs."""
+    home = Home.find()
+    with suppress(ChatError, OSError):
+        name = load(home, arguments).settings.theme or read_state(home).theme
+        return None if (home.themes / f"{name}.toml").exists() else name
+    return None
+
+
+def _show(chat: Chat, recording: Recording) -> int:
+    from ctxchat.tui.app import ChatApp
+
+    app = ChatApp(chat, Inbox(chat), demo=[(turn.pause, turn.say) for turn in recording.turns])
+    app.run()
+    print("That was a recording. For a real model, start `ctxchat` by itself.")
+    return app.return_code or 0
+
+
+def _print(chat: Chat, recording: Recording, *, as_json: bool) -> int:
+    from ctxchat.cli.headless import run_inputs
+
+    def echo(event: Event) -> None:
+        if isinstance(event, Logged) and isinstance(event.entry, User):
+            chat.services.emit(Notice(f"\n› {event.entry.text}"))
+
+    chat.subscribe(echo)
+    return asyncio.run(run_inputs(chat, [turn.say for turn in recording.turns], [], str, as_json=as_json))

@@ -1,0 +1,93 @@
+"""The demo's conversation, and a backend that plays the model's part of it."""
+
+import asyncio
+import json
+import re
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ctxchat.core.entry import User
+from ctxchat.core.event import Event, Logged, Requested
+from ctxchat.core.message import Json, ToolCall
+from ctxchat.core.model import Call, Completion, Delta
+
+_TICK = 0.03  # seconds between pieces of a reply
+_WORDS = 3  # in a piece
+
+
+class Step(Struct, frozen=True, forbid_unknown_fields=True):
+    text: str = ""
+    tool: str = ""
+    arguments: Json = {}
+
+
+class Turn(Struct, frozen=True, forbid_unknown_fields=True):
+    say: str
+    steps: list[Step]
+    pause: float = 0.6  # seconds before it is typed
+
+
+class Recording(Struct, frozen=True, forbid_unknown_fields=True):
+    opening: str
+    unscripted: str
+    summary: str
+    files: dict[str, str]
+    turns: list[Turn]
+
+    @classmethod
+    def read(cls) -> "Recording":
+        return msgspec.toml.decode(Path(__file__).with_name("recording.toml").read_bytes(), type=cls)
+
+    def furnish(self, workspace: Path) -> None:
+        for name, text in (self.files | {"nightly.log": _log()}).items():
+            (workspace / name).write_text(text, "utf-8")
+
+
+class Player:
+    """Follows the chat's events, so that the user's own messages may come between the recorded ones."""
+
+    def __init__(self, recording: Recording, *, paced: bool) -> None:
+        self._recording, self._tick = recording, _TICK if paced else 0
+        self._steps: deque[Step] = deque()
+        self._summarising = False
+        self._calls = 0
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Logged(User(text=text)):
+                self._steps = deque(next((turn.steps for turn in self._recording.turns if turn.say == text), ()))
+            case Requested(purpose):
+                self._summarising = purpose == "summary"
+
+    async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
+        if self._summarising:
+            step = Step(self._recording.summary)
+        else:
+            step = self._steps.popleft() if self._steps else Step(self._recording.unscripted)
+        text = step.text.strip()
+        await asyncio.sleep(self._tick * 5)
+        for piece in re.findall(rf"(?:\S+\s*){{1,{_WORDS}}}", text):
+            await asyncio.sleep(self._tick)
+            if on_delta:
+                on_delta(Delta(piece))
+        self._calls += 1
+        calls = (ToolCall(f"call_{self._calls}", step.tool, json.dumps(step.arguments)),) if step.tool else ()
+        return Completion(text, calls=calls)
+
+
+def _log() -> str:
+    """Too long to keep in the window, which is its part in the story."""
+    lines = ["02:00:01 INFO reading orders-0314.csv"]
+    lines += [
+        f"02:{batch // 6:02}:{batch % 6 * 10 + 2:02} INFO batch {batch} committed, 50 rows, {310 + batch * 37 % 90} ms"
+        for batch in range(1, 85)
+    ]
+    lines += [
+        "02:14:12 ERROR row 4217, order NB-20931: ValueError: could not convert string to float: '1.249,00'",
+        "02:14:12 ERROR batch 85 rolled back; giving up with 4200 of 5130 rows imported",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,20 @@
+import json
+
+import pytest
+
+from ctxchat.providers.embedded import WINDOW, obstacle
+from tests.live.test_chat import ctxchat, of
+
+pytestmark = [pytest.mark.live, pytest.mark.timeout(900), pytest.mark.skipif(bool(obstacle()), reason=obstacle())]
+
+
+def test_the_embedded_model_is_fetched_and_holds_a_conversation(workspace):
+    (script := workspace / "in.txt").write_text("What is the capital of France?\nAnd of Italy?")
+    options = "--set", "models.small={id='embedded', max_output=40, params={temperature=0}}", "-m", "small"
+    printed = ctxchat("run", "--json", "--script", script, "--workspace", workspace, *options)
+    events = [json.loads(line) for line in printed.splitlines()]
+
+    assert of(events, "session")[0]["window"] == WINDOW
+    first, second = (event["text"] for event in of(events, "reply"))
+    assert "Paris" in first and "Rome" in second
+    assert all(event["reported"] and event["cost"] == 0 for event in of(events, "usage"))

@@ -1,0 +1,148 @@
+import os
+import sys
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from ctxchat.config.state import read_state
+from ctxchat.providers import keys
+from ctxchat.tui.app import ChatApp
+from tests.tui.person import Person
+
+KEY = "sk-pasted-0123456789abcdef"
+
+
+@pytest.fixture
+def arrive(chat, server, monkeypatch):
+    """Opens the app for someone who has chosen no model."""
+    monkeypatch.setenv("OPENAI_API_BASE", server.url)  # a hosted model's calls stay on loopback
+    monkeypatch.setattr("ctxchat.tui.screens.questions.PAUSE", 0)
+
+    @asynccontextmanager
+    async def opened():
+        chat.build(model=None, window=None)
+        async with ChatApp(chat.chat, chat.inbox).run_test(size=(80, 24)) as pilot:
+            person = Person(pilot)
+            await person.until(lambda: "Paste a key" in person.screen and "Looking for" not in person.screen)
+            yield person
+
+    return opened
+
+
+@pytest.fixture
+def keyring(monkeypatch):
+    held = {}
+    fake = SimpleNamespace(
+        set_password=lambda service, name, key: held.update({name: key}),
+        get_password=lambda service, name: held.get(name),
+        delete_password=lambda service, name: held.pop(name),
+    )
+    monkeypatch.setitem(sys.modules, "keyring", fake)
+    return held
+
+
+async def paste_key(person, key):
+    await person.click("Paste a key")
+    await person.sees("Whose key")
+    await person.press("down", "enter")
+    await person.sees("Paste your OpenAI key")
+    await person.paste(key)
+
+
+async def test_with_nothing_found_the_embedded_model_is_the_default(arrive, monkeypatch, tmp_path):
+    monkeypatch.setattr("ctxchat.providers.embedded.obstacle", lambda: "")
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    async with arrive() as person:
+        assert all(text in person.screen for text in ("Found no key", "tiny", "726 MB"))
+        entered = []
+        monkeypatch.setattr(person.app.inbox, "submit", entered.append)
+        await person.press("enter")
+        await person.until(lambda: entered)
+    assert entered == ["/model embedded api_base:none"]
+
+
+async def test_without_the_extra_the_screen_says_how_to_get_it(arrive, monkeypatch):
+    monkeypatch.setattr("ctxchat.providers.embedded.obstacle", lambda: "Install the extra.")
+    async with arrive() as person:
+        assert "Install the extra." in person.screen
+        await person.press("enter")
+        await person.sees("Whose key")
+
+
+async def test_a_key_in_the_environment_is_offered_first(arrive, monkeypatch, home):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    async with arrive() as person:
+        assert "OPENAI_API_KEY" in person.screen and KEY not in person.screen
+        await person.press("enter")
+        await person.sees("Now talking to openai/")
+    assert read_state(home).model.name.startswith("openai/")
+
+
+async def test_a_local_server_is_found_and_remembered(arrive, server, monkeypatch, home):
+    server.pages["/v1/models"] = {"data": [{"id": "text-embedder"}, {"id": "mock"}]}
+    monkeypatch.setenv("CTXCHAT_LOCAL_SERVERS", server.origin)
+    async with arrive() as person:
+        assert "text-embedder" not in person.screen
+        await person.press("enter")
+        await person.sees("Now talking to openai/mock")
+        await person.send("hello")
+        await person.sees("Noted.")
+    assert read_state(home).model.api_base == server.url
+
+
+async def test_a_pasted_key_is_masked_kept_private_and_sent(arrive, server, home):
+    async with arrive() as person:
+        await paste_key(person, KEY)
+        assert "•" in person.screen and "pasted-" not in person.screen
+        await person.press("enter")
+        await person.sees("Now talking to openai/")
+        await person.send("/model openai/mock", "hello")
+    assert f"Bearer {KEY}" in server.last_request.headers.values()
+    assert KEY not in os.environ.values()
+    holders = [path for path in home.data.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+    assert holders == [home.data / "keys.json"]
+    assert holders[0].stat().st_mode & 0o777 == 0o600
+
+
+async def test_a_key_goes_to_the_keyring_if_there_is_one_and_can_be_forgotten(arrive, keyring, home):
+    async with arrive() as person:
+        await paste_key(person, f'export OPENAI_API_KEY="{KEY}"')
+        await person.press("enter")
+        await person.sees("Now talking to openai/")
+        assert keyring == {"OPENAI_API_KEY": KEY} and keys.read("OPENAI_API_KEY") == KEY
+        assert KEY not in (home.data / "keys.json").read_text()
+        await person.send("/setup forget OPENAI_API_KEY")
+    assert not keyring and not keys.places()
+
+
+async def test_what_is_no_key_is_refused(arrive):
+    async with arrive() as person:
+        await paste_key(person, "not a key")
+        await person.press("enter")
+        await person.sees("That is not a key")
+    assert not keys.places()
+
+
+async def test_an_address_is_checked_and_its_models_are_listed(arrive, server):
+    server.pages["/v1/models"] = {"data": [{"id": "first"}, {"id": "mock"}]}
+    async with arrive() as person:
+        await person.click("Give a server's address")
+        await person.sees("The server's address")
+        await person.enter("no such thing")
+        await person.sees("not an http or https address")
+        await person.press("ctrl+u")
+        await person.enter(server.origin.removeprefix("http://"))
+        await person.sees("openai/first")
+        await person.press("down", "enter")
+        await person.sees(f"Now talking to openai/mock at {server.url}")
+
+
+async def test_set_up_can_be_put_off_and_opened_again(arrive):
+    async with arrive() as person:
+        await person.press("escape")
+        await person.send("my question")
+        assert "/setup finds one" in person.screen and person.draft == "my question"
+        await person.press("ctrl+u")
+        await person.send("/setup")
+        await person.sees("Paste a key")
