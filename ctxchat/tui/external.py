@@ -51,4 +51,6 @@ async def _run(app: App[Any], editor: str, name: str) -> str:
         # Ctrl+C reaches both programs, and is meant for the editor.
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
         status = await process.wait()
+        if status < 0:
+            return f"{editor} was stopped."
         return f"{editor} ended with status {status}." if status else ""

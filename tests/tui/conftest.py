@@ -16,7 +16,7 @@ def no_other_models(monkeypatch):
     async def none(*arguments):
         return []
 
-    for name in ("at_hand", "listed", "nearby"):
+    for name in ("listed", "nearby"):
         monkeypatch.setattr(setup, name, none)
 
 

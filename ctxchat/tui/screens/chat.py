@@ -248,7 +248,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._submit(command)
 
     def _submit(self, text: str) -> None:
-        self.editing = not self._inbox.busy and text.split()[:1] in (["/edit"], ["/rename"])
+        at_once = self._chat.joined is not None and not self._inbox.busy  # else the user may be typing by then
+        self.editing = at_once and text.split()[:1] in (["/edit"], ["/rename"])
         self.save_draft()  # now, since the input may leave this session
         self._inbox.submit(text)
         self.draw_soon()

@@ -14,10 +14,10 @@ from ctxchat.tui.widgets.pager import Pager
 KEYS = {
     "WRITING": (
         ("Enter", "send, or queue while a reply streams"),
-        ("Ctrl+J", "new line (Shift+Enter too, where the terminal reports it)"),
+        ("Ctrl+J", "new line; Shift+Enter too, in some terminals"),
         ("Esc", "interrupt; when idle, dismiss the warning"),
-        ("↑ ↓", "earlier inputs; ↑ in an empty box takes back a queued one"),
-        ("Tab", "complete a /command or an @path, else go to the rows"),
+        ("↑ ↓", "earlier inputs; ↑ first takes back a queued one"),
+        ("Tab", "complete /command or @path, else go to the rows"),
         ("Ctrl+G, Ctrl+X Ctrl+E", "write in $VISUAL or $EDITOR"),
         ("Ctrl+A E F K N P U W Y", "as in readline, and so are Alt+B, Alt+D and Alt+F"),
         ("Ctrl+Z, Ctrl+_", "undo typing"),

@@ -27,10 +27,12 @@ class CommandPicker(Picker):
         return [Drawn(partial(_draw, each), action=f"pick {each.name}") for each in found]
 
     def press(self, key: str) -> bool:
+        if key != "tab":
+            return super().press(key)
         self._search()
-        if key == "tab" and self._menu.action:
+        if self._menu.action:
             self.answer(f"/{Chosen(self._menu.action).argument} ")
-        return key == "tab" or super().press(key)
+        return True
 
     def picked(self, value: str) -> None:
         needs_more = BY_NAME[value].arguments[:1] not in ("", "[")

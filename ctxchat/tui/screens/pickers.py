@@ -49,6 +49,9 @@ class Picker(Dialog[str]):
 
     def on_text_area_changed(self, message: TextArea.Changed) -> None:
         message.stop()
+        self.typed()
+
+    def typed(self) -> None:
         self._search()
 
     def _search(self) -> None:
@@ -66,9 +69,10 @@ class Picker(Dialog[str]):
             self.pointed(Chosen(self._menu.action).argument)
 
     def press(self, key: str) -> bool:
-        self._search()
-        if key in ("home", "end") or not self._menu.press(key):
+        if key not in ("up", "down", "pageup", "pagedown", "enter"):
             return super().press(key)
+        self._search()
+        self._menu.press(key)
         self.pointed(Chosen(self._menu.action).argument)
         return True
 

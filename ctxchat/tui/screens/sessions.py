@@ -6,6 +6,7 @@ from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.timer import Timer
 
 from ctxchat.agent import library
 from ctxchat.agent.chat import Chat
@@ -16,12 +17,14 @@ from ctxchat.core.session import SessionInfo
 from ctxchat.core.text import one_line, plural
 from ctxchat.tui.draw.block import Block, Drawn
 from ctxchat.tui.draw.line import BLANK, Line, Span, say, spread
+from ctxchat.tui.draw.markdown import markdown_lines
 from ctxchat.tui.screens.pickers import Picker
 from ctxchat.tui.widgets.editor import Field
 from ctxchat.tui.widgets.sheet import Chosen, Sheet
 
+_SEARCH_AFTER = 0.15  # seconds
 _PREVIEWED = 8  # messages
-_LINES_EACH = 5
+_LINES_EACH = 7
 
 
 class SessionPicker(Picker):
@@ -38,6 +41,7 @@ class SessionPicker(Picker):
         self._messages: list[User | Assistant] = []
         self._renaming = self._deleting = ""
         self._open_title = chat.title
+        self._timer: Timer | None = None
 
     def body(self) -> ComposeResult:
         yield self._field
@@ -49,6 +53,12 @@ class SessionPicker(Picker):
     def options(self, query: str) -> Sequence[Block]:
         self._infos = {info.id: info for info in self._chat.sessions(query)}
         return [Drawn(partial(self._draw, info), 2, f"pick {info.id}") for info in self._infos.values()]
+
+    def typed(self) -> None:
+        """A word that thousands of sessions hold takes a while to look up, so that waits for a pause."""
+        if self._timer is not None:
+            self._timer.stop()
+        self._timer = self.set_timer(_SEARCH_AFTER, self._search)
 
     def pointed(self, value: str) -> None:
         self._show_preview()
@@ -66,9 +76,10 @@ class SessionPicker(Picker):
         return self._infos.get(Chosen(self._menu.action).argument)
 
     def press(self, key: str) -> bool:
-        self._search()
         doomed, self._deleting = self._deleting, ""
         self.tell("")
+        if key in ("ctrl+x", "ctrl+r"):
+            self._search()
         if doomed:
             if key.lower() == "y":
                 self._change(partial(library.delete, self._catalog, doomed), "Deleted.")
@@ -136,7 +147,11 @@ class SessionPicker(Picker):
         lines: list[Line] = []
         for message in reversed(self._messages):
             who = Span("you", "primary bold") if isinstance(message, User) else Span("assistant", "accent bold")
-            text = say(one_line(message.text, max(width - 6, 9) * _LINES_EACH), width)[:_LINES_EACH]
+            start = message.text[: width * _LINES_EACH * 2]
+            text = say(start, width) if isinstance(message, User) else markdown_lines(start, width)
+            text = [line for line in text if line.spans]
+            if len(text) > _LINES_EACH:
+                text[_LINES_EACH - 1 :] = say("…", width, "muted")
             if lines and len(lines) + len(text) + 1 > self._preview.size.height:
                 break
             lines[:0] = [Line((who,)), *text, BLANK]
