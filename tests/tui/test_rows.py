@@ -72,3 +72,11 @@ async def test_find_reaches_unloaded_messages_and_folded_results(sit, server, wo
         await person.sees("No match")
         await person.keys("escape", "!")
         assert person.draft == "draft!"
+
+
+async def test_a_link_by_reference_keeps_its_label_and_an_index_is_left_alone(sit, server):
+    server.script("See [the docs][1] on grid[row][col].\n\n[1]: https://example.org/docs")
+    async with sit() as person:
+        await person.send("where?")
+        assert "See the docs[1] on grid[row][col]." in person.screen
+        assert "[1]: https://example.org/docs" in person.screen
