@@ -74,10 +74,13 @@ async def listed() -> list[Offer]:
 
     def find() -> list[Offer]:
         found = discovery.keys_at_hand()
-        models = sorted(
-            discovery.listed_models(),
-            key=lambda each: (each.provider not in found, each.provider not in HOSTED, "latest" not in each.name),
-        )
+        usual = set(map(discovery.usual_model, HOSTED))
+
+        def rank(each: discovery.Listed) -> tuple[bool, ...]:
+            known = each.provider in found, each.name in usual, each.provider in HOSTED, "latest" in each.name
+            return tuple(not quality for quality in known)
+
+        models = sorted(discovery.listed_models(), key=rank)
         return [Offer(name, found.get(owner, ""), None, facts.window, facts.prices) for name, owner, facts in models]
 
     return await asyncio.to_thread(find)

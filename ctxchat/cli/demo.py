@@ -21,9 +21,10 @@ from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Logged, Notice, Ready
 from ctxchat.core.model import Choice, ModelSpec
+from ctxchat.providers import keys
 from ctxchat.store.catalog import Record
 
-_NAME = "recording"
+_NAME = "demo"
 _MODEL = ModelSpec("demo/recording", window=3600, input_price=0, output_price=0)
 
 
@@ -38,6 +39,7 @@ def main(arguments: Namespace) -> int:
 
 def open_demo(folder: Path, recording: Recording, *, paced: bool, theme: str | None = None) -> Chat:
     home, workspace = Home.under(folder / "home"), folder / "shop"
+    keys.keep_in(None)
     workspace.mkdir()
     recording.furnish(workspace)
     catalog, player = open_catalog(home), Player(recording, paced=paced)

@@ -14,7 +14,6 @@ from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import plural, printable
-from ctxchat.providers import keys
 
 _INDENT = 17
 
@@ -31,7 +30,6 @@ def main(arguments: Namespace) -> int:
 
 
 def _examine(home: Home, arguments: Namespace) -> list[Finding]:
-    keys.keep_in(home.data)
     try:
         loaded = load(home, arguments)
     except ChatError as error:

@@ -15,8 +15,8 @@ from ctxchat.core.event import Event, Logged, Requested
 from ctxchat.core.message import Json, ToolCall
 from ctxchat.core.model import Call, Completion, Delta
 
-_TICK = 0.03  # seconds between pieces of a reply
-_WORDS = 3  # in a piece
+_TICK = 0.025  # seconds between pieces of a reply
+_WORDS = 4  # in a piece
 
 
 class Step(Struct, frozen=True, forbid_unknown_fields=True):

@@ -22,13 +22,14 @@ _LOG_BYTES = 2_000_000
 
 
 def load(home: Home, arguments: Namespace) -> Loaded:
+    """The settings. From here on, pasted keys are found too."""
+    keys.keep_in(home.data)
     file = Path(arguments.config).expanduser() if arguments.config else None
     return load_settings(home, file, os.environ, arguments.overrides)
 
 
 def open_chat(home: Home, arguments: Namespace, backend: Backend, *, writable: bool = True) -> Chat:
     loaded = load(home, arguments)
-    keys.keep_in(home.data)
     catalog = open_catalog(home)
     keep_log(home)
     record = chosen_record(catalog, arguments) or Record(catalog.new_id(), "")

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from importlib import import_module
 from typing import Any
 
@@ -26,6 +26,7 @@ class Runtime:
         self._weights: Weights | None = None
         self._runner: Any = None
         self._tokenizer: Any = None
+        self._chunks: Iterator[Any] = iter(())
         handler = litellm.CustomLLM()
         handler.astreaming = self._stream
         litellm.custom_provider_map = [{"provider": EMBEDDED, "custom_handler": handler}]
@@ -61,18 +62,19 @@ class Runtime:
             text = f"The request has {counted:,} tokens, and {call.model.spec.id} reads {LONGEST_WINDOW:,} at most."
             raise ModelError("overflow", f"{text} Use /compact.", limit=LONGEST_WINDOW, counted=counted)
 
+    def stop(self) -> None:
+        """Generation goes on until its stream is dropped, so no frame that a traceback could keep may hold that."""
+        self._chunks = iter(())
+
     async def _stream(self, *, messages: list[Json], optional_params: Json, **_: object) -> AsyncIterator[Json]:
         names = ("max_tokens", "top_k", "presence_penalty", *_SAMPLING)
         given = {name: optional_params[name] for name in names if optional_params.get(name) is not None}
         request = import_module("mistralrs").ChatCompletionRequest(
             model="default", messages=_plain(messages), stream=True, **_SAMPLING | given
         )
-        chunks = self._runner.send_chat_completion_request(request)
-        try:
-            while (chunk := await asyncio.to_thread(next, chunks, None)) is not None:
-                yield _for_litellm(chunk)
-        finally:
-            del chunks  # generation stops when the stream is dropped, and a traceback would keep it
+        self._chunks = self._runner.send_chat_completion_request(request)
+        while (chunk := await asyncio.to_thread(lambda: next(self._chunks, None))) is not None:
+            yield _for_litellm(chunk)
 
 
 def _load(weights: Weights) -> tuple[Any, Any]:

@@ -120,7 +120,10 @@ class Service:
             async with self._runtime.turn:
                 await self._runtime.load(order.endpoint.model)
                 self._runtime.check(order.call)
-                return await self._stream(order, request)
+                try:
+                    return await self._stream(order, request)
+                finally:
+                    self._runtime.stop()
         if order.endpoint.provider == OLLAMA:
             # About a model that it does not know, litellm asks Ollama, and blocks every other call meanwhile.
             self._litellm.model_cost.setdefault(order.endpoint.model, {"litellm_provider": OLLAMA, "mode": "chat"})

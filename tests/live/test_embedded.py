@@ -1,8 +1,11 @@
+import asyncio
 import json
 
 import pytest
 
+from ctxchat.core.model import Call, ModelSpec
 from ctxchat.providers.embedded import WINDOW, obstacle
+from ctxchat.providers.facts import describe
 from tests.live.test_chat import ctxchat, of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900), pytest.mark.skipif(bool(obstacle()), reason=obstacle())]
@@ -18,3 +21,15 @@ def test_the_embedded_model_is_fetched_and_holds_a_conversation(workspace):
     first, second = (event["text"] for event in of(events, "reply"))
     assert "Paris" in first and "Rome" in second
     assert all(event["reported"] and event["cost"] == 0 for event in of(events, "usage"))
+
+
+async def test_an_interrupted_reply_makes_way_for_the_next(worker):
+    model, begun = await describe(ModelSpec("embedded", params={"temperature": 0})), asyncio.Event()
+
+    def call(text, tokens):
+        return Call(model, [{"role": "user", "content": text}], [], tokens)
+
+    story = asyncio.create_task(worker.complete(call("Write a very long story.", 2000), lambda _: begun.set()))
+    await begun.wait()
+    story.cancel()
+    assert "Paris" in (await worker.complete(call("What is the capital of France?", 20))).text

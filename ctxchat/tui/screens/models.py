@@ -20,7 +20,7 @@ class ModelPicker(Picker):
 
     def __init__(self, chat: Chat) -> None:
         super().__init__("Model", "Search, or type any litellm name")
-        self._note = "With the window, and dollars per million tokens in / out."
+        self._note = "Each with its window, and its price for a million tokens in / out."
         self._chat = chat
         self._at_hand = [Offer(name, "[models]") for name in chat.settings.models]
         self._nearby: list[Offer] = []

@@ -27,7 +27,9 @@ _BACK = (("Enter", "take"), ("Esc", "back"))
 class _Step(Dialog[str]):
     DEFAULT_CSS = """
     _Step #remark { height: 1fr; padding: 1 2 0 2; }
-    _Step Input, _Step Input:focus { margin: 0 1; padding: 0 1; border: round $primary; background: $background; }
+    _Step Input, _Step Input:focus {
+        margin: 0 1; padding: 0 1; border: round $primary; background: $background; background-tint: $background 0%;
+    }
     """
 
     def on_mount(self) -> None:
@@ -142,7 +144,7 @@ class _Providers(_Choosing):
 
 class _Key(_Asking):
     def __init__(self, chat: Chat, place: KeyPlace) -> None:
-        note = "It is kept in the system keyring, or else in a file that only you can read."
+        note = "It goes to the system keyring, else to a file that only you can read."
         super().__init__(f"Paste your {place.title} key", note)
         self._chat, self._place = chat, place
 
@@ -172,7 +174,7 @@ class _Key(_Asking):
 
 class _Address(_Asking):
     def __init__(self) -> None:
-        note = "If it wants a key, describe it in config.toml instead, under [models] with api_key_env."
+        note = "One that wants a key needs a [models] table with api_key_env instead."
         super().__init__("The server's address", note)
         self._field = Field("localhost:8000/v1", self.press)
 
