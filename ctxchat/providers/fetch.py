@@ -48,6 +48,7 @@ def fetch(weights: Weights, report: Callable[[int, int], None], stop: threading.
             way = f"It takes {weights.megabytes} MB. Make room, or set HF_HOME to another folder."
             raise ModelError("storage", f"Cannot save the model in {weights.folder}: {error.strerror}. {way}") from None
         reason = one_line(str(error) or type(error).__name__, 160).rstrip(".")
+        reason = "HF_HUB_OFFLINE is set" if type(error).__name__ == "OfflineModeIsEnabled" else reason
         raise ModelError(
             "unreachable",
             f"Cannot download {weights.title} from Hugging Face ({reason}). It needs the network once. "
