@@ -91,7 +91,7 @@ def _draw(offer: Offer, width: int) -> list[Line]:
     prices = offer.prices
     price = "" if not prices else f"${_rate(prices.input)} / ${_rate(prices.output)}"
     price = "free" if prices == setup.FREE and offer.source else price
-    figures = f" {short_count(offer.window) if offer.window else '':>6} {price:>15}" if price or offer.window else ""
+    figures = f" {short_count(offer.window) if offer.window else '':>6} {price:>15}" if width >= 60 else ""
     right = [Span(offer.source, "success"), Span(figures, "muted")]
     return [spread([Span(offer.name)], right, width)]
 
