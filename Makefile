@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null)
-INSTALL := $(if $(UV),$(UV) pip install -q --python $(BIN)/python,$(BIN)/python -m pip install -q) -c constraints.txt
+INSTALL := $(if $(UV),$(UV) pip install -q --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install -q) -c constraints.txt
+
+# Without bytecode, importing litellm takes three times as long at every start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run install test test-live check bench
 

@@ -1,7 +1,6 @@
 """The real engine and the real litellm worker, on the strict server, in a folder that is thrown away."""
 
 import itertools
-import os
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from ctxchat.config.home import Home
 from ctxchat.providers.client import Worker
-from tests.conftest import OUTSIDE
+from tests.conftest import isolate
 from tests.harness import Driver
 from tests.server import StrictServer
 
@@ -36,9 +35,7 @@ class Rig:
 
 @contextmanager
 def rig() -> Iterator[Rig]:
-    for name in list(os.environ):  # no key, address or setting of whoever runs this may reach it
-        if name != "CTXCHAT_DATA" and (name.startswith(OUTSIDE) or name.endswith("_API_KEY")):
-            del os.environ[name]
+    isolate()
     with tempfile.TemporaryDirectory(prefix="ctxchat-bench-") as folder:
         worker = Worker(Path(folder) / "worker.log")
         worker.start()

@@ -10,6 +10,10 @@ OUTSIDE = ("CTXCHAT_", "OPENAI_", "ANTHROPIC_", "AZURE_", "OLLAMA_", "LITELLM_PR
 
 
 def pytest_configure():
+    isolate()
+
+
+def isolate():
     """No key, address or setting of whoever runs the tests may reach them."""
     for name in list(os.environ):
         if name != "CTXCHAT_DATA" and (name.startswith(OUTSIDE) or name.endswith("_API_KEY") or name == "NO_COLOR"):

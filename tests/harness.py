@@ -179,5 +179,5 @@ def stored_messages(request):
     """The messages without the tail and the cache marks, which belong to one request only."""
     messages = [{key: value for key, value in each.items() if key != "cache_control"} for each in request.messages]
     if isinstance(last := messages[-1]["content"], str):
-        messages[-1]["content"] = re.split(r"\n\n\[ctxchat: (?:this is a notice|recalled|remembered)", last)[0]
-    return messages
+        messages[-1]["content"] = re.split(r"(?:^|\n\n)\[ctxchat: (?:this is a notice|recalled|remembered)", last)[0]
+    return messages if messages[-1]["content"] else messages[:-1]

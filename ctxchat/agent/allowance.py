@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 from ctxchat.config.settings import LimitSettings
 from ctxchat.context.warner import Use
 from ctxchat.core.entry import Spend
+from ctxchat.core.model import Prices, Usage
 
 
 class Allowance:
@@ -16,12 +17,15 @@ class Allowance:
         self._began = time.monotonic()
         self._clock: asyncio.Timeout | None = None
         self.steps = 0
-        self._tokens, self._cost, self._last_cost = 0, 0.0, 0.0
+        self._tokens, self._cost, self._next_cost = 0, 0.0, 0.0
 
-    def charge(self, spend: Spend) -> None:
+    def charge(self, spend: Spend, prices: Prices | None) -> None:
         self._tokens += spend.usage.input + spend.usage.output
         self._cost += spend.cost or 0
-        self._last_cost = spend.cost or 0
+        # What this call wrote to the cache, the next one reads.
+        usage = spend.usage
+        again = usage if usage.cached else Usage(usage.input, usage.output, cached=usage.cache_written)
+        self._next_cost = prices.cost(again) if prices else 0
 
     def uses(self) -> list[Use]:
         limits = self._limits
@@ -40,7 +44,7 @@ class Allowance:
         each = {
             "iterations": 1,
             "total_tokens": tokens * growth,
-            "cost": self._last_cost * growth,
+            "cost": self._next_cost * growth,
             "seconds": pace * (calls > 1),
         }
         over = (use for use in self.uses() if use.used + calls * each[use.limit] > use.most)

@@ -175,5 +175,5 @@ class Engine:
         cost = model.prices.cost(usage) if model.prices else None
         spend = Spend(purpose=purpose, model=model.spec.id, usage=usage, reported=reported, cost=cost)
         if self.allowance:
-            self.allowance.charge(spend)
+            self.allowance.charge(spend, model.prices)
         return self.session.append(spend)

@@ -28,7 +28,7 @@ def store_conversation(catalog: Catalog, conversation: Conversation) -> tuple[Se
     with catalog.database.transaction():
         if known := catalog.imported(origin):
             return known, "known"
-        earlier = _sessions_of(catalog, family) if family else []
+        earlier = catalog.imported_like(family, _COMPARED) if family else []
         if found := _match(catalog, earlier, conversation):
             return found
         updated = max((entry.time for entry in conversation.entries), default=0) or None
@@ -45,11 +45,6 @@ def _title(conversation: Conversation) -> str:
     inputs = [entry for entry in conversation.entries if isinstance(entry, User)]
     first = next((entry.text for entry in inputs if entry.text.strip()), "")
     return one_line(conversation.title, 200) or title_from(first)
-
-
-def _sessions_of(catalog: Catalog, family: str) -> list[Record]:
-    sql = "SELECT id, key FROM sessions WHERE origin > ?1 AND origin < ?1 || '~' ORDER BY key DESC LIMIT ?2"
-    return [Record(id_, "", key=key) for id_, key in catalog.database.read(sql, family, _COMPARED)]
 
 
 def _match(catalog: Catalog, earlier: list[Record], conversation: Conversation) -> tuple[SessionInfo, Outcome] | None:

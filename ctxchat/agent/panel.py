@@ -92,7 +92,7 @@ class Panel:
         engine, text = self._engine, warner.warning_for_model(alerts)
         tail = [text_piece("tail", "warning", "user", text)] if text else []
         asides = engine.asides
-        if not engine.allowance and (remembered := self._keeper.piece(engine, draft[:2000])):
+        if not (asides or engine.allowance) and (remembered := self._keeper.piece(engine, draft[:2000])):
             asides = [remembered]
         room = engine.projector.spare(engine.view) if asides else 0
         for piece in reversed(asides):

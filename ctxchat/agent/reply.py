@@ -12,7 +12,7 @@ from ctxchat.agent.summariser import MOST_OVERFLOWS
 from ctxchat.context.projector import Request
 from ctxchat.context.wire import call_id
 from ctxchat.core.entry import Assistant
-from ctxchat.core.error import ModelError
+from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.event import Notice
 from ctxchat.core.message import Finish, ToolCall
 from ctxchat.core.model import Completion, Delta
@@ -28,6 +28,14 @@ class Replier:
 
     async def reply(self) -> Assistant:
         """Room has been made already. The reply is logged, and so is a part of one."""
+        try:
+            return await self._reply()
+        except ChatError as error:
+            if error.kind == "storage" and (text := "".join(delta.text for delta in self._deltas).strip()):
+                self._engine.services.emit(Notice(f"This reply could not be saved, so copy it now:\n{text}"))
+            raise
+
+    async def _reply(self) -> Assistant:
         engine, overflows = self._engine, 0
         while True:
             request = self._panel.request()
@@ -63,9 +71,7 @@ class Replier:
             finally:
                 engine.streamed = 0
 
-        return await with_retries(
-            engine.services, attempt, allowed=lambda: not engine.short_of(1, request.tokens)
-        )
+        return await with_retries(engine.services, attempt, allowed=lambda: not engine.short_of(1, request.tokens))
 
     def _take(self, delta: Delta) -> None:
         self._deltas.append(delta)
@@ -110,6 +116,7 @@ class Replier:
                 finish=completion.finish,
             )
         )
+        self._deltas = []
         piece = next((each for each in reversed(engine.projector.pieces(engine.view)) if each.entry == reply.id), None)
         if piece and usage and not completion.reasoning and not completion.signed:
             engine.meter.tell(piece, usage.output)

@@ -40,6 +40,7 @@ class Scribe:
         completion = await self.send(call, self.speaker.meter.text(text) + 7)
         if completion.usage:
             self.speaker.meter.observe_text(text, completion.usage.input)
+            self._engine.save()
         return completion
 
     async def send(self, call: Call, tokens: int) -> Completion:

@@ -13,6 +13,7 @@ class Toolbox:
         self._services = services
         self.switched: dict[str, bool] = {}  # by /tools, which beats the settings
         self.version = 0  # rises when the list of tools may have changed
+        self._failures: dict[str, str] = {}  # the reason last told, by server
         self.servers = self._servers()
 
     def start(self) -> None:
@@ -37,6 +38,9 @@ class Toolbox:
 
     def _changed(self, state: ServerState) -> None:
         self.version += 1
-        if state.state == "failed":
+        if state.state == "ready":
+            self._failures.pop(state.name, None)
+        elif state.state == "failed" and self._failures.get(state.name) != state.reason:
+            self._failures[state.name] = state.reason
             text = f"The MCP server {state.name} failed: {state.reason.rstrip('.')}."
             self._services.emit(Notice(f"{text} The other tools still work. /tools restart {state.name} tries again."))

@@ -83,7 +83,7 @@ class Agent:
             await self.pipeline.make_room()
             self.background.give_way()
             if not circles.tried:
-                await self._bring_back()
+                await self.bring_back()
             if circles.tried and (spent := engine.short_of(1)):
                 return self._ran_out(spent, circles)
             last = engine.short_of(2) if circles.tried else None
@@ -110,7 +110,7 @@ class Agent:
         self.background.discard()
         self.recaller.close()
 
-    async def _bring_back(self) -> None:
+    async def bring_back(self) -> None:
         """Put the memories and the passages that bear on the input into this turn's tail."""
         engine, user, settings = self.engine, self.engine.view.last_input, self.engine.services.settings.recall
         if user is None or engine.purpose != "chat":

@@ -31,4 +31,23 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has had enough, as head does
         silence_stdout()
         return 0
+    except Exception as error:
+        print(f"ctxchat: a fault in ctxchat: {printable(repr(error))[:300]}{_recorded()}", file=sys.stderr)
+        return 1
     return status
+
+
+def _recorded() -> str:
+    """Keep the trace of the exception that is being handled, and say where."""
+    import traceback
+
+    from ctxchat.config.home import Home
+    from ctxchat.core.error import ChatError
+    from ctxchat.store.files import write_private
+
+    path = Home.find().logs / "crash.log"
+    try:
+        write_private(path, traceback.format_exc())
+    except ChatError:
+        return ""
+    return f"\nYour sessions are saved. The details are in {path}"

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.parse import Invocation, parse_input
@@ -115,6 +114,7 @@ class Inbox:
 
     async def _tidy(self) -> None:
         """The work that can wait until the user is idle."""
+        asyncio.get_running_loop().run_in_executor(None, self._chat.services.catalog.database.flush)
         if agent := self._chat.joined:
             await agent.pipeline.between_turns()
             agent.panel.announce()
@@ -122,8 +122,6 @@ class Inbox:
             await asyncio.sleep(0.002)
         if agent := self._chat.joined:
             agent.recaller.catch_up()
-        with suppress(ChatError):
-            self._chat.services.catalog.database.flush()
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -157,4 +155,5 @@ class Inbox:
 
 
 def _is_instant(invocation: Invocation) -> bool:
-    return invocation.name in BY_NAME and BY_NAME[invocation.name].instant and not invocation.arguments
+    harmless = not invocation.arguments or invocation.name in ("copy", "find", "open", "theme")
+    return invocation.name in BY_NAME and BY_NAME[invocation.name].instant and harmless

@@ -45,7 +45,9 @@ async def memory(chat: Chat, arguments: str) -> None:
         case "edit":
             name, text = _first_word(rest)
             old = keeper.get(whole_number(name, _MEMORY_USAGE))
-            if answer := text or await chat.asker.review(Review(f"Memory {old.id}", old.text, memory_facts(old))):
+            if answer := text or await chat.asker.review(
+                Review(f"Memory {old.id}", old.text, memory_facts(old), editing=True)
+            ):
                 keeper.edit(old.id, answer)
         case "forget":
             keeper.forget(whole_number(rest, _MEMORY_USAGE))

@@ -33,7 +33,7 @@ async def edit(chat: Chat, arguments: str) -> None:
     if not isinstance(old, User) or not chat.session.branch.holds(old):
         raise ChatError("usage", f"{name} is not one of your messages in this conversation.")
     note = "The conversation goes on from here. What followed stays as an old branch."
-    text = given or await chat.asker.review(Review("Edit your message", old.text, note))
+    text = given or await chat.asker.review(Review("Edit your message", old.text, note, editing=True))
     if text and text.strip():
         _rewind(chat, old.id, worth_keeping=True)
         agent.say(User(text=text, attachments=old.attachments, images=old.images))

@@ -33,8 +33,9 @@ def next_ledger(view: View, leaving: Sequence[Unit], quotes: Quotes) -> Ledger:
     said = [unit.head for unit in view.units.values() if isinstance(unit.head, User)]
     rules = update_rules(before.rules, said, gone, quotes, view.unpinned)
     opening = before.opening
-    if view.compaction is None and said and said[0].id in gone:
-        opening = _start(said[0].text.strip(), _OPENING_CHARS)
+    if view.compaction is None:
+        typed = (each.text.strip() for each in said if each.id in gone and each.text.strip())
+        opening = _start(next(typed, ""), _OPENING_CHARS)
     return Ledger(
         opening="" if opening in view.unpinned else opening,
         rules=rules[-_MOST_RULES:],

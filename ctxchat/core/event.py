@@ -143,3 +143,4 @@ class Review(Struct, frozen=True):
     title: str
     text: str
     note: str = ""
+    editing: bool = False  # the user asked in order to change it

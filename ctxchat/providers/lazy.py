@@ -1,4 +1,4 @@
-"""Makes importing litellm cheaper, by putting off work whose result a chat seldom needs."""
+"""Makes litellm cheaper, by putting off or leaving out work whose result a chat does not need."""
 
 import importlib
 import re
@@ -8,6 +8,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 _PACKAGES = "openai.types"
 _EXPORT = re.compile(r"^from (\.[\w.]*) import (?:\(([^)]*)\)|(.*))$", re.MULTILINE)
@@ -20,6 +21,17 @@ def defer_imports() -> None:
 
     BaseModel.model_config["defer_build"] = True  # a model's validator is built on first use, not for each of thousands
     sys.meta_path.insert(0, _Finder())
+
+
+def skip_bookkeeping(litellm: Any) -> None:
+    """After each call litellm prices it and prepares a record for its loggers. We price calls, and have no loggers."""
+
+    async def nothing(*_: object, **__: object) -> None:
+        pass
+
+    calls = litellm.litellm_core_utils.litellm_logging.Logging
+    calls.dispatch_success_handlers = nothing
+    calls.response_cost_calculator = lambda *_, **__: None
 
 
 class _Finder(MetaPathFinder):

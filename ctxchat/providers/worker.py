@@ -26,7 +26,7 @@ from ctxchat.providers.embedded import EMBEDDED
 from ctxchat.providers.endpoint import OLLAMA, Endpoint, resolved_variables
 from ctxchat.providers.errors import explain, scrub
 from ctxchat.providers.evidence import examine
-from ctxchat.providers.lazy import defer_imports
+from ctxchat.providers.lazy import defer_imports, skip_bookkeeping
 from ctxchat.providers.minilm import MiniLM
 from ctxchat.providers.protocol import (
     Cancel,
@@ -228,6 +228,7 @@ def _import_litellm() -> Any:
     import litellm
 
     litellm.disable_token_counter = True  # we never use its estimates, and its tokenizer takes 40 MB
+    skip_bookkeeping(litellm)
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     gc.freeze()

@@ -14,6 +14,7 @@ from ctxchat.core.text import one_line, storable
 from ctxchat.store.database import Database
 
 _INFO = "id, title, messages, updated, model"
+_EXCERPTS = 200  # the hits of a search that get one
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -83,6 +84,10 @@ class Catalog:
     def imported(self, origin: str) -> SessionInfo | None:
         return next(iter(self._infos("origin = ?", origin)), None)
 
+    def imported_like(self, start: str, most: int) -> list[Record]:
+        """The latest sessions whose origin begins so."""
+        return self._records("origin > ?1 AND origin < ?1 || '~' ORDER BY key DESC LIMIT ?2", start, most)
+
     def info(self, record: Record) -> SessionInfo:
         return self._infos("key = ?", record.key)[0]
 
@@ -101,10 +106,10 @@ class Catalog:
         sql = f"SELECT key, {_INFO} FROM sessions WHERE parent IS NULL ORDER BY updated DESC, key DESC"
         for key, *fields in self.database.read(sql):
             info, excerpt = SessionInfo(*fields), ""
-            if key in places:
+            if key in places and len(found) < _EXCERPTS:
                 text = self.database.read("SELECT words FROM passages WHERE rowid = ?", places[key])[0][0]
                 excerpt = _around(unspaced(text), terms)
-            if excerpt or all(term.casefold() in f"{info.id} {info.title}".casefold() for term in terms):
+            if key in places or all(term.casefold() in f"{info.id} {info.title}".casefold() for term in terms):
                 found.append(msgspec.structs.replace(info, excerpt=excerpt))
         return found
 

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,13 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / "ctxchat.db"
+        self._journal = folder / "ctxchat.db-wal"
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
                 # SQLite gives its side files the mode of this one.
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-            self._connection = sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None)
+            self._connection = sqlite3.connect(self._address(), timeout=_PATIENCE, isolation_level=None, uri=True)
             self._connection.text_factory = lambda data: data.decode("utf-8", "replace")
             try:
                 self._set_up()
@@ -58,8 +59,9 @@ class Database:
                 self._connection.rollback()
 
     def flush(self) -> None:
-        """A commit outlives a crash of the program. After this it outlives a power cut too."""
-        self.read("PRAGMA wal_checkpoint(PASSIVE)")
+        """A commit outlives a crash of the program. After this it outlives a power cut too. Any thread may call it."""
+        with suppress(OSError), self._journal.open("r+b") as file:
+            os.fsync(file.fileno())
 
     def scrub(self) -> None:
         """Leave no trace of deleted text in the index or the write-ahead log."""
@@ -68,6 +70,12 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _address(self) -> str:
+        # Even a reader has to make SQLite's side files. Where it cannot, sessions can still be listed and exported.
+        sealed = not os.access(self.folder, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+        sealed = sealed and not self._journal.exists()
+        return self.path.absolute().as_uri() + "?immutable=1" * sealed
 
     def _set_up(self) -> None:
         version = self._version()

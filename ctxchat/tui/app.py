@@ -80,7 +80,7 @@ class ChatApp(App[None]):
 
     def on_chat_screen_listening(self) -> None:
         self.chat.subscribe(self._hear)
-        self.chat.asker = Asker(self, self.main.composer, self.inbox.interrupt, lambda: self.main.editing)
+        self.chat.asker = Asker(self, self.main.composer, self.inbox.interrupt, lambda: self.main.expecting)
         if self._theme_fault:
             self._hear(Failed("settings", self._theme_fault))
         self.chat.begin()

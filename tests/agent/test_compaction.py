@@ -331,7 +331,7 @@ async def test_the_providers_block_goes_back_unchanged_and_others_get_its_text(c
     assert (cut.strategy, block["type"]) == ("provider", "compaction")
     assert chat.last.mentions("Never use tabs.", "Branch: main")
     await chat.send(*filler(6), "/compact", "hi", f"/model openai/mock api_base:{server.url} window:8192", "hi")
-    assert "compaction" not in json.dumps(chat.last.body)
+    assert block["signature"] not in json.dumps(chat.last.body)
     assert chat.last.mentions(block["content"])
     assert not server.refused
 

@@ -237,7 +237,7 @@ async def test_between_cuts_each_request_only_adds_to_the_one_before(chat, model
     await chat.open(model=model)
     await chat.read_files(40)
     pairs = zip(chat.requests, chat.requests[1:], strict=False)
-    changed = [b for a, b in pairs if stored_messages(b)[: len(a.messages)] != stored_messages(a)]
+    changed = [b for a, b in pairs if stored_messages(b)[: len(stored_messages(a))] != stored_messages(a)]
     assert 1 <= len(changed) <= len(chat.cuts) <= 5
     assert all(request.body["tools"] == chat.last.body["tools"] for request in chat.requests)
     assert sum(each.cached for each in chat.requests) > 0.8 * sum(each.tokens for each in chat.requests)

@@ -35,7 +35,7 @@ class Shell:
         except SystemExit as stop:
             status = stop.code
         done = Done(status, *self._capsys.readouterr())
-        assert "A fault in ctxchat" not in done.out + done.err
+        assert "a fault in ctxchat" not in (done.out + done.err).lower()
         return done
 
     def model(self, window=8192):

@@ -34,7 +34,7 @@ class Connection(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-        path = urlsplit(self.path).path
+        arrived, path = time.monotonic(), urlsplit(self.path).path
         protocol = next((name for ending, name in ROUTES.items() if path.endswith(ending)), None)
         if path.endswith(("/embeddings", "/api/embed")):
             self._embed(path, json.loads(raw))
@@ -44,6 +44,7 @@ class Connection(BaseHTTPRequestHandler):
             return
         try:
             request = read_request(protocol, self.path, self._headers(), json.loads(raw))
+            request.arrived = arrived
             outcome, fields = self.server.strict.decide(request)
         except Exception as error:  # a malformed request, or a test's own `respond` failing
             self.server.strict.crashes.append(error)
@@ -101,6 +102,8 @@ class Connection(BaseHTTPRequestHandler):
                 self._pause(answer)
             else:
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(frame), frame.encode("ascii")))
+                if answer.reply.pace:
+                    time.sleep(answer.reply.pace)
         self.wfile.write(b"0\r\n\r\n")
 
     def _pause(self, answer: wire.Answer) -> None:

@@ -18,6 +18,7 @@ class Request:
     messages: list[dict] = field(repr=False)
     tools: list[str]
     max_tokens: int | None
+    arrived: float = 0.0  # by time.monotonic
     tokens: int = 0
     cached: int = 0
     cache_written: int = 0

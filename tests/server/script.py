@@ -16,6 +16,7 @@ class Reply:
     finish: str | None = None  # in OpenAI's words, such as "length"
     usage: bool | int = True  # False sends none; a number is sent as the prompt's count
     delay: float = 0.0  # seconds before the first chunk
+    pace: float = 0.0  # seconds between chunks
     hold: threading.Event | None = None  # waited on after the text, before the calls and the end
     end: Literal["clean", "drop", "silent", "no_finish"] = "clean"
     interleave: bool = False  # fragments of the calls take turns

@@ -75,7 +75,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.composer = Composer(lambda: chat.folder, self._saved_inputs, inbox.take_back)
         self.transcript = Transcript(chat)
         self.finder = Finder(chat, self.transcript, self._found)
-        self.editing = False  # the running input asks for a text to change
+        self.expecting = False  # the running input is the one just sent, so its dialog cannot catch the user typing
         self._by_key: set[str] = set()
         self._attached: list[tuple[str, int | None]] = []
         self.panel = Panel(chat)
@@ -249,7 +249,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def _submit(self, text: str) -> None:
         at_once = self._chat.joined is not None and not self._inbox.busy  # else the user may be typing by then
-        self.editing = at_once and text.split()[:1] in (["/edit"], ["/rename"])
+        self.expecting = at_once
         self.save_draft()  # now, since the input may leave this session
         self._inbox.submit(text)
         self.draw_soon()

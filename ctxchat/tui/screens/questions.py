@@ -213,16 +213,17 @@ class Asker:
     """Answers the engine's questions by asking the user, one question at a time."""
 
     def __init__(
-        self, app: App[Any], composer: Composer, interrupt: Callable[[], None], editing: Callable[[], bool]
+        self, app: App[Any], composer: Composer, interrupt: Callable[[], None], expected: Callable[[], bool]
     ) -> None:
-        self._editing = editing
+        self._expected = expected
         self._app = app
         self._composer = composer
         self._interrupt = interrupt
         self._turn = asyncio.Lock()
 
     async def review(self, asked: Review) -> str | None:
-        return await self._ask(EditDialog(asked) if self._editing() else ReviewDialog(asked, self._composer))
+        editing = asked.editing and self._expected()
+        return await self._ask(EditDialog(asked) if editing else ReviewDialog(asked, self._composer))
 
     async def permit(self, asked: Permission) -> Verdict:
         verdict = await self._ask(PermissionDialog(asked, self._composer))

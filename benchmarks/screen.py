@@ -1,0 +1,138 @@
+"""How quickly the real program answers in a terminal, in short sessions and in very long ones."""
+
+import random
+import statistics
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+
+from benchmarks import text
+from benchmarks.figure import Figure
+from benchmarks.rig import rig
+from benchmarks.terminal import Terminal
+from ctxchat.core.entry import Assistant, Spend, User
+from ctxchat.core.model import Usage
+from tests.harness import SUMMARY, Driver, is_summary
+from tests.server import Reply
+
+WINDOW = 128_000
+RUNS = 5
+LAST = "QZXEND"
+_KEYS = "абвгдежзиклмнопрстуфхцчшщэюя"  # nothing else draws these
+
+
+async def run() -> AsyncIterator[Figure]:
+    with rig() as bench:
+        async with bench.user() as driver:
+            short, long = await _session(driver, 200), await _session(driver, 20_000)
+            await driver.close()
+            openings = [(_opening(driver, short), _opening(driver, long)) for _ in range(RUNS + 1)][1:]
+            for place, (what, unit, most) in enumerate(
+                [("drawn", "s", 1.5), ("meter ready", "s", 1.5), ("memory", "MB", 1.25)]
+            ):
+                small, large = (statistics.median(pair[side][place] for pair in openings) for side in (0, 1))
+                value = f"{large / small:.2f}× ({large:.2f} against {small:.2f} {unit})"
+                yield Figure(f"opening 20,000 against 200 messages, {what}", value, f"≤ {most}×", large <= most * small)
+            with Terminal(driver.home.data, "-r", long) as terminal:
+                terminal.sees("next request")
+                terminal.settle()
+                for figure in (*_sending(terminal, driver), *_typing(terminal, driver), _idle(terminal)):
+                    yield figure
+
+
+async def _session(driver: Driver, messages: int) -> str:
+    """As a user would have left it: with its bills, and compacted on the way."""
+    rng = random.Random(messages)
+    await driver.open(window=WINDOW)
+    driver.server.keep, session = 2, driver.chat.session
+    for turn in range(messages // 2):
+        driver.agent.say(User(text=text.prose(rng, 15)))
+        session.append(Spend(purpose="chat", model="openai/mock", usage=Usage(50_000, 100), reported=True, cost=None))
+        reply = text.prose(rng, 60) + (f"\n\n```python\n{text.code(rng, 1)}\n```" if turn % 5 == 0 else "")
+        session.append(Assistant(text=reply, model="openai/mock"))
+        if turn % 50 == 0:
+            await driver.agent.pipeline.make_room()
+    driver.server.script(LAST)
+    await driver.send("And now?")
+    driver.events.clear()
+    return driver.chat.session_id
+
+
+def _opening(driver: Driver, session: str) -> tuple[float, float, float]:
+    with Terminal(driver.home.data, "-r", session) as terminal:
+        drawn, ready = terminal.sees(LAST) - terminal.began, terminal.sees("next request") - terminal.began
+        terminal.rest(0.3)
+        return drawn, ready, terminal.megabytes()
+
+
+def _sending(terminal: Terminal, driver: Driver) -> list[Figure]:
+    rng, server, waits = random.Random(1), driver.server, []
+    for turn in range(23):
+        server.script(f"QZX{turn}Q")
+        terminal.type(text.prose(rng, 12))
+        terminal.rest(0.3)
+        pressed = terminal.type("\r")
+        terminal.sees(f"QZX{turn}Q")
+        waits.append((server.last_request.arrived - pressed) * 1000)
+        terminal.settle()
+    median = statistics.median(waits[3:])
+    value = f"{median:.0f} ms (worst {max(waits[3:]):.0f}; a request of {server.last_request.tokens:,} tokens)"
+    return [Figure("Enter to the request arriving, median", value, "≤ 30 ms", median <= 30)]
+
+
+def _typing(terminal: Terminal, driver: Driver) -> list[Figure]:
+    rng, server, gate = random.Random(2), driver.server, threading.Event()
+    reply = "\n\n".join(f"{text.prose(rng, 60)}\n\n```python\n{text.code(rng, 1)}\n```" for _ in range(150))
+    echoes = {}
+
+    server.script(Reply(reply, hold=gate, pace=0.002))
+    terminal.type("Write a lot.\r")
+    terminal.sees("Writing")
+    echoes["streaming"] = _echoes(terminal, lambda count: count < 300)
+    gate.set()
+    terminal.type("\x1b")
+    terminal.settle()
+
+    server.respond = lambda request: Reply(SUMMARY, delay=1) if is_summary(request) else None
+    echoes["compacting"] = []
+    for _ in range(4):
+        terminal.type("/compact\r")
+        began = time.monotonic()
+        echoes["compacting"] += _echoes(terminal, lambda _, began=began: time.monotonic() < began + 2.5)
+        terminal.settle()
+        terminal.type("/undo\r")
+        terminal.settle()
+
+    (big := driver.workspace / "big.log").write_text(text.log(rng, 150_000))
+    terminal.type(f"/attach {big}\r")
+    terminal.sees("goes with your next message")
+    server.script("QZXBIG")
+    terminal.type("Keep this.\r")
+    terminal.sees("QZXBIG")
+    echoes[f"indexing {big.stat().st_size / 1e6:.0f} MB"] = _echoes(terminal, lambda count: count < 100)
+    terminal.settle()
+    return [_percentile(doing, times) for doing, times in echoes.items()]
+
+
+def _echoes(terminal: Terminal, going_on: Callable[[int], bool]) -> list[float]:
+    times: list[float] = []
+    while going_on(len(times)):
+        key = _KEYS[len(times) % len(_KEYS)]
+        pressed = terminal.type(key)
+        times.append((terminal.sees(key) - pressed) * 1000)
+        terminal.type("\x7f")
+        terminal.rest(0.025)
+    return times
+
+
+def _percentile(doing: str, times: list[float]) -> Figure:
+    worst = statistics.quantiles(times, n=100, method="inclusive")[98]
+    value = f"{worst:.0f} ms (median {statistics.median(times):.0f}, of {len(times)} keys)"
+    return Figure(f"key echo while {doing}, 99th percentile", value, "≤ 30 ms", worst <= 30)
+
+
+def _idle(terminal: Terminal) -> Figure:
+    before = terminal.cpu()
+    terminal.rest(10)
+    share = (terminal.cpu() - before) / 10
+    return Figure("CPU when idle, worker included", f"{share:.1%}", "< 1%", share < 0.01)

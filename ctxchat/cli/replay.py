@@ -1,0 +1,122 @@
+"""`ctxchat replay`: compares context settings on recorded conversations."""
+
+import asyncio
+import json
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxchat.cli.stored import open_catalog
+from ctxchat.cli.wiring import load
+from ctxchat.config.home import Home
+from ctxchat.config.models import resolve_model
+from ctxchat.config.state import read_state
+from ctxchat.core.error import ChatError
+from ctxchat.core.model import Choice
+from ctxchat.core.session import Conversation
+from ctxchat.core.text import dollars, plural, printable, short_count
+from ctxchat.formats.importing import read_conversations
+from ctxchat.providers.client import Worker
+from ctxchat.providers.facts import describe
+from ctxchat.replay.compare import Trial, compare
+from ctxchat.replay.questions import read_questions
+from ctxchat.replay.recording import Recording
+from ctxchat.replay.report import Report
+from ctxchat.replay.tally import Tally
+from ctxchat.replay.variants import USUAL, grid
+from ctxchat.store.log import Log
+
+_REFERENCE = "anthropic/claude-sonnet-4-6"  # for its window and prices, where no model is chosen
+_LATEST = 10
+
+
+def main(arguments: Namespace) -> int:
+    return asyncio.run(_replay(Home.find(), arguments))
+
+
+async def _replay(home: Home, arguments: Namespace) -> int:
+    settings = load(home, arguments).settings
+    real = bool(arguments.summary_model or arguments.questions)
+    if arguments.summary_model:
+        settings = replace(settings, summary=replace(settings.summary, model=arguments.summary_model))
+    chosen = Choice(name) if (name := arguments.model or settings.model) else read_state(home).model
+    if chosen is None and arguments.questions:
+        raise ChatError("usage", "--questions needs a model to ask. Name one with --model.")
+    chosen = chosen or Choice(arguments.summary_model or _REFERENCE)
+    choice = Choice(chosen.name, arguments.api_base or chosen.api_base, arguments.window or chosen.window)
+    model = await describe(resolve_model(settings, choice))
+    questions = read_questions(Path(arguments.questions).expanduser()) if arguments.questions else []
+    variants = grid(arguments.grid, settings) if arguments.grid else USUAL
+    conversations = _conversations(home, arguments)
+    groups = [conversations] if arguments.join else [[each] for each in conversations]
+    if not (recordings := [each for each in map(Recording.of, groups) if each.steps]):
+        raise ChatError("usage", "There is no reply to play back. Name a file to import, or a session's id.")
+    if questions and len(recordings) > 1:
+        raise ChatError("usage", f"--questions is for one conversation, and there are {len(recordings)}. Add --join.")
+    trial = Trial(recordings, variants, settings, replace(choice, window=model.window), questions)
+    tallies = await compare(trial, None, _Progress())
+    if real:
+        if not _agreed(trial, tallies, arguments.yes):
+            return 1
+        with closing(Worker(home.logs / "worker.log")) as worker:
+            tallies = await compare(trial, worker, _Progress())
+    report = Report(trial, model, tallies, real)
+    print(json.dumps(report.json()) if arguments.json else printable(report.text()))
+    return 0
+
+
+def _conversations(home: Home, arguments: Namespace) -> list[Conversation]:
+    """From files and session ids. With none named, the latest sessions."""
+    found: list[Conversation] = []
+    with closing((catalog := open_catalog(home)).database):
+        names = [
+            *arguments.files,
+            *filter(None, [arguments.resume]),
+            *([catalog.latest().id] if arguments.latest else []),
+        ]
+        for name in names or [each.id for each in catalog.search()[:_LATEST]]:
+            if (path := Path(name).expanduser()).exists() or not name.isalnum():
+                found += read_conversations(path)
+            else:
+                record = catalog.find(name)
+                found.append(Conversation(record.title, tuple(Log(catalog.database, record.key).forwards())))
+    return found
+
+
+def _agreed(trial: Trial, tallies: Sequence[Tally], yes: bool) -> bool:
+    work = plural(sum(each.summaries for each in tallies), "real compaction")
+    if trial.questions:
+        work += f" and up to {plural(len(trial.questions) * len(tallies), 'answer')}"
+    cost = sum(each.summary_cost + each.question_cost for each in tallies)
+    size = sum(each.before for each in tallies if each.summaries) + sum(
+        len(trial.questions) * each.peak for each in tallies
+    )
+    price = f"about {dollars(cost)}" if cost else f"up to about {short_count(size)} tokens, at no known price"
+    print(f"This needs {work}: {price}.", file=sys.stderr)
+    if yes:
+        return True
+    if not sys.stdin.isatty():
+        raise ChatError("usage", "Nothing was sent. Add --yes to go ahead.")
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+class _Progress:
+    """Silent for a short run. On a terminal it is one line, and in a log a line every ten seconds."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._due = time.monotonic() + (1 if self._live else 10)
+
+    def __call__(self, share: float, name: str) -> None:
+        if self._live and share == 1:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        elif time.monotonic() >= self._due:
+            self._due = time.monotonic() + (0.1 if self._live else 10)
+            line = printable(f"{share:4.0%} replaying: {name}")
+            print(f"\r\x1b[K{line}" if self._live else f"{line}\n", end="", file=sys.stderr, flush=True)

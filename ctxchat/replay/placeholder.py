@@ -1,0 +1,19 @@
+"""Stands in for a summariser, at no cost."""
+
+import re
+from collections.abc import Callable
+
+from ctxchat.core.model import Call, Completion, Delta
+
+_USUAL_WORDS = 400
+_CHARACTERS_A_WORD = 40  # of the input: a summary is seldom more than an eighth of it
+
+
+class Placeholder:
+    """Its summaries have the size that was asked for, and say nothing."""
+
+    async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
+        request = str(call.messages[-1]["content"])
+        asked = re.findall(r"at most (\d+) words", request[-2000:])
+        words = min(int(asked[-1]) if asked else _USUAL_WORDS, len(request) // _CHARACTERS_A_WORD)
+        return Completion("## Placeholder\n" + "summary " * max(words * 4 // 3, 4))

@@ -1,0 +1,147 @@
+"""Plays one recording through the real engine, and takes the measure of each request."""
+
+import time
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from ctxchat.agent.turn import Agent
+from ctxchat.context.projector import Request
+from ctxchat.core.entry import Assistant, Compaction, Cut, Rewind, Spend, System, User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event, Failed, Logged, Requested
+from ctxchat.core.model import Usage
+from ctxchat.core.passage import full_text
+from ctxchat.replay.questions import Question
+from ctxchat.replay.recording import Recording, Step
+from ctxchat.replay.tally import Tally
+
+# For the estimate of waiting, where no real model sets the pace.
+READS, WRITES, USER_PAUSE = 5000, 50, 10  # tokens a second, tokens a second, seconds
+_SHORTEST_CACHED = 1024
+
+
+class Player:
+    def __init__(self, agent: Agent, tally: Tally, *, cuts: bool, real: bool, background: bool) -> None:
+        self._agent, self._engine, self._tally = agent, agent.engine, tally
+        self._cuts, self._real, self._background = cuts, real, background
+        self._keys: list[str] = []  # of the previous request's pieces
+        self._clock = 0.0  # seconds that the conversation would have taken so far
+        self._timeline: list[tuple[float, int]] = []  # the clock and the size, since the last cut
+        self._summarising = self._asked_at = 0.0
+        self._failure: ChatError | None = None
+        self.sizes: list[int] = []
+        agent.engine.services.listeners.append(self._hear)
+
+    async def play(self, recording: Recording, on_step: Callable[[], None]) -> None:
+        session = self._engine.session
+        if recording.system is not None:
+            session.append(System(text=recording.system))
+        for step in recording.steps:
+            for user in step.inputs:
+                self._agent.say(user)
+            self._measure(await self._request(step), step)
+            reply = session.append(step.reply)
+            for result in step.results:
+                session.append(replace(result, reply=reply.id))
+            if self._cuts:
+                await self._agent.pipeline.offload_arrivals()
+            while session.log.index_more():
+                pass
+            on_step()
+        self._engine.asides = []
+
+    def price_questions(self, count: int) -> None:
+        """As if none of the request were cached."""
+        prices, engine = self._engine.speaker.model.prices, self._engine
+        self._tally.question_cost += count * prices.cost(Usage(engine.tokens + 500, 100)) if prices else 0
+
+    async def ask(self, questions: Sequence[Question], on_step: Callable[[], None]) -> None:
+        """Each is taken back afterwards, so that no answer helps with the next."""
+        agent, session = self._agent, self._engine.session
+        # Else every question that tips the request over its trigger would pay for the same summary.
+        await agent.pipeline.make_room()
+        self._engine.services.listeners[:] = [self._hear_answers]
+        self._engine.configure([tool for name, tool in self._engine.tools.items() if name in ("recall", "read_stored")])
+        for question in questions:
+            asked = agent.say(User(text=question.question))
+            await agent.answer()
+            if self._failure:
+                raise self._failure
+            last = session.view.last.head if session.view.last else None
+            self._tally.asked += 1
+            self._tally.right += isinstance(last, Assistant) and question.is_answered_by(last.text)
+            session.append(Rewind(to=asked.id))
+            on_step()
+
+    async def _request(self, step: Step) -> Request:
+        if self._cuts:
+            try:
+                await self._agent.pipeline.make_room()
+            except ChatError as error:
+                if error.kind != "too_big":
+                    raise
+        if step.inputs:
+            await self._agent.bring_back()
+        return self._agent.panel.request() if self._cuts else self._engine.projector.request(self._engine.view)
+
+    def _measure(self, request: Request, step: Step) -> None:
+        engine, tally, model = self._engine, self._tally, self._engine.speaker.model
+        pairs = zip(request.pieces, self._keys, strict=False)
+        cached = engine.meter.size([piece for piece, _ in takewhile(lambda pair: pair[0].key == pair[1], pairs)])
+        cached = min(cached, request.tokens) if cached >= _SHORTEST_CACHED else 0
+        tail = request.tokens - engine.tokens
+        written = max(request.tokens - cached - tail, 0) if model.claude and request.tokens >= _SHORTEST_CACHED else 0
+        usage = Usage(request.tokens, engine.meter.text(full_text(step.reply)), cached, written)
+        self._keys = [piece.key for piece in engine.projector.pieces(engine.view)]
+        engine.meter.observe(request.pieces, request.tokens)  # as a provider's count would, it ends the meter's doubt
+        text = "\n".join(piece.text for piece in request.pieces)
+        tally.requests += 1
+        tally.sent += usage.input
+        tally.cached += usage.cached
+        tally.peak = max(tally.peak, usage.input)
+        tally.too_big += usage.input - tail > engine.budget.tokens
+        tally.pay(model.prices.cost(usage) if model.prices else None)
+        tally.details_used += len(step.used)
+        tally.details_present += sum(detail in text for detail in step.used)
+        tally.rules_given += len(step.rules)
+        tally.rules_present += sum(rule in text for rule in step.rules)
+        self.sizes.append(usage.input)
+        self._clock += usage.output / WRITES + USER_PAUSE * bool(step.inputs)
+        self._timeline.append((self._clock, usage.input - tail))
+
+    def _hear(self, event: Event) -> None:
+        tally = self._tally
+        match event:
+            case Requested():
+                self._asked_at = time.monotonic()
+            case Logged(Spend(usage=usage, cost=cost)):
+                tally.sent += usage.input
+                tally.summary_cost += cost or 0
+                tally.pay(cost)
+                estimate = usage.input / READS + usage.output / WRITES
+                self._summarising += time.monotonic() - self._asked_at if self._real else estimate
+            case Logged(cut) if isinstance(cut, Cut):
+                tally.cuts, tally.before, tally.after = (
+                    tally.cuts + 1,
+                    tally.before + cut.before,
+                    tally.after + cut.after,
+                )
+                if isinstance(cut, Compaction):
+                    tally.summaries += cut.strategy in ("summary", "provider")
+                    tally.wait += max(self._summarising - self._lead(), 0)
+                    self._summarising, self._timeline = 0, []
+
+    def _hear_answers(self, event: Event) -> None:
+        if isinstance(event, Failed) and event.kind != "server":  # an empty reply is just a wrong answer
+            self._failure = ChatError(event.kind, event.text)
+
+    def _lead(self) -> float:
+        """How long a summary in the background could have run unnoticed, at the pace since the last compaction."""
+        budget = self._engine.budget
+        if not self._background or len(self._timeline) < 2:
+            return 0
+        (began, small), (now, large) = self._timeline[0], self._timeline[-1]
+        stretch = budget.tokens - 0.9 * (budget.trigger.tokens or large)
+        return stretch * (now - began) / (large - small) if large > small else 0

@@ -1,0 +1,65 @@
+"""The settings that a replay compares."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from ctxchat.config.load import with_setting
+from ctxchat.config.settings import Settings
+from ctxchat.core.error import ChatError
+
+_MOST = 64
+_NO_CLEARING = ("clear.trigger=[]", "arguments.trigger=[]")
+_NO_RECALL = "recall.auto=false"
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    name: str
+    changes: tuple[str, ...]  # each as --set takes it
+    cuts: bool = True  # False sends everything, as if the window had no end
+
+    def over(self, settings: Settings) -> Settings:
+        return reduce(with_setting, self.changes, settings)
+
+
+USUAL = (
+    Variant("no cuts", ("context.strategy=off", _NO_RECALL), cuts=False),
+    Variant("window", ("context.strategy=window", *_NO_CLEARING, _NO_RECALL)),
+    Variant("clearing", ("context.strategy=off", _NO_RECALL)),
+    Variant("summary", ("context.strategy=summary", *_NO_CLEARING, _NO_RECALL)),
+    Variant("whole pipeline", ("context.strategy=summary",)),
+)
+
+
+def grid(axes: Sequence[str], settings: Settings) -> list[Variant]:
+    """Every combination of axes such as "context.trigger=60%,80%"."""
+    choices = []
+    for axis in axes:
+        key, equals, values = axis.partition("=")
+        if not equals or not values.strip():
+            raise ChatError("usage", "--grid takes a setting and its values, such as context.trigger=60%,80%")
+        choices.append([f"{key.strip()}={value.strip()}" for value in _split(values)])
+    combinations = list(itertools.islice(itertools.product(*choices), _MOST + 1))
+    if len(combinations) > _MOST:
+        raise ChatError("usage", f"That grid has more than {_MOST} combinations. Take fewer values.")
+    variants = [
+        Variant(" ".join(each.removeprefix("context.") for each in changes), changes) for changes in combinations
+    ]
+    for variant in variants:
+        variant.over(settings)  # a wrong value is refused before the first run
+    return variants
+
+
+def _split(values: str) -> list[str]:
+    """At commas, but not those in a list or in a number such as 90,000."""
+    parts = [""]
+    for at, character in enumerate(values):
+        after = values[at + 1 : at + 5]
+        thousands = values[at - 1 : at].isdigit() and after[:3] == "000" and not after[3:].isdigit()
+        if character == "," and parts[-1].count("[") == parts[-1].count("]") and not thousands:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part for part in parts if part.strip()]

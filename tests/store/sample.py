@@ -1,0 +1,71 @@
+"""`python -m tests.store.sample` writes a sample database of the present format, and what must be read from it."""
+
+import asyncio
+import base64
+import json
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.rig import rig
+from ctxchat.store.log import Log
+from ctxchat.store.memories import Memories
+from ctxchat.store.schema import MIGRATIONS
+from tests.agent.test_requests import PNG
+from tests.harness import filler, prose, reads
+from tests.server import Reply
+
+FOLDER = Path(__file__).with_name("samples")
+
+
+def contents(catalog):
+    """Everything that a user stored, as plain values."""
+    sessions = {}
+    for (name,) in catalog.database.read("SELECT id FROM sessions"):
+        record = catalog.find(name)
+        entries = list(Log(catalog.database, record.key).forwards())
+        sessions[name] = {"title": record.title, "choice": record.choice, "entries": entries}
+    stored = {"sessions": sessions, "memories": Memories(catalog.database).visible("/workspace")}
+    return json.loads(msgspec.json.encode(stored))
+
+
+async def converse(chat):
+    """Leaves one entry of every kind."""
+    await chat.open(model="anthropic/claude-sonnet-4-6")
+    (chat.workspace / "dot.png").write_bytes(base64.b64decode(PNG))
+    (chat.workspace / "ci.log").write_text(prose(1200))
+    await chat.attach("café.txt", "白鹭住在船屋后面。")
+    await chat.send("Never use tabs. The heron is in @dot.png", "/pin port 8443", "/pin gone", "/unpin 2")
+    calls = [("notes", {"text": "[ ] feed the heron"}), ("delegate", {"task": "Count herons."})]
+    chat.server.script(Reply(calls=calls, reasoning="Hm.", signed=True), "One.", reads("ci.log"), "Done.")
+    await chat.send("Plan it.")
+    await chat.read_files(1)
+    await chat.send("/clear-tools keep:0", f"/restore e{chat.cuts[-1].stubs[-1].entry}", "/retry", *filler(3))
+    await chat.send("/compact", "/undo", "/compact focus:herons", "/summary The user keeps a heron.")
+    await chat.send("/memory add I like tea.", "/memory add workspace: Tests run with tox.")
+    assert not chat.errors, chat.errors
+    chat.chat.save_draft("half a thought")
+
+
+async def main():
+    path = FOLDER / f"format-{len(MIGRATIONS)}.db"
+    if path.exists():
+        sys.exit(f"{path} exists, and a released sample never changes.")
+    with rig() as bench:
+        async with bench.user() as chat:
+            await converse(chat)
+            catalog = chat.chat.services.catalog
+            catalog.database.write("UPDATE sessions SET workspace = '/workspace'")
+            catalog.database.write("UPDATE memories SET workspace = '/workspace' WHERE workspace IS NOT NULL")
+            FOLDER.mkdir(exist_ok=True)
+            catalog.database.write("VACUUM INTO ?", str(path))
+            path.with_suffix(".json").write_text(json.dumps(contents(catalog), indent=1, ensure_ascii=False), "utf-8")
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

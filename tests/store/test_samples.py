@@ -1,0 +1,45 @@
+"""What any release stored opens whole."""
+
+import json
+import shutil
+from typing import get_args
+
+import pytest
+
+from ctxchat.core.entry import Entry
+from ctxchat.store.schema import MIGRATIONS
+from tests.store.sample import FOLDER, contents
+
+
+def within(old, new):
+    """A later release may add fields, and may lose none."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(within, old, new))
+    return old == new
+
+
+@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+async def test_each_formats_sample_opens_whole_and_goes_on(chat, home, server, version):
+    home.data.mkdir()
+    shutil.copy(FOLDER / f"format-{version}.db", home.data / "ctxchat.db")
+    await chat.open("-c")
+    assert within(
+        json.loads((FOLDER / f"format-{version}.json").read_text("utf-8")), contents(chat.chat.services.catalog)
+    )
+    assert chat.chat.draft == "half a thought"
+    assert [each.id for each in chat.chat.sessions("船屋")] == [chat.chat.session_id]
+    await chat.send("hi")
+    assert chat.last.mentions(
+        "Never use tabs.", "port 8443", "feed the heron", "The user keeps a heron.", "I like tea."
+    )
+    await chat.send("/undo", "hi")
+    assert chat.last.mentions("白鹭住在船屋后面。", "file0mark")
+    assert not server.refused
+
+
+def test_the_latest_sample_has_every_kind_of_entry():
+    sessions = json.loads((FOLDER / f"format-{len(MIGRATIONS)}.json").read_text("utf-8"))["sessions"].values()
+    kinds = {entry["kind"] for session in sessions for entry in session["entries"]}
+    assert kinds == {kind.__name__.lower() for kind in get_args(Entry)}
