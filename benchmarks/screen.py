@@ -15,8 +15,8 @@ from ctxchat.core.model import Usage
 from tests.harness import SUMMARY, Driver, is_summary
 from tests.server import Reply
 
-WINDOW = 128_000
-RUNS = 5
+WINDOW, SMALLER = 128_000, 32_000
+RUNS = 3
 LAST = "QZXEND"
 _KEYS = "абвгдежзиклмнопрстуфхцчшщэюя"  # nothing else draws these
 
@@ -24,6 +24,7 @@ _KEYS = "абвгдежзиклмнопрстуфхцчшщэюя"  # nothing el
 async def run() -> AsyncIterator[Figure]:
     with rig() as bench:
         async with bench.user() as driver:
+            smaller = await _session(driver, 20_000, SMALLER)
             short, long = await _session(driver, 200), await _session(driver, 20_000)
             await driver.close()
             openings = [(_opening(driver, short), _opening(driver, long)) for _ in range(RUNS + 1)][1:]
@@ -36,21 +37,25 @@ async def run() -> AsyncIterator[Figure]:
             with Terminal(driver.home.data, "-r", long) as terminal:
                 terminal.sees("next request")
                 terminal.settle()
-                for figure in (*_sending(terminal, driver), *_typing(terminal, driver), _idle(terminal)):
+                for figure in (_sending(terminal, driver, WINDOW), *_typing(terminal, driver), _idle(terminal)):
                     yield figure
+            with Terminal(driver.home.data, "-r", smaller) as terminal:
+                terminal.sees("next request")
+                terminal.settle()
+                yield _sending(terminal, driver, SMALLER)
 
 
-async def _session(driver: Driver, messages: int) -> str:
+async def _session(driver: Driver, messages: int, window: int = WINDOW) -> str:
     """As a user would have left it: with its bills, and compacted on the way."""
     rng = random.Random(messages)
-    await driver.open(window=WINDOW)
-    driver.server.keep, session = 2, driver.chat.session
+    await driver.open(window=window)
+    driver.server.keep, session = 4, driver.chat.session
     for turn in range(messages // 2):
         driver.agent.say(User(text=text.prose(rng, 15)))
         session.append(Spend(purpose="chat", model="openai/mock", usage=Usage(50_000, 100), reported=True, cost=None))
         reply = text.prose(rng, 60) + (f"\n\n```python\n{text.code(rng, 1)}\n```" if turn % 5 == 0 else "")
         session.append(Assistant(text=reply, model="openai/mock"))
-        if turn % 50 == 0:
+        if turn % 20 == 0:
             await driver.agent.pipeline.make_room()
     driver.server.script(LAST)
     await driver.send("And now?")
@@ -65,19 +70,22 @@ def _opening(driver: Driver, session: str) -> tuple[float, float, float]:
         return drawn, ready, terminal.megabytes()
 
 
-def _sending(terminal: Terminal, driver: Driver) -> list[Figure]:
+def _sending(terminal: Terminal, driver: Driver, window: int) -> Figure:
     rng, server, waits = random.Random(1), driver.server, []
-    for turn in range(23):
+    for turn in range(18):
         server.script(f"QZX{turn}Q")
         terminal.type(text.prose(rng, 12))
         terminal.rest(0.3)
         pressed = terminal.type("\r")
         terminal.sees(f"QZX{turn}Q")
-        waits.append((server.last_request.arrived - pressed) * 1000)
+        request = driver.last
+        waits.append((request.arrived - pressed) * 1000)
         terminal.settle()
     median = statistics.median(waits[3:])
-    value = f"{median:.0f} ms (worst {max(waits[3:]):.0f}; a request of {server.last_request.tokens:,} tokens)"
-    return [Figure("Enter to the request arriving, median", value, "≤ 30 ms", median <= 30)]
+    value = (
+        f"{median:.0f} ms (worst {max(waits[3:]):.0f}; {len(request.messages):,} messages, {request.tokens:,} tokens)"
+    )
+    return Figure(f"Enter to the request, window of {window:,}", value, "≤ 30 ms", median <= 30)
 
 
 def _typing(terminal: Terminal, driver: Driver) -> list[Figure]:

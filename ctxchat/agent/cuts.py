@@ -1,5 +1,6 @@
 """Carries out cuts. The user's commands, the automatic triggers and the model's own request all end here."""
 
+import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TypeVar
@@ -73,7 +74,7 @@ class Cutter:
     async def slide(self, split: Split, order: Order) -> Compaction:
         engine = self.engine
         await run_hook(engine, "before_compact", split, strategy="window", focus="", automatic=order.automatic)
-        cut = compact.slid(engine.projector, engine.view, split)
+        cut = await asyncio.to_thread(compact.slid, engine.projector, engine.view, split)
         return self.commit(await self._with_hook(cut, split, order), automatic=order.automatic)
 
     async def summarise(
@@ -89,7 +90,8 @@ class Cutter:
             summary = ready or await write_summary(engine, view, split, order.focus, lambda text: emit(Activity(text)))
         finally:
             emit(Activity(""))
-        cut = self._weighed(compact.summarised(engine.projector, view, split, summary, order.focus), view)
+        cut = await asyncio.to_thread(compact.summarised, engine.projector, view, split, summary, order.focus)
+        cut = self._weighed(cut, view)
         by_count = order.automatic and engine.trigger.messages is not None
         if cut.after >= cut.before and not by_count and not order.everything:
             raise ChatError("summary", "The summary was unusable: it was no shorter than what it would replace.")

@@ -17,6 +17,7 @@ from ctxchat.context.budget import Budget, Threshold
 from ctxchat.context.meter import Meter, Readings
 from ctxchat.context.piece import Piece
 from ctxchat.context.projector import Projector
+from ctxchat.context.rules import wordings
 from ctxchat.context.view import View
 from ctxchat.context.warner import Use
 from ctxchat.core.entry import Spend
@@ -105,6 +106,7 @@ class Engine:
 
     async def warm(self, view: View | None = None) -> None:
         """Count what has not been counted, off the event loop: an imported history can be long."""
+        await asyncio.to_thread(wordings)
         await asyncio.to_thread(self.meter.prepare, self.projector.pieces(view or self.view))
 
     async def writer(self) -> Speaker:

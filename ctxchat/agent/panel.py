@@ -105,7 +105,8 @@ class Panel:
         """What each command would free."""
         engine, cutter = self._engine, self._cutter
         state = engine.projector.weigh(engine.view)
-        if self._frees is None or self._frees[0] is not state:
+        roughly = state.tokens * 100 // engine.budget.tokens, engine.budget, engine.view.compaction
+        if self._frees is None or self._frees[0] != roughly:
             shrinker, split = cutter.shrinker, cutter.plan()
             summary = 0 if engine.budget.strategy == "window" or not split else min(split.room, split.tokens // 3)
             gains = {
@@ -113,5 +114,5 @@ class Panel:
                 "/clear-tools": shrinker.frees(shrinker.clear(engine.budget.clear_keep)),
                 "/offload": shrinker.frees(shrinker.large()),
             }
-            self._frees = state, {name: gain for name, gain in gains.items() if gain >= state.tokens // 50}
+            self._frees = roughly, {name: gain for name, gain in gains.items() if gain >= state.tokens // 50}
         return self._frees[1]

@@ -1,8 +1,11 @@
 """An open session: its log on disk and its view in memory, kept in step."""
 
+import asyncio
+import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import TypeVar
@@ -42,6 +45,7 @@ from ctxchat.core.passage import full_text
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import one_line, plural
 from ctxchat.store.catalog import Record
+from ctxchat.store.database import Database
 from ctxchat.store.files import write_private
 from ctxchat.store.lock import SessionLock
 from ctxchat.store.log import Log
@@ -169,6 +173,23 @@ class Session:
 
     def conversation(self) -> Conversation:
         return Conversation(self.record.title, tuple(self.log.forwards()))
+
+    async def index_while(self, idle: Callable[[], bool]) -> None:
+        """Work off the index's backlog, on a thread and a connection of its own."""
+        if not (self.writable and self.log.has_backlog):
+            return
+        folder, key, stop = self._catalog.database.folder, self.record.key, threading.Event()
+
+        def work() -> None:
+            with closing(Database(folder)) as database:
+                log = Log(database, key)
+                while idle() and log.index_more() and not stop.wait(0.002):  # the pause lets other writers in
+                    pass
+
+        try:
+            await asyncio.to_thread(work)
+        finally:
+            stop.set()
 
     def report_damage(self) -> None:
         if len(self.log.damaged) > self._reported:

@@ -1,5 +1,6 @@
 """Has a model write the summary, in as many requests as its window needs."""
 
+import asyncio
 import math
 from collections.abc import Callable
 from itertools import count
@@ -74,7 +75,7 @@ async def write_summary(
     if not custom or "{focus}" not in custom:
         template += "" if "{focus}" in template else "\n{focus}"
         focus = focus and f"\nGive most of the room to this topic: {focus}\n"
-    blocks = quote_units(split.leaving, engine.budget.tokens // 2, engine.meter.text)
+    blocks = await asyncio.to_thread(quote_units, split.leaving, engine.budget.tokens // 2, engine.meter.text)
     whole, text, quotes, overflows = sum(map(len, blocks)) or 1, view.summary, Quotes(), 0
     for number in count(1):
         size = min(split.asked, scribe.speaker.model.window // 6, scribe.reserve * 2 // 3)
@@ -87,7 +88,7 @@ async def write_summary(
             raise ChatError(
                 "summary", f"The window of {scribe.speaker.model.spec.id} is too small for the summary prompt."
             )
-        piece, rest = take(blocks, room, scribe.speaker.meter.ceiling)
+        piece, rest = await asyncio.to_thread(take, blocks, room, scribe.speaker.meter.ceiling)
         if progress:
             done = 1 - sum(map(len, blocks)) / whole
             progress(f"Summarising, {max(done, 0):.0%} done" if rest or number > 1 else "Summarising")

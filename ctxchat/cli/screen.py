@@ -1,5 +1,6 @@
 """`ctxchat`: the chat on the screen."""
 
+import gc
 import sys
 from argparse import Namespace
 from contextlib import closing
@@ -15,6 +16,7 @@ def main(arguments: Namespace) -> int:
     home = Home.find()
     with closing(Worker(home.logs / "worker.log")) as worker:
         worker.start()  # first, so that litellm loads while the screen does
+        gc.disable()  # imports make many objects and no garbage
         from ctxchat.cli.wiring import open_chat
         from ctxchat.commands.inbox import Inbox
 
@@ -22,6 +24,9 @@ def main(arguments: Namespace) -> int:
         from ctxchat.tui.app import ChatApp
 
         app = ChatApp(chat, Inbox(chat), pick=arguments.resume == "")
+        gc.freeze()  # nor need later collections, which hold up keys, look at them again
+        gc.enable()
+        sys.setswitchinterval(0.001)  # work on other threads must not hold up a key for long
         app.run()
     if chat.session.record.key:
         print(f"Saved. To go on: ctxchat -r {chat.session_id}")

@@ -118,8 +118,7 @@ class Inbox:
         if agent := self._chat.joined:
             await agent.pipeline.between_turns()
             agent.panel.announce()
-        while not self._queue and self._chat.session.log.index_more():
-            await asyncio.sleep(0.002)
+        await self._chat.session.index_while(lambda: not self._queue)
         if agent := self._chat.joined:
             agent.recaller.catch_up()
 

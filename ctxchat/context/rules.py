@@ -7,6 +7,7 @@ in any language, which count only if the user really typed them.
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from ctxchat.core.entry import User
 from ctxchat.core.words import key_words
@@ -91,7 +92,6 @@ _WORDINGS = [
     rf"{_WORK}.{{0,12}}{_DUTY}(?!的|人)",
     r"^(?:请你?|你)?(?:始终|一直|只|都)?(?:用|使用).{1,8}(?:回答|回复|交流|作答)",
 ]
-_RULE = re.compile("|".join(f"(?:{wording})" for wording in _WORDINGS))
 _REVOKING = re.compile(
     r"(?<!n't )(?<!not )(?<!never )\b(?:forget|ignore|disregard|scrap|drop|cancel|lift|remove|undo)\b.*\b(?:rule|instruction|restriction|what i said|i told you)"
     r"|(?<!n't )(?<!not )(?<!never )\b(?:forget|never mind) (?:about|the|that)\b|\bi take (?:that |it )?back\b|\bchanged my mind\b"
@@ -143,10 +143,16 @@ def update_rules(
     return tuple(found)
 
 
+@cache
+def wordings() -> re.Pattern[str]:
+    """Compiling them takes a tenth of a start-up, so it waits until the screen is up."""
+    return re.compile("|".join(f"(?:{wording})" for wording in _WORDINGS))
+
+
 def is_rule(sentence: str) -> bool:
     # Some wordings take more than linear time in a sentence, so no long one may reach them.
     plain = _plain(sentence) if len(sentence) <= _LONGEST else ""
-    return not _is_question(plain) and bool(_RULE.search(plain))
+    return not _is_question(plain) and bool(wordings().search(plain))
 
 
 def _sentences(text: str, everything: bool) -> list[tuple[str, bool]]:

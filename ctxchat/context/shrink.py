@@ -1,6 +1,7 @@
 """Plans the cuts that lose nothing: an item gives way to a stub that names its handle."""
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 from ctxchat.context import stubs
 from ctxchat.context.projector import Projector
@@ -19,10 +20,11 @@ class Shrinker:
         self._projector, self._view, self._budget = projector, view, projector.budget
         self._weigh = projector.meter.text
         self._tokens = projector.weigh(view).tokens
-        self._sizes: dict[int, int] = {}
-        for piece in projector.pieces(view):
-            if piece.message and piece.entry is not None:
-                self._sizes[piece.entry] = projector.meter.tokens(piece)
+
+    @cached_property
+    def _sizes(self) -> dict[int, int]:
+        pieces, tokens = self._projector.pieces(self._view), self._projector.meter.tokens
+        return {piece.entry: tokens(piece) for piece in pieces if piece.message and piece.entry is not None}
 
     def arrivals(self) -> Shrink | None:
         """Offload the large results that have just come in."""
@@ -47,12 +49,15 @@ class Shrinker:
         budget, weights = self._budget, self._projector.weigh(self._view).units
         if not budget.arguments_trigger.reached(self._tokens, self._view.count):
             return None
-        old, tokens, messages = [], 0, 0
-        for unit in reversed(self._view.units.values()):
-            tokens, messages = tokens + weights.get(unit.id, 0), messages + len(unit.messages)
-            if not budget.arguments_keep.allows(tokens, messages) and unit is not self._view.unseen:
-                old.append(unit)
-        plan = self._shorten(reversed(old), budget.arguments_max_chars, _WRITING)
+        old, tokens, messages, unseen = list(self._view.units.values()), 0, 0, self._view.unseen
+        while old:
+            tokens, messages = tokens + weights.get(old[-1].id, 0), messages + len(old[-1].messages)
+            if not budget.arguments_keep.allows(tokens, messages):
+                break
+            old.pop()
+        plan = self._shorten(
+            (unit for unit in old if unit.results and unit is not unseen), budget.arguments_max_chars, _WRITING
+        )
         return plan if self.frees(plan) >= self._tokens * _WORTH / 2 else None
 
     def batch(self, *, early: bool = False) -> list[Shrink]:
@@ -61,12 +66,12 @@ class Shrinker:
         trigger = self._budget.clear_trigger
         if not (trigger.reached(self._tokens, view.count) or (early and (trigger.tokens or trigger.messages))):
             return []
-        answering = view.open_input
+        answering, sizes = view.open_input, self._projector.weigh(view).units
+        large = (view.units[unit] for unit, size in sizes.items() if size > self._budget.offload_over)
         pastes = [
             unit.head
-            for unit in view.units.values()
+            for unit in large
             if isinstance(unit.head, User) and unit.head is not answering and not unit.stub(unit.head)
-            if self._size(unit.head) > self._budget.offload_over
         ]
         plans = [
             plan for plan in (self.clear(self._budget.clear_keep, spare_unseen=True), self._offload(pastes)) if plan

@@ -48,17 +48,20 @@ def _load(name: str) -> Counter:
 
 def _encoding(name: str) -> Counter:
     import tiktoken
+    from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
 
     # This variable is tiktoken's only way to be told of local files. Tools that we run must not inherit it.
     before = os.environ.get("TIKTOKEN_CACHE_DIR")
     os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils" / "tokenizers")
     try:
-        encoding = tiktoken.get_encoding(name)
+        parts = ENCODING_CONSTRUCTORS[name]()
     finally:
         if before is None:
             del os.environ["TIKTOKEN_CACHE_DIR"]
         else:
             os.environ["TIKTOKEN_CACHE_DIR"] = before
+    encoding = tiktoken.Encoding(**parts)
+    parts["mergeable_ranks"].clear()  # 20 MB that counting never reads: the native side has its own copy
     return lambda text: len(encoding.encode_ordinary(text))
 
 

@@ -102,7 +102,7 @@ class Catalog:
         if match:
             sql = f"SELECT rowid >> {SESSION_BITS}, max(rowid) FROM passages WHERE passages MATCH ? GROUP BY 1"
             places = dict(self.database.read(sql, match))
-        found = []
+        found: list[SessionInfo] = []
         sql = f"SELECT key, {_INFO} FROM sessions WHERE parent IS NULL ORDER BY updated DESC, key DESC"
         for key, *fields in self.database.read(sql):
             info, excerpt = SessionInfo(*fields), ""

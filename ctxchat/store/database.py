@@ -15,6 +15,8 @@ _PATIENCE = 15  # seconds to wait for another instance's write
 
 
 class Database:
+    """One connection, for one thread at a time."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / "ctxchat.db"
@@ -24,7 +26,9 @@ class Database:
             if not self.path.exists():
                 # SQLite gives its side files the mode of this one.
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-            self._connection = sqlite3.connect(self._address(), timeout=_PATIENCE, isolation_level=None, uri=True)
+            self._connection = sqlite3.connect(
+                self._address(), timeout=_PATIENCE, isolation_level=None, uri=True, check_same_thread=False
+            )
             self._connection.text_factory = lambda data: data.decode("utf-8", "replace")
             try:
                 self._set_up()

@@ -46,6 +46,10 @@ class Log:
                 self.session,
             )
 
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._database.read("SELECT 1 FROM backlog WHERE session = ? LIMIT 1", self.session))
+
     def index_more(self) -> bool:
         """Do a little of the index's backlog. False when there is none."""
         rows = self._database.read("SELECT entry, next FROM backlog WHERE session = ? LIMIT 1", self.session)
