@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.harness import SUMMARY, filler, summarise
 
 ROOT = Path(__file__).parent.parent
-THEMES = "from ctxchat.tui import app, theme; import ctxchat, pathlib; print(ctxchat.__file__, (pathlib.Path(app.__file__).parent / app.ChatApp.CSS_PATH).is_file(), theme.load_theme('light').name)"  # noqa: E501
+THEMES = "from ctxchat.tui import app, theme; import ctxchat, pathlib; print(ctxchat.__file__, (pathlib.Path(app.__file__).parent / app.ChatApp.CSS_PATH).is_file(), theme.load_theme('light').dark)"  # noqa: E501
 
 
 def test_the_wheel_chats_compacts_and_has_its_themes_prompts_and_samples(server, tmp_path, workspace):
@@ -28,8 +28,8 @@ def test_the_wheel_chats_compacts_and_has_its_themes_prompts_and_samples(server,
     packages = Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip())
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    place, styled, theme = run(python, "-c", THEMES).rsplit(maxsplit=2)
-    assert (Path(place).is_relative_to(packages), styled, "light" in theme) == (True, "True", True)
+    place, styled, dark = run(python, "-c", THEMES).rsplit(maxsplit=2)
+    assert (Path(place).is_relative_to(packages), styled, dark) == (True, "True", "False")
     server.respond = summarise
     (workspace / "script").write_text("\n".join([*filler(5), "/compact", "hi"]))
     run(ctxchat, "run", "--script", "script", "-m", "openai/mock", "--api-base", server.url, "--window", "8192")

@@ -49,8 +49,8 @@ class Background:
             await asyncio.sleep(IDLE_SECONDS if exclusive else 0)
             try:
                 return await write_summary(engine, view, split)
-            except ChatError as error:
-                return error
+            except Exception as error:
+                return engine.services.explained(error)
 
         self.discard()
         self._work = _Work(split, self._past(), asyncio.create_task(write()), exclusive)

@@ -113,14 +113,16 @@ class Chat:
             try:
                 if not chosen:
                     raise ChatError("settings", f"No model is chosen. {await setup.advice(self.settings)}")
-                await self._join(self.session.record.choice, strict=not self.session.record.key)
-            except ChatError as error:
-                self.services.emit(Failed(error.kind, error.text))
-                return error
+                await self._join(self.session.record.choice, strict=first and not self.session.record.key)
+            except Exception as error:
+                failure = self.services.explained(error)
+                self.services.emit(Failed(failure.kind, failure.text))
+                return failure
             return None
 
+        first = self._tools_version is None
         self._leave()
-        if self._tools_version is None and self.session.writable:
+        if first and self.session.writable:
             self._tools_version = 0
             self.toolbox.start()
         self.session.report_damage()
@@ -155,6 +157,8 @@ class Chat:
     async def switch_model(self, choice: Choice) -> Agent:
         self.refuse_if_recorded()
         await self._settled()
+        if self.session.record.key:
+            self.session.scratch.put("learned", None)  # the user's word beats a window that was learned
         return await self._join(choice, strict=False)
 
     def refuse_if_recorded(self) -> None:

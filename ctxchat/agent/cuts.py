@@ -86,6 +86,8 @@ class Cutter:
             raise ChatError("summary", "The window has no room for a summary.")
         strategy = "provider" if engine.budget.strategy == "provider" else "summary"
         await run_hook(engine, "before_compact", split, strategy=strategy, focus=order.focus, automatic=order.automatic)
+        if engine.allowance and ready is None:
+            engine.allowance.steps += 1  # one, however many pieces: half a summary would be paid for in vain
         try:
             summary = ready or await write_summary(engine, view, split, order.focus, lambda text: emit(Activity(text)))
         finally:
@@ -97,12 +99,14 @@ class Cutter:
             raise ChatError("summary", "The summary was unusable: it was no shorter than what it would replace.")
         if order.preview:
             note = f"{plural(cut.count, 'message')}, {short_count(cut.before)} → {short_count(cut.after)} tokens"
-            answer = await engine.services.asker.review(Review("Replace them with this summary?", cut.summary, note))
-            if not (answer and answer.strip()):
+            taken: list[str] = []
+            question = Review("Replace them with this summary?", cut.summary, note)
+            await engine.services.review_until_taken(question, lambda answer: taken.append(self._checked(answer)))
+            if not any(taken):
                 emit(Notice("The summary was dropped. Nothing changed."))
                 return None
-            if answer.strip() != cut.summary:
-                cut = replace(cut, summary=self._checked(answer), block=None)
+            if taken[0] != cut.summary:
+                cut = replace(cut, summary=taken[0], block=None)
         cut = self._weighed(await self._with_hook(cut, split, order), view)
         if (prices := engine.speaker.model.prices) and prices.input and summary.cost is not None:
             fixed, caching = engine.projector.weigh(engine.view).fixed, engine.session.totals.cached > 0

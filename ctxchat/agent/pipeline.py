@@ -56,6 +56,8 @@ class Pipeline:
 
     async def between_turns(self) -> None:
         """Swap in a summary that is due, or begin the next one."""
+        if self._engine.view.held:  # the user has just taken a cut back, and may want a larger model
+            return
         if self.due and self._background.ready and not self._clearing_will_do():
             await self._swap()
         if self._engine.services.lasting:
@@ -109,9 +111,6 @@ class Pipeline:
         return True
 
     async def _summarise(self, split: Split, ready: Summary | None = None) -> None:
-        engine = self._engine
-        if engine.allowance and ready is None:
-            engine.allowance.steps += 1
         await self._cutter.summarise(split, _AUTOMATIC, ready=ready)
         self._failed_at = 0
 

@@ -22,9 +22,10 @@ from ctxchat.core.text import storable
 class Replier:
     """Good for one reply."""
 
-    def __init__(self, engine: Engine, pipeline: Pipeline, panel: Panel) -> None:
-        self._engine, self._pipeline, self._panel = engine, pipeline, panel
-        self._deltas: list[Delta] = []
+    def __init__(self, engine: Engine, pipeline: Pipeline, panel: Panel, *, concluding: bool) -> None:
+        self._engine, self._pipeline, self._panel, self._concluding = engine, pipeline, panel, concluding
+        self._deltas: list[Delta] = []  # of the latest attempt that gave any
+        self._fresh = True
 
     async def reply(self) -> Assistant:
         """Room has been made already. The reply is logged, and so is a part of one."""
@@ -36,7 +37,7 @@ class Replier:
             raise
 
     async def _reply(self) -> Assistant:
-        engine, overflows = self._engine, 0
+        engine, overflows, stated = self._engine, 0, self._engine.speaker.model
         while True:
             request = self._panel.request()
             try:
@@ -51,11 +52,19 @@ class Replier:
                     engine.speaker.model = replace(engine.speaker.model, tools=False)
                     engine.services.emit(Notice(f"{engine.speaker.model.spec.id} takes no tools, so it chats without."))
                 else:
+                    if error.kind == "overflow":  # nothing smaller went through either, so size was not the cause
+                        engine.speaker.model = stated
+                        engine.configure()
                     self._keep_part("broken")
                     raise
                 engine.configure()
-                engine.save()
-                await self._pipeline.make_room()
+                try:
+                    await self._pipeline.make_room()
+                except ChatError:
+                    if not error.limit:  # only a guess led here
+                        engine.speaker.model = stated
+                        engine.configure()
+                    raise
             else:
                 return self._keep(completion, request)
 
@@ -63,7 +72,7 @@ class Replier:
         engine, allowance = self._engine, self._engine.allowance
 
         async def attempt() -> Completion:
-            self._deltas, engine.streamed = [], 0
+            self._fresh, engine.streamed = True, 0
             if allowance:
                 allowance.steps += 1
             try:
@@ -74,6 +83,8 @@ class Replier:
         return await with_retries(engine.services, attempt, allowed=lambda: not engine.short_of(1, request.tokens))
 
     def _take(self, delta: Delta) -> None:
+        if self._fresh:
+            self._deltas, self._fresh = [], False
         self._deltas.append(delta)
         self._engine.streamed += self._engine.meter.text(delta.text + delta.arguments)
         self._engine.services.emit(delta)
@@ -113,7 +124,9 @@ class Replier:
                 reasoning=completion.reasoning,
                 signed=completion.signed,
                 model=engine.speaker.model.spec.id,
-                finish=completion.finish,
+                finish="budget"
+                if self._concluding and completion.finish == "done" and not completion.calls
+                else completion.finish,
             )
         )
         self._deltas = []

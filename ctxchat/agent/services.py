@@ -1,5 +1,6 @@
 """What every part of the agent works with."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,8 +8,10 @@ from typing import Protocol
 
 from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
+from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Review
 from ctxchat.core.model import Call, Completion, Delta
+from ctxchat.core.text import one_line
 from ctxchat.core.tool import Permission, Verdict
 from ctxchat.store.catalog import Catalog
 
@@ -49,6 +52,27 @@ class Services:
     def emit(self, event: Event) -> None:
         for listener in self.listeners:
             listener(event)
+
+    def explained(self, error: Exception) -> ChatError:
+        """A fault that nobody foresaw leaves its trace in the log."""
+        if isinstance(error, ChatError):
+            return error
+        logging.getLogger(__name__).error("An unforeseen fault", exc_info=error)
+        where = f"The details are in {self.home.logs / 'ctxchat.log'}."
+        return ChatError("internal", f"A fault in ctxchat: {one_line(repr(error), 200)}. {where}")
+
+    async def review_until_taken(self, question: Review, take: Callable[[str], object]) -> bool:
+        """A text that `take` refuses goes back to the user with the reason, so that the work on it is not lost."""
+        while (answer := await self.asker.review(question)) is not None:
+            try:
+                take(answer)
+            except ChatError as error:
+                if error.kind != "usage":
+                    raise
+                question = Review(question.title, answer, error.text, editing=True)
+            else:
+                return True
+        return False
 
     @property
     def key_variables(self) -> set[str]:

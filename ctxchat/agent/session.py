@@ -90,7 +90,7 @@ class Session:
         latest = next(filter(self.branch.in_force, self.log.backwards(Compaction, page=2)), None)
         start, kept = (latest.boundary, latest.kept_input) if isinstance(latest, Compaction) else (0, None)
         earlier = [entry for entry in reversed(standing) if entry.id < start]
-        earlier = [*islice(self.log.backwards(Notes, before=start, page=1), 1), *earlier]
+        earlier = [*islice(filter(self.branch.holds, self.log.backwards(Notes, before=start, page=1)), 1), *earlier]
         if kept and (entry := self.log.entry(kept)):
             shrinks = takewhile(lambda each: each.id > kept, self.log.backwards(Shrink, Restore, before=start, page=20))
             earlier = sorted([*earlier, entry, *shrinks], key=lambda each: each.id)
@@ -157,7 +157,7 @@ class Session:
         return entry
 
     def read_stored(self, name: str) -> str:
-        if errand := self._catalog.child(self.record, name):
+        if errand := self._catalog.errand(name):
             from ctxchat.formats.markdown import transcript
 
             return transcript(f"Sub-agent: {errand.title}", Log(self._catalog.database, errand.key).forwards())

@@ -68,7 +68,8 @@ class Agent:
         except ChatError as error:
             emit(Failed(error.kind, error.text))
             if error.kind not in ("too_big", "storage"):
-                emit(Notice("Your message is saved. /retry sends it again."))
+                way_on = "/continue" if self._concluded else "/retry"
+                emit(Notice(f"Your message is saved. {way_on} sends it again."))
         finally:
             engine.allowance, engine.asides, self.wanted_compaction, self.questions = None, [], None, []
             self.panel.announce()
@@ -80,6 +81,8 @@ class Agent:
         if not self.pipeline.due:
             self.background.give_way()
         while True:
+            if circles.tried and (spent := engine.short_of(1, 0)):  # no summary for a request that will not be sent
+                return self._ran_out(spent, circles)
             await self.pipeline.make_room()
             self.background.give_way()
             if not circles.tried:
@@ -88,7 +91,7 @@ class Agent:
                 return self._ran_out(spent, circles)
             last = engine.short_of(2) if circles.tried else None
             self.panel.announce()
-            reply = await Replier(engine, self.pipeline, self.panel).reply()
+            reply = await Replier(engine, self.pipeline, self.panel, concluding=last is not None).reply()
             if last:
                 self.runner.refuse(reply, "the turn's budget is used up")
                 return self._ran_out(next(use for use in allowance.uses() if use.limit == last.limit), circles)
@@ -132,6 +135,12 @@ class Agent:
         except ChatError as error:
             self.engine.services.emit(Notice(f"The compaction that the model asked for failed. {error.text}"))
 
+    @property
+    def _concluded(self) -> bool:
+        """Whether the conversation ends with a conclusion that a turn's budget forced."""
+        last = self.engine.view.last
+        return last is not None and isinstance(last.head, Assistant) and last.head.finish == "budget"
+
     def _ended(self, reply: Assistant) -> Outcome:
         if reply.finish in _ENDINGS:
             self.engine.services.emit(Notice(_ENDINGS[reply.finish]))
@@ -140,7 +149,6 @@ class Agent:
         return "done"
 
     def _ran_out(self, use: Use, circles: Circles) -> Outcome:
-        last = self.engine.view.last
         done = [each for each in circles.tried if each.endswith(": ok")]
         lines = [f"The turn stopped because it used {use} (limits.{use.limit})."]
         if circles.tried:
@@ -148,7 +156,7 @@ class Agent:
                 f"Established: {plural(len(done), 'tool call')} of {len(circles.tried)} succeeded. The latest:"
             )
             lines += [f"  {each}" for each in circles.tried[-3:]]
-        if last and isinstance(last.head, Assistant) and not last.head.calls and last.head.finish == "done":
+        if self._concluded:
             lines.append("Missing: what the model names in its conclusion.")
         else:
             lines.append("Missing: the model's final answer.")

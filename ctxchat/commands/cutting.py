@@ -4,7 +4,7 @@ import re
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.cuts import Order
-from ctxchat.commands.parse import options, size, whole_number
+from ctxchat.commands.parse import given_or_edited, options, size, whole_number
 from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import handle, parse_handle
 from ctxchat.core.error import ChatError
@@ -95,10 +95,13 @@ async def summary(chat: Chat, arguments: str) -> None:
         return
     agent = await chat.agent()
     note = "The model sees this in place of the compacted messages."
-    text = arguments or await chat.asker.review(Review("The summary", view.summary, note))
-    if text is not None and text.strip() != view.summary:
-        agent.cutter.revise(text)
-        chat.services.emit(Notice("The summary now reads as you wrote it."))
+
+    def take(text: str) -> None:
+        if text.strip() != view.summary:
+            agent.cutter.revise(text)
+            chat.services.emit(Notice("The summary now reads as you wrote it."))
+
+    await given_or_edited(chat, arguments, Review("The summary", view.summary, note), take)
 
 
 def _entry_id(name: str, usage: str) -> int:

@@ -1,7 +1,6 @@
 """Takes what the user enters, and carries it out once, in order."""
 
 import asyncio
-import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
 
@@ -10,9 +9,7 @@ from ctxchat.commands.parse import Invocation, parse_input
 from ctxchat.commands.table import BY_NAME, find
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Failed, QueueChanged, Returned
-from ctxchat.core.text import one_line, storable
-
-_log = logging.getLogger(__name__)
+from ctxchat.core.text import storable
 
 
 class Inbox:
@@ -41,6 +38,8 @@ class Inbox:
             return
         parsed = parse_input(text, BY_NAME)
         if self.busy and isinstance(parsed, Invocation) and _is_instant(parsed):
+            if BY_NAME[parsed.name].name == "quit":
+                self.interrupt()
             task = asyncio.create_task(self._guarded(lambda: self._take(text)))
             self._instant.add(task)
             task.add_done_callback(self._instant.discard)
@@ -53,8 +52,9 @@ class Inbox:
         """Stop what is running. What waited behind it goes back to the user."""
         waiting = list(self._queue)
         self._queue.clear()
-        if self._current and not self._current.cancelling():
-            self._current.cancel()
+        for task in (self._current, *self._instant):
+            if task and not task.cancelling():
+                task.cancel()
         if waiting:
             self._give_back("\n\n".join(waiting))
             self._emit(QueueChanged())
@@ -125,12 +125,9 @@ class Inbox:
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
             await work()
-        except ChatError as error:
-            self._emit(Failed(error.kind, error.text))
         except Exception as error:
-            _log.exception("An input failed")
-            where = f"The details are in {self._chat.home.logs / 'ctxchat.log'}."
-            self._emit(Failed("internal", f"A fault in ctxchat: {one_line(repr(error), 200)}. {where}"))
+            failure = self._chat.services.explained(error)
+            self._emit(Failed(failure.kind, failure.text))
 
     async def _take(self, text: str) -> None:
         parsed = parse_input(text, BY_NAME)

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from ctxchat.agent.chat import Chat
 from ctxchat.core.error import ChatError
+from ctxchat.core.event import Review
 from ctxchat.core.size import Size, parse_size
 from ctxchat.core.text import one_line
 
@@ -33,6 +35,14 @@ def options(arguments: str, *keys: str) -> tuple[str, dict[str, str]]:
     """Splits "text key:value words key:value" into the leading text and the values."""
     leading, *rest = re.split(rf"(?i)(?:^|\s)({'|'.join(keys)})\s*[:=]", arguments)
     return leading.strip(), {key.lower(): value.strip() for key, value in zip(rest[::2], rest[1::2], strict=True)}
+
+
+async def given_or_edited(chat: Chat, given: str, question: Review, take: Callable[[str], object]) -> None:
+    """A text comes after the command, or else from a dialog."""
+    if given:
+        take(given)
+    else:
+        await chat.services.review_until_taken(question, take)
 
 
 def size(text: str, name: str) -> Size:

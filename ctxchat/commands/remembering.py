@@ -4,7 +4,7 @@ import time
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.notes import write_notes
-from ctxchat.commands.parse import whole_number
+from ctxchat.commands.parse import given_or_edited, whole_number
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Notice, Recalled, Review, Show
 from ctxchat.core.recall import Memory
@@ -45,10 +45,8 @@ async def memory(chat: Chat, arguments: str) -> None:
         case "edit":
             name, text = _first_word(rest)
             old = keeper.get(whole_number(name, _MEMORY_USAGE))
-            if answer := text or await chat.asker.review(
-                Review(f"Memory {old.id}", old.text, memory_facts(old), editing=True)
-            ):
-                keeper.edit(old.id, answer)
+            question = Review(f"Memory {old.id}", old.text, memory_facts(old), editing=True)
+            await given_or_edited(chat, text, question, lambda answer: keeper.edit(old.id, answer))
         case "forget":
             keeper.forget(whole_number(rest, _MEMORY_USAGE))
         case "keep":
@@ -63,10 +61,13 @@ async def notes(chat: Chat, arguments: str) -> None:
     engine = (await chat.agent()).engine
     now = engine.view.notes
     note = "The model keeps these with its notes tool. They return after each compaction."
-    text = arguments or await chat.asker.review(Review("The notes", now, note))
-    if text is not None and text.strip() != now:
-        write_notes(engine, text, by_user=True)
-        chat.services.emit(Notice("The notes now read as you wrote them."))
+
+    def take(text: str) -> None:
+        if text.strip() != now:
+            write_notes(engine, text, by_user=True)
+            chat.services.emit(Notice("The notes now read as you wrote them."))
+
+    await given_or_edited(chat, arguments, Review("The notes", now, note), take)
 
 
 def _first_word(text: str) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 from ctxchat.agent import library
 from ctxchat.agent.chat import Chat
-from ctxchat.core.entry import Assistant, Message, Result, Rewind, Started, User, handle, parse_handle
+from ctxchat.core.entry import Assistant, Cut, Message, Result, Rewind, User, handle, parse_handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Notice, Opened, Review
 from ctxchat.core.text import one_line
@@ -11,10 +11,16 @@ from ctxchat.core.text import one_line
 async def retry(chat: Chat, arguments: str) -> None:
     agent, asked = await chat.agent_with_tools(), _last_input(chat, "retry")
     last = chat.session.view.last.head if chat.session.view.last else None
-    # After a failure in a tool loop the results stand, so that nothing is run twice.
+    # After a failure in a tool loop, or a call that changed something, the results stand: nothing is run twice.
+    changing = {name for name, tool in agent.engine.tools.items() if tool.side_effects}
+    acted = any(
+        isinstance(each, Result) and each.name in changing
+        for each in chat.session.log.forwards(asked.id)
+        if chat.session.branch.holds(each)
+    )
     if last is None or (isinstance(last, Assistant) and not last.calls):
         finished = last is None or (last.finish == "done" and bool(last.text.strip()))
-        _rewind(chat, asked.id + 1 if finished or last is None else last.id, worth_keeping=finished)
+        _rewind(chat, asked.id + 1 if last is None or (finished and not acted) else last.id, worth_keeping=finished)
     await agent.answer()
 
 
@@ -50,7 +56,9 @@ async def fork(chat: Chat, arguments: str) -> None:
         if point is None:
             raise ChatError("usage", f'Nothing is stored as "{one_line(arguments, 40)}". Write: /fork, or /fork e12')
         # A call's results go with it.
-        later = (each.id for each in session.log.forwards(point.id + 1) if not isinstance(each, Started | Result))
+        later = (
+            each.id for each in session.log.forwards(point.id + 1) if isinstance(each, User | Assistant | Cut | Rewind)
+        )
         before = point.id if isinstance(point, Rewind) else next(later, before)
     original = session.record.id
     chat.open(library.fork(chat.services.catalog, session, before))

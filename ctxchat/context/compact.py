@@ -59,7 +59,7 @@ def plan_split(projector: Projector, view: View, keep: Threshold | None = None, 
     for unit in reversed(units):
         tokens, messages = tokens + weights.units.get(unit.id, 0), messages + len(unit.messages)
         outside = held if answering and unit.id > answering.id else 0
-        needed = answering is not None and unit is units[-1]  # the model has yet to see it
+        needed = unit is units[-1] and bool(answering or unit.results)  # the model has yet to see it
         if not needed and not (keep.allows(tokens + growth, messages) and tokens + outside + growth <= landing):
             break
         start -= 1

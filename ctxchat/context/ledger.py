@@ -34,8 +34,7 @@ def next_ledger(view: View, leaving: Sequence[Unit], quotes: Quotes) -> Ledger:
     rules = update_rules(before.rules, said, gone, quotes, view.unpinned)
     opening = before.opening
     if view.compaction is None:
-        typed = (each.text.strip() for each in said if each.id in gone and each.text.strip())
-        opening = _start(next(typed, ""), _OPENING_CHARS)
+        opening = _start(next((each.text.strip() for each in said if each.text.strip()), ""), _OPENING_CHARS)
     return Ledger(
         opening="" if opening in view.unpinned else opening,
         rules=rules[-_MOST_RULES:],

@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from ctxchat.context.budget import TOOLS_SHARE, Budget
 from ctxchat.context.calibration import Features
 from ctxchat.context.ledger import Page, write_ledger
@@ -68,9 +70,16 @@ class Projector:
     def ledger(self, view: View) -> Page:
         # A pinned message is not sent twice: its pin waits until the message has left the view.
         pins = [text for text, pinned in view.pins.items() if not _in_view(view, text, pinned)]
-        key = (pins, view.ledger)
+        ledger, first = view.ledger, next((unit for unit in view.units.values() if unit.head.text.strip()), None)
+        if (
+            first
+            and first.head.text.strip().startswith(ledger.opening.removesuffix("…"))
+            and not first.stub(first.head)
+        ):
+            ledger = structs.replace(ledger, opening="")  # so does the opening request
+        key = (pins, ledger)
         if self._ledger is None or self._ledger[0] != key:
-            self._ledger = key, write_ledger(pins, view.ledger, self.budget.ledger, self.meter.count)
+            self._ledger = key, write_ledger(pins, ledger, self.budget.ledger, self.meter.count)
         return self._ledger[1]
 
     def pieces(self, view: View) -> list[Piece]:

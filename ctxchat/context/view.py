@@ -175,8 +175,9 @@ class View:
 
     def _past_changed(self, cut: Shrink | Compaction) -> None:
         # The provider's cache is lost anyway, so this is the moment to let go of finished turns' reasoning.
-        answering = self.open_input
-        self.signed_from = answering.id if answering else cut.id
+        answering, last = self.open_input, self.last
+        in_a_loop = last is not None and isinstance(last.head, Assistant) and bool(last.head.calls)
+        self.signed_from = answering.id if answering else 0 if in_a_loop else cut.id
         self.held = False
 
     def _unpin(self, entry: Unpin) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ctxchat.core.entry import Cut, Entry, Message, Revision, Rewind, Started, Undo
+from ctxchat.core.entry import Cut, Entry, Message, Notes, Revision, Rewind, Started, Undo
 
 
 class Branch:
@@ -25,9 +25,12 @@ class Branch:
 
     def holds(self, entry: Entry) -> bool:
         """False for a message or cut that a rewind took back. Pins, prompts and bills outlast a rewind."""
+        if not self.rewound:
+            return True
         if isinstance(entry, Revision):
             return self.holds_id(entry.cut)
-        return not self.rewound or not isinstance(entry, Message | Started | Cut) or self.holds_id(entry.id)
+        in_a_turn = isinstance(entry, Message | Started | Cut) or (isinstance(entry, Notes) and not entry.by_user)
+        return not in_a_turn or self.holds_id(entry.id)
 
     def in_force(self, entry: Entry) -> bool:
         return self.holds(entry) and entry.id not in self.undone

@@ -8,8 +8,8 @@ from msgspec import Struct
 Json = dict[str, Any]
 """An object in someone else's format, such as a message in OpenAI's, that we hand on without reading."""
 
-Finish = Literal["done", "length", "filtered", "interrupted", "broken"]
-"""How a reply ended. Anything but "done" means that its text is incomplete."""
+Finish = Literal["done", "length", "filtered", "interrupted", "broken", "budget"]
+"""How a reply ended. Anything but "done" means that its turn is unfinished: "budget" marks a forced conclusion."""
 
 
 class ToolCall(Struct, frozen=True):

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _LONGEST_PARSED = 50_000
 _RISKY = re.compile(r"<|```|~~~|\]:|!\[|· e\d")
 _UNFINISHED: dict[Finish, str] = {
+    "budget": "The turn's budget ran out.",
     "length": "The reply was stopped by the length limit.",
     "filtered": "The reply was stopped by the provider's filter.",
     "interrupted": "The reply was interrupted.",

@@ -77,9 +77,9 @@ class Catalog:
         sql = "SELECT key FROM sessions WHERE parent IS NULL AND model != '' ORDER BY updated DESC LIMIT ?"
         return [key for (key,) in self.database.read(sql, count)]
 
-    def child(self, parent: Record, name: str) -> Record | None:
-        """The session of one of its sub-agents."""
-        return next(iter(self._records("parent = ? AND id = ?", parent.key, storable(name.strip().lower()))), None)
+    def errand(self, name: str) -> Record | None:
+        """A sub-agent's session. A fork names those of its original."""
+        return next(iter(self._records("parent IS NOT NULL AND id = ?", storable(name.strip().lower()))), None)
 
     def imported(self, origin: str) -> SessionInfo | None:
         return next(iter(self._infos("origin = ?", origin)), None)

@@ -98,6 +98,12 @@ class ChatApp(App[None]):
         finally:
             await self._close_chat()
 
+    def _print_error_renderables(self) -> None:
+        """After a crash Textual would print a trace with every local variable, a pasted key among them."""
+        self._exit_renderables.clear()
+        if self._exception:
+            print(f"ctxchat: {printable(self.chat.services.explained(self._exception).text)}", file=sys.stderr)
+
     def _signalled(self, number: int) -> None:
         if not os.isatty(2):
             # The terminal is gone. A write to it would kill Textual's writer, which the exit then waits for.

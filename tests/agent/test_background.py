@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.harness import SUMMARY, filler, is_summary, prose
+from tests.harness import SUMMARY, filler, is_summary, prose, summarise
 from tests.server import Reply
 
 
@@ -93,4 +93,30 @@ async def test_a_server_that_does_one_thing_at_a_time_is_asked_only_while_the_us
     await chat.until(lambda: chat.summary_requests)
     await chat.send("hi")
     assert await asyncio.to_thread(chat.summary_requests[0].abandoned.wait, 30)
+    assert chat.outcome == "done"
+
+
+async def test_an_undo_is_not_redone_while_the_user_is_idle(chat):
+    await chat.open(context__background="true")
+    await talk_until(chat, lambda: chat.cuts)
+    await chat.send(*filler(12), "/undo")
+    assert "does not fit" in chat.notices
+    assert chat.agent.background.split is None
+
+
+async def test_a_compaction_by_hand_takes_the_place_of_the_one_under_way(chat, server, gate):
+    await chat.open(context__background="true")
+    await talk_until(chat, lambda: chat.summary_requests)
+    server.respond = summarise
+    await chat.send("/compact")
+    gate.set()
+    await chat.send("hi", "hi")
+    assert [cut.automatic for cut in chat.compactions] == [False]
+
+
+async def test_an_unforeseen_fault_in_the_summary_strands_nothing(chat, monkeypatch):
+    monkeypatch.setattr("ctxchat.agent.background.write_summary", lambda *_: 1 / 0)
+    await chat.open(context__background="true")
+    await talk_until(chat, lambda: chat.cuts)
+    assert "ZeroDivisionError" in chat.notices
     assert chat.outcome == "done"

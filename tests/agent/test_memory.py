@@ -185,3 +185,29 @@ async def test_a_sub_agents_failure_is_a_result(chat, server):
     await chat.send("Go.")
     assert "no luck" in json.loads(chat.logged(Result)[0].text)["error"]
     assert chat.outcome == "done"
+
+
+async def test_notes_that_are_too_long_go_back_to_the_dialog_with_the_reason(chat):
+    shown = []
+
+    class Writer:
+        async def review(self, question):
+            shown.append(question)
+            return "short" if question.editing else prose(900)
+
+    await chat.open()
+    chat.chat.asker = Writer()
+    await chat.send("/notes")
+    assert (shown[1].text, "have room for" in shown[1].note) == (prose(900), True)
+    assert chat.chat.session.view.notes == "short"
+
+
+async def test_an_edit_takes_the_models_notes_back_and_a_fork_keeps_results_and_errands(chat, server):
+    server.script(Reply(calls=[("notes", {"text": "DONE"}), ("delegate", {"task": "Count."})]), "Seven herons.")
+    await chat.send("Work.")
+    original, name = chat.chat.session_id, chat.notices.partition("/open ")[2].split()[0]
+    await chat.send(f"/fork e{chat.logged(Result)[0].reply}", "hi")
+    assert chat.last.mentions("Saved.", "Seven herons.")
+    assert "Seven herons." in chat.chat.read_stored(name)
+    await chat.send(f"/sessions {original}", "/edit Rest.")
+    assert chat.chat.session.view.notes == ""

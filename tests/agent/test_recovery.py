@@ -10,7 +10,7 @@ from ctxchat.context.projector import definition_text
 from ctxchat.core.entry import Assistant, Result, Started
 from ctxchat.core.event import Activity, Show
 from ctxchat.core.tool import ToolError, Verdict
-from tests.harness import Permitter, reads
+from tests.harness import Permitter, prose, reads
 from tests.server import Fault, Reply
 
 BUILT_IN = {
@@ -257,3 +257,31 @@ async def test_a_turn_out_of_time_stops_its_call_and_records_an_unknown_outcome(
     assert "limits.seconds" in chat.notices
     await chat.send("/continue")
     assert (chat.outcome, len(chat.logged(Started))) == ("done", 1)
+
+
+async def test_a_turn_that_ran_out_keeps_its_task_and_its_reasoning_when_continued(chat, server, workspace):
+    for number in range(30):
+        (workspace / str(number)).write_text(prose(300, number))
+    steps = [Reply(calls=[("read_file", {"path": str(n)})], reasoning="Hm.", signed=True) for n in range(30)]
+    await chat.open(model="anthropic/claude-sonnet-4-6", limits__iterations=4, clear__trigger="[]")
+    server.script(*steps[:3], "So far, three.", Fault(400, "no"), *steps[3:], "All read.")
+    await chat.send("THE TASK: read all thirty.", "/set limits.iterations=60", "/compact keep:0", "/continue")
+    assert "/continue sends it again" in chat.notices
+    await chat.send("/continue")
+    assert (chat.outcome, len(chat.compactions) >= 3, server.refused) == ("done", True, [])
+    assert all(request.text.count("THE TASK") == 1 for request in chat.requests)
+    await chat.send("Thanks.", "/compact keep:0", "hi")
+    assert chat.last.mentions("(history, not a task):\n- THE TASK")
+
+
+async def test_a_retry_never_repeats_a_call_that_changed_something(chat, server):
+    await chat.open("--yes")
+    server.script(writes("a"), "Written.", "It is written.")
+    await chat.send("Write.", "/retry")
+    assert chat.requests[-1].messages == chat.requests[-2].messages
+
+
+async def test_partial_text_is_kept_when_the_retries_give_nothing(chat, server):
+    server.script(Reply("The first half", end="drop"), Fault(503), Fault(503), Fault(503))
+    await chat.send("hi")
+    assert [(reply.text, reply.finish) for reply in chat.logged(Assistant)] == [("The first half", "broken")]

@@ -110,6 +110,8 @@ async def test_an_overflow_in_any_wording_teaches_the_limit_and_the_turn_goes_on
     server.window = 6000
     await chat.send("hi")
     assert 1 <= refused == len(server.refused) <= 5
+    await chat.send("/model openai/mock window:32000")
+    assert chat.chat.gauge().window == 32_000
 
 
 async def test_overflows_that_never_end_are_given_up_on(chat, server):
@@ -118,6 +120,9 @@ async def test_overflows_that_never_end_are_given_up_on(chat, server):
     await chat.send("hi")
     assert chat.outcome == "failed"
     assert 2 <= len(server.requests) <= 6
+    assert chat.chat.gauge().window == 8192
+    await chat.resume()
+    assert chat.chat.gauge().window == 8192
 
 
 @pytest.mark.parametrize("how", ["switch", "resume"])
@@ -135,6 +140,8 @@ async def test_a_smaller_model_just_works(chat, server, how):
     await chat.send("hi")
     assert (chat.last.model, chat.outcome) == ("small", "done")
     assert [cut.strategy for cut in chat.compactions] in ([], ["summary"])
+    await chat.send("/new", "hi")
+    assert not chat.errors
     assert not server.refused
 
 

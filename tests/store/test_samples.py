@@ -2,11 +2,14 @@
 
 import json
 import shutil
+from contextlib import closing
 from typing import get_args
 
 import pytest
 
 from ctxchat.core.entry import Entry
+from ctxchat.store.catalog import Catalog
+from ctxchat.store.database import Database
 from ctxchat.store.schema import MIGRATIONS
 from tests.store.sample import FOLDER, contents
 
@@ -24,10 +27,9 @@ def within(old, new):
 async def test_each_formats_sample_opens_whole_and_goes_on(chat, home, server, version):
     home.data.mkdir()
     shutil.copy(FOLDER / f"format-{version}.db", home.data / "ctxchat.db")
+    with closing(Database(home.data)) as database:
+        assert within(json.loads((FOLDER / f"format-{version}.json").read_text("utf-8")), contents(Catalog(database)))
     await chat.open("-c")
-    assert within(
-        json.loads((FOLDER / f"format-{version}.json").read_text("utf-8")), contents(chat.chat.services.catalog)
-    )
     assert chat.chat.draft == "half a thought"
     assert [each.id for each in chat.chat.sessions("船屋")] == [chat.chat.session_id]
     await chat.send("hi")

@@ -66,9 +66,19 @@ def start(server, workspace):
 
 
 def test_the_screen_starts_without_its_heavy_libraries():
-    code = "import sys, ctxchat.tui.app; print(*sys.modules)"
+    code = "import sys, ctxchat.cli.screen, ctxchat.cli.wiring, ctxchat.tui.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"markdown_it", "pygments.lexers", "litellm", "tiktoken"} & set(loaded)
+    assert not {"markdown_it", "pygments.lexers", "litellm", "tiktoken", "mcp", "keyring", "pydantic"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("words", "unwanted"), [("--help", {"msgspec", "sqlite3", "asyncio"}), ("sessions", {"asyncio", "textual", "rich"})]
+)
+def test_the_quick_commands_import_little(words, unwanted):
+    code = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {START}"
+    loaded = subprocess.run([sys.executable, "-c", code, words], capture_output=True, text=True).stdout.split()
+    assert "ctxchat.cli.main" in loaded
+    assert not unwanted & set(loaded)
 
 
 def test_a_paste_a_reply_and_three_ways_out(start, server):
@@ -101,3 +111,18 @@ def test_a_paste_a_reply_and_three_ways_out(start, server):
     terminal.type("\x15\x04")
     terminal.read_until(b"Saved.")
     assert terminal.process.wait(60) == 0
+
+
+def test_a_crash_restores_the_terminal_saves_the_draft_and_prints_no_trace(start, home, monkeypatch):
+    broken = "from ctxchat.tui.screens.help import Help; Help.body = lambda self: 1 / 0; "
+    monkeypatch.setattr(sys.modules[__name__], "START", broken + START)
+    terminal = start()
+    terminal.type("quince")
+    terminal.read_until(b"quince")
+    terminal.type("\x1bOP")
+    terminal.read_until(b"ctxchat.log")
+    assert terminal.process.wait(60) == 1
+    assert all(code in terminal.output.rpartition(b"quince")[2] for code in RESTORED)
+    assert b"Traceback" not in terminal.output
+    assert "ZeroDivisionError" in (home.logs / "ctxchat.log").read_text()
+    start().read_until(b"quince")

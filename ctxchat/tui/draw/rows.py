@@ -23,6 +23,7 @@ FOLD = "fold"
 _EXCERPTS = 50
 _RAIL = Span("│ ", "border")
 _UNFINISHED: dict[Finish, str] = {
+    "budget": "the turn's budget ran out",
     "length": "cut off at the length limit",
     "filtered": "stopped by the provider's filter",
     "interrupted": "interrupted",
