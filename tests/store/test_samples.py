@@ -37,7 +37,7 @@ async def test_each_formats_sample_opens_whole_and_goes_on(chat, home, server, v
         "Never use tabs.", "port 8443", "feed the heron", "The user keeps a heron.", "I like tea."
     )
     await chat.send("/undo", "hi")
-    assert chat.last.mentions("白鹭住在船屋后面。", "file0mark")
+    assert chat.last.mentions("白鹭住在船屋后面。", "Plan it.")
     assert not server.refused
 
 
