@@ -1,9 +1,7 @@
 """Choices made in the interface, kept apart from the user's own config file."""
 
-import os
 import tomllib
 from contextlib import suppress
-from pathlib import Path
 from typing import TypedDict, Unpack
 
 import msgspec
@@ -13,6 +11,7 @@ from ctxchat.core.decode import decode
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Json
 from ctxchat.core.model import Choice
+from ctxchat.core.private import replace_private
 
 
 class State(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,8 +34,6 @@ def read_state(home: Home) -> State:
 
 def remember(home: Home, **changes: Unpack[_Changes]) -> None:
     """None forgets a choice. Raises ChatError when the file cannot be written."""
-    import tempfile
-
     import tomli_w
 
     # What a newer release remembered is kept.
@@ -45,13 +42,7 @@ def remember(home: Home, **changes: Unpack[_Changes]) -> None:
     data = tomli_w.dumps(unknown | state).encode("utf-8", "replace")
     try:
         home.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(prefix=".state-", dir=home.data)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
-            Path(name).replace(home.state_file)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        replace_private(home.state_file, data)
     except OSError as error:
         text = f"Cannot remember this choice in {home.state_file}: {error.strerror}. It holds until you quit."
         raise ChatError("storage", text) from None

@@ -1,13 +1,12 @@
 """Keys that the user pasted. They stand in for variables that are not set, and never enter the environment."""
 
-import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from ctxchat.core.error import ChatError
+from ctxchat.core.private import replace_private
 
 SERVICE = "ctxchat"
 
@@ -92,12 +91,6 @@ def _write(listed: dict[str, str | None]) -> None:
     assert path
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(prefix=".keys-", dir=path.parent)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(msgspec.json.encode(listed))
-            Path(name).replace(path)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        replace_private(path, msgspec.json.encode(listed))
     except OSError as error:
         raise ChatError("storage", f"Cannot write {path}: {error.strerror}. Make its folder writable.") from None

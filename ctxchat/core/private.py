@@ -1,0 +1,17 @@
+"""Replaces a file that only the user can read, for the packages that may not import one another."""
+
+import os
+from pathlib import Path
+
+
+def replace_private(path: Path, data: bytes) -> None:
+    """Whole or not at all. The folder must exist. Raises OSError."""
+    import tempfile
+
+    descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
