@@ -5,10 +5,8 @@ import locale
 import os
 import re
 import shutil
-import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,7 +24,8 @@ from ctxchat.providers import discovery, embedded, keys, probe
 from ctxchat.providers.endpoint import OLLAMA, Endpoint, require
 from ctxchat.providers.facts import describe
 from ctxchat.providers.tokenizer import load_tokenizer
-from ctxchat.store.schema import MIGRATIONS
+from ctxchat.store.database import FILE_NAME
+from ctxchat.store.health import health_of
 
 _LOW_DISK = 100_000_000  # bytes
 
@@ -158,7 +157,7 @@ def _program(command: str, path: str | None, home: Home) -> str | None:
 
 
 def storage(home: Home) -> Iterator[Finding]:
-    folder, database = home.data, home.data / "ctxchat.db"
+    folder, database = home.data, home.data / FILE_NAME
     nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         mend = "Make it one, or set CTXCHAT_HOME to another folder."
@@ -175,20 +174,13 @@ def storage(home: Home) -> Iterator[Finding]:
 
 
 def _database(path: Path) -> Finding:
-    """Opened by itself, since ctxchat's own way would migrate it."""
-    try:
-        with closing(sqlite3.connect(path)) as connection:
-            connection.execute("PRAGMA query_only = ON")
-            version = connection.execute("PRAGMA user_version").fetchone()[0]
-            verdict = connection.execute("PRAGMA integrity_check(1)").fetchone()[0]
-    except sqlite3.OperationalError as error:
-        return Finding("storage", "fault", f"{path} cannot be read: {error}.", "Close other programs that use it.")
-    except sqlite3.Error as error:
-        version, verdict = 0, str(error)
-    if verdict != "ok":
+    state, reason = health_of(path)
+    if state == "unreadable":
+        return Finding("storage", "fault", f"{path} cannot be read: {reason}.", "Close other programs that use it.")
+    if state == "damaged":
         mend = 'Move it aside to start afresh. The sqlite3 program\'s ".recover" command can rescue what is intact.'
-        return Finding("storage", "fault", f"{path} is damaged: {one_line(verdict, 120)}.", mend)
-    if version > len(MIGRATIONS):
+        return Finding("storage", "fault", f"{path} is damaged: {one_line(reason, 120)}.", mend)
+    if state == "newer":
         return Finding("storage", "fault", f"{path} was written by a newer ctxchat.", "Upgrade ctxchat.")
     return Finding("storage", "ok", f"{path} is intact ({path.stat().st_size / 1e6:,.1f} MB).")
 

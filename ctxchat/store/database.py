@@ -11,6 +11,7 @@ from typing import Any
 from ctxchat.core.error import ChatError
 from ctxchat.store.schema import MIGRATIONS
 
+FILE_NAME = "ctxchat.db"
 _PATIENCE = 15  # seconds to wait for another instance's write
 
 
@@ -19,8 +20,8 @@ class Database:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.path = folder / "ctxchat.db"
-        self._journal = folder / "ctxchat.db-wal"
+        self.path = folder / FILE_NAME
+        self._journal = folder / f"{FILE_NAME}-wal"
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
