@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import chat  # noqa: F401
-from tests.server.fixtures import server, worker  # noqa: F401
+pytest_plugins = ["tests.server.fixtures", "tests.harness", "tests.cli.shell", "tests.live.ollama"]
 
 OUTSIDE = ("CTXCHAT_", "OPENAI_", "ANTHROPIC_", "AZURE_", "OLLAMA_", "LITELLM_PROXY_", "LM_STUDIO_", "HOSTED_VLLM_")
 

@@ -15,6 +15,7 @@ from ctxchat.tools.tool import Job, Tool
 from tests.server import Reply
 
 SUMMARY = "## Intent\nThe user is chatting about many things.\n## Known\nNothing that is still open."
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 WORDS = "river stone quiet morning garden window letter market bridge orange silver winter engine paper cloud".split()  # noqa: SIM905
 
 

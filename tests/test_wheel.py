@@ -10,7 +10,12 @@ from pathlib import Path
 from tests.harness import SUMMARY, filler, summarise
 
 ROOT = Path(__file__).parent.parent
-THEMES = "from ctxchat.tui import app, theme; import ctxchat, pathlib; print(ctxchat.__file__, (pathlib.Path(app.__file__).parent / app.ChatApp.CSS_PATH).is_file(), theme.load_theme('light').dark)"  # noqa: E501
+THEMES = """
+import ctxchat, pathlib
+from ctxchat.tui import app, theme
+styles = pathlib.Path(app.__file__).parent / app.ChatApp.CSS_PATH
+print(ctxchat.__file__, styles.is_file(), theme.load_theme("light").dark)
+"""
 
 
 def test_the_wheel_chats_compacts_and_has_its_themes_prompts_and_samples(server, tmp_path, workspace):

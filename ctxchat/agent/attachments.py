@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from ctxchat.agent.engine import Engine
@@ -86,7 +87,7 @@ def paths_like(begun: str, workspace: Path) -> list[str]:
         with os.scandir(locate(folder + slash, workspace)) as entries:
             names = [
                 each.name + "/" * each.is_dir()
-                for each, _ in zip(entries, range(5000), strict=False)
+                for each in islice(entries, 5000)
                 if each.name.lower().startswith(start.lower()) and each.name.isprintable()
                 if start or not each.name.startswith(".")
             ]

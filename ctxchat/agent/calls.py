@@ -39,14 +39,16 @@ class Runner:
                 batch = {index: asyncio.create_task(self._answer(reply, index, started)) for index in group}
                 tasks |= batch
                 for index, task in batch.items():
-                    results.append(self._log(reply, index, *await task))
+                    results.append(self._append_result(reply, index, *await task))
         except asyncio.CancelledError:
             for task in tasks.values():
                 task.cancel()
             outcomes = dict(zip(tasks, await asyncio.gather(*tasks.values(), return_exceptions=True), strict=True))
             for index in range(len(results), len(reply.calls)):
                 cut_short = (UNKNOWN_OUTCOME if index in started else NOT_RUN).result, False
-                self._log(reply, index, *(found if isinstance(found := outcomes.get(index), tuple) else cut_short))
+                self._append_result(
+                    reply, index, *(found if isinstance(found := outcomes.get(index), tuple) else cut_short)
+                )
             raise
         finally:
             for task in tasks.values():
@@ -55,12 +57,12 @@ class Runner:
 
     def refuse(self, reply: Assistant, reason: str) -> None:
         for index in range(len(reply.calls)):
-            self._log(reply, index, ToolError("not_run", f"Not run: {reason}.", retryable=True).result, False)
+            self._append_result(reply, index, ToolError("not_run", f"Not run: {reason}.", retryable=True).result, False)
 
     def _alone(self, call: ToolCall) -> bool:
         return call.name in self._engine.tools and self._engine.tools[call.name].side_effects
 
-    def _log(self, reply: Assistant, index: int, text: str, success: bool) -> Result:
+    def _append_result(self, reply: Assistant, index: int, text: str, success: bool) -> Result:
         name = reply.calls[index].name
         result = Result(reply=reply.id, index=index, name=name, text=storable(text), success=success)
         return self._engine.session.append(result)
@@ -87,7 +89,7 @@ class Runner:
             return ToolError("failed", one_line(f"{type(error).__name__}: {error}", 300)).result, False
 
     def _tool(self, call: ToolCall) -> Tool:
-        offered = [each["function"]["name"] for each in self._engine.projector.tools(self._engine.view)]
+        offered = self._engine.offered
         if call.name in self._engine.tools:  # one that the window had no room to describe may still be used
             return self._engine.tools[call.name]
         close = difflib.get_close_matches(call.name, offered, 3) or offered[:20]

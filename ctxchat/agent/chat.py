@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -24,14 +23,11 @@ from ctxchat.agent.turn import Agent
 from ctxchat.config.home import Home
 from ctxchat.config.models import resolve_model
 from ctxchat.config.settings import Settings
-from ctxchat.core.entry import Cut, Entry, Message, Status
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Event, Failed, Notice, Opened, Ready, Show
-from ctxchat.core.gauge import Gauge, Line
+from ctxchat.core.gauge import Gauge, RequestItem
 from ctxchat.core.model import Choice
-from ctxchat.core.passage import full_text
 from ctxchat.core.session import SessionInfo
-from ctxchat.core.text import storable
 from ctxchat.store.catalog import Record
 from ctxchat.store.scratch import Scratch
 from ctxchat.tools.workspace import Workspace
@@ -220,43 +216,11 @@ class Chat:
             return [(error.text, None)]
         return [(each.name, self.tray.tokens(each, self._agent.engine) if self._agent else 0) for each in items]
 
-    def find(self, text: str) -> list[int]:
-        """The messages that hold a text, in any letter case, oldest first."""
-        wanted, said = text.casefold(), filter(self.session.branch.holds, self.session.log.forwards())
-        return [each.id for each in said if isinstance(each, Message) and wanted in full_text(each).casefold()]
-
-    def inspect(self) -> list[Line]:
-        return self._agent.panel.lines() if self._agent else []
-
-    def entries(self, before: int | None, limit: int) -> list[Entry]:
-        return self.session.shown(before, limit)
-
-    def entry(self, entry_id: int) -> Entry | None:
-        return self.session.log.entry(entry_id)
-
-    def status(self, entry_id: int) -> Status:
-        return self.session.status(entry_id)
-
-    def cuts(self, limit: int) -> list[Cut]:
-        return self.session.cuts(limit)
-
-    def read_stored(self, handle: str) -> str:
-        return self.session.read_stored(handle)
-
-    def transcript_path(self, cut_id: int) -> Path:
-        return self.session.transcript_path(cut_id)
+    def inspect(self) -> list[RequestItem]:
+        return self._agent.panel.items() if self._agent else []
 
     def sessions(self, query: str = "") -> list[SessionInfo]:
         return self.services.catalog.search(query)
-
-    @property
-    def draft(self) -> str:
-        return self.session.scratch.get("draft", str) or ""
-
-    def save_draft(self, text: str) -> None:
-        # A failure here would interrupt typing, and the next message that cannot be saved reports it anyway.
-        with suppress(ChatError):
-            self.session.scratch.put("draft", storable(text) or None)
 
     async def close(self) -> None:
         self._leave()

@@ -5,7 +5,6 @@ import logging
 import statistics
 import time
 from collections.abc import Iterable
-from typing import Protocol, cast
 
 from ctxchat.agent.engine import Engine
 from ctxchat.config.models import resolve_model
@@ -23,10 +22,6 @@ _SAMPLE = 100
 _LONGEST = 1500  # characters: embedding models have small windows
 
 _log = logging.getLogger(__name__)
-
-
-class Embedder(Protocol):
-    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]: ...
 
 
 class Embeddings:
@@ -122,8 +117,8 @@ class Embeddings:
                 emit(Progress(""))
 
     async def _embed(self, texts: Iterable[str]) -> list[bytes]:
-        embedder = cast(Embedder, self._engine.services.backend)
-        return await embedder.embed(self._spec, [text.strip()[:_LONGEST] or "." for text in texts])
+        trimmed = [text.strip()[:_LONGEST] or "." for text in texts]
+        return await self._engine.services.backend.embed(self._spec, trimmed)
 
     def _failed(self, error: Exception) -> None:
         if not isinstance(error, ChatError):

@@ -89,6 +89,16 @@ class Engine:
         chosen = self.services.settings.system_prompt
         return prompt("system") if chosen is None else chosen
 
+    @property
+    def offered(self) -> list[str]:
+        """The names of the tools that the next request has room to describe."""
+        return [each["function"]["name"] for each in self.projector.tools(self.view)]
+
+    @property
+    def changing(self) -> list[str]:
+        """The names of the tools with side effects."""
+        return [name for name, tool in self.tools.items() if tool.side_effects]
+
     def short_of(self, calls: int, tokens: int | None = None) -> Use | None:
         """The limit of the running turn that so many more requests would break."""
         size = self.tokens if tokens is None else tokens

@@ -1,8 +1,6 @@
 """Gets the embedded model ready ahead of the first message, and shows how far that is."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Protocol, cast
 
 from ctxchat.agent.services import Services
 from ctxchat.core.error import ChatError
@@ -10,10 +8,6 @@ from ctxchat.core.event import Activity, Failed, Notice
 from ctxchat.providers.embedded import is_embedded, weights_of
 
 _BAR = 20  # cells
-
-
-class Host(Protocol):
-    async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None: ...
 
 
 class Loader:
@@ -64,7 +58,7 @@ class Loader:
 
         try:
             self._show(f"Loading {weights.title}" if weights.fetched else f"Asking Hugging Face for {weights.title}")
-            await cast(Host, self._services.backend).load(model, fetching)
+            await self._services.backend.load(model, fetching)
         except ChatError as error:
             if self._on_screen and not self._awaited:
                 self._services.emit(Failed(error.kind, error.text))

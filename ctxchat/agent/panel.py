@@ -10,7 +10,7 @@ from ctxchat.context.forecast import turns_left
 from ctxchat.context.piece import Piece, text_piece
 from ctxchat.context.projector import Request
 from ctxchat.core.event import Warned
-from ctxchat.core.gauge import Alert, Gauge, Limit, Line
+from ctxchat.core.gauge import Alert, Gauge, Limit, RequestItem
 
 
 class Panel:
@@ -53,7 +53,7 @@ class Panel:
             alerts=tuple(alerts),
         )
 
-    def lines(self) -> list[Line]:
+    def items(self) -> list[RequestItem]:
         """The items of the next request, in order. What frames a request counts with the system prompt."""
         frame, *pieces = self.request(to_send=False).pieces
         sizes = [self._engine.meter.tokens(piece) for piece in pieces]
@@ -62,7 +62,8 @@ class Panel:
                 self._engine.meter.tokens(frame)
             )
         return [
-            Line(each.part, each.label, size, each.text, each.entry) for each, size in zip(pieces, sizes, strict=True)
+            RequestItem(each.part, each.label, size, each.text, each.entry)
+            for each, size in zip(pieces, sizes, strict=True)
         ]
 
     def alerts(self, coming: int = 0) -> list[Alert]:

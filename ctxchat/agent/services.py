@@ -10,7 +10,7 @@ from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Review
-from ctxchat.core.model import Call, Completion, Delta
+from ctxchat.core.model import Call, Completion, Delta, ModelSpec
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import Permission, Verdict
 from ctxchat.store.catalog import Catalog
@@ -18,6 +18,18 @@ from ctxchat.store.catalog import Catalog
 
 class Backend(Protocol):
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion: ...
+    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]: ...
+    async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None: ...
+
+
+class StandIn:
+    """The rest of a backend that makes up its completions, and has no model behind it."""
+
+    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]:
+        raise ChatError("usage", "There is no model to embed with.")
+
+    async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None:
+        pass
 
 
 class Asker(Protocol):

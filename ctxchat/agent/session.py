@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import TypeVar
@@ -43,7 +43,7 @@ from ctxchat.core.gauge import Totals
 from ctxchat.core.model import Choice
 from ctxchat.core.passage import full_text
 from ctxchat.core.session import Conversation
-from ctxchat.core.text import one_line, plural
+from ctxchat.core.text import one_line, plural, storable
 from ctxchat.store.catalog import Record
 from ctxchat.store.database import Database
 from ctxchat.store.files import write_private
@@ -83,6 +83,15 @@ class Session:
     @property
     def scratch(self) -> Scratch:
         return Scratch(self._catalog.database, self.record.key)
+
+    @property
+    def draft(self) -> str:
+        return self.scratch.get("draft", str) or ""
+
+    def save_draft(self, text: str) -> None:
+        # A failure here would interrupt typing, and the next message that cannot be saved reports it anyway.
+        with suppress(ChatError):
+            self.scratch.put("draft", storable(text) or None)
 
     def reload(self) -> None:
         standing = list(self.log.backwards(*_STANDING))
@@ -149,12 +158,20 @@ class Session:
         gone = self.view.compaction and entry_id not in self._cut_ids and not isinstance(self.log.entry(entry_id), Cut)
         return "compacted" if gone else "live"
 
+    def entry(self, entry_id: int) -> Entry | None:
+        return self.log.entry(entry_id)
+
     def find(self, name: str) -> Message | Cut:
         """The entry behind a handle."""
         entry_id = parse_handle(name)
         if entry_id is None or not isinstance(entry := self.log.entry(entry_id), Message | Cut):
             raise ChatError("usage", f'Nothing is stored as "{one_line(name, 40)}". A handle looks like e12.')
         return entry
+
+    def containing(self, text: str) -> list[int]:
+        """The messages that hold a text, in any letter case, oldest first."""
+        wanted, said = text.casefold(), filter(self.branch.holds, self.log.forwards())
+        return [each.id for each in said if isinstance(each, Message) and wanted in full_text(each).casefold()]
 
     def read_stored(self, name: str) -> str:
         if errand := self._catalog.errand(name):
@@ -172,7 +189,7 @@ class Session:
         return path
 
     def conversation(self) -> Conversation:
-        return Conversation(self.record.title, tuple(self.log.forwards()))
+        return self.log.conversation(self.record.title)
 
     async def index_while(self, idle: Callable[[], bool]) -> None:
         """Work off the index's backlog, on a thread and a connection of its own."""

@@ -104,9 +104,8 @@ class Agent:
                 # As a reply, it stays in the transcript and outlasts a resume like any other.
                 engine.session.append(Assistant(text="\n\n".join(self.questions), model=reply.model))
                 return "needs_user"
-            changing = [name for name, tool in engine.tools.items() if tool.side_effects]
             engine.asides = [piece for piece in engine.asides if piece.part != "tail"]
-            if advice := circles.advice(reply, results, changing):
+            if advice := circles.advice(reply, results, engine.changing):
                 engine.asides.append(text_piece("tail", "advice", "user", advice))
 
     def close(self) -> None:

@@ -24,7 +24,7 @@ async def _described(chat: Chat, *, as_json: bool) -> str:
     agent = await chat.agent()
     gauge = agent.panel.gauge()
     if not as_json:
-        return printable(context_text(gauge, agent.panel.lines()))
+        return printable(context_text(gauge, agent.panel.items()))
     call = agent.panel.request(to_send=False).call
     figures = {name: getattr(gauge, name) for name in ("tokens", "window", "window_source", "budget", "trigger")}
     more = {"estimated": gauge.estimated, "parts": gauge.parts, "messages": call.messages, "tools": call.tools}

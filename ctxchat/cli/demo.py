@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.services import Services
-from ctxchat.cli.recording import Player, Recording
+from ctxchat.cli.recording import DemoPlayer, DemoRecording
 from ctxchat.cli.stored import open_catalog
 from ctxchat.cli.wiring import keep_log, load
 from ctxchat.commands.inbox import Inbox
@@ -29,7 +29,7 @@ _MODEL = ModelSpec("demo/recording", window=3600, input_price=0, output_price=0)
 
 
 def main(arguments: Namespace) -> int:
-    recording = Recording.read()
+    recording = DemoRecording.read()
     on_screen = os.isatty(0) and sys.stdout.isatty() and not arguments.json
     with TemporaryDirectory(prefix="ctxchat-demo-", ignore_cleanup_errors=True) as folder:
         chat = open_demo(Path(folder).resolve(), recording, paced=on_screen, theme=_theme(arguments))
@@ -37,12 +37,12 @@ def main(arguments: Namespace) -> int:
             return _show(chat, recording) if on_screen else _print(chat, recording, as_json=arguments.json)
 
 
-def open_demo(folder: Path, recording: Recording, *, paced: bool, theme: str | None = None) -> Chat:
+def open_demo(folder: Path, recording: DemoRecording, *, paced: bool, theme: str | None = None) -> Chat:
     home, workspace = Home.under(folder / "home"), folder / "shop"
     keys.keep_in(None)
     workspace.mkdir()
     recording.furnish(workspace)
-    catalog, player = open_catalog(home), Player(recording, paced=paced)
+    catalog, player = open_catalog(home), DemoPlayer(recording, paced=paced)
     keep_log(home)
     # A summary written in the background would be over before anyone saw it.
     settings = Settings(theme=theme, models={_NAME: _MODEL}, context=ContextSettings(background=False))
@@ -68,7 +68,7 @@ def _theme(arguments: Namespace) -> str | None:
     return None
 
 
-def _show(chat: Chat, recording: Recording) -> int:
+def _show(chat: Chat, recording: DemoRecording) -> int:
     from ctxchat.tui.app import ChatApp
 
     app = ChatApp(chat, Inbox(chat), demo=[(turn.pause, turn.say) for turn in recording.turns])
@@ -77,7 +77,7 @@ def _show(chat: Chat, recording: Recording) -> int:
     return app.return_code or 0
 
 
-def _print(chat: Chat, recording: Recording, *, as_json: bool) -> int:
+def _print(chat: Chat, recording: DemoRecording, *, as_json: bool) -> int:
     from ctxchat.cli.headless import run_inputs
 
     def echo(event: Event) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 from ctxchat.cli.stored import chosen_record, open_catalog
 from ctxchat.config.home import Home
 from ctxchat.core.error import ChatError
-from ctxchat.core.session import Conversation
 from ctxchat.core.text import plural
 from ctxchat.formats.exporting import export_json, export_markdown
 from ctxchat.store.log import Log
@@ -18,7 +17,7 @@ def main(arguments: Namespace) -> int:
     record = chosen_record(catalog, arguments)
     assert record
     log, output = Log(catalog.database, record.key), arguments.output
-    conversation = Conversation(record.title, tuple(log.forwards()))
+    conversation = log.conversation(record.title)
     guessed = "json" if arguments.json or (output or "").lower().endswith(".json") else "md"
     text = export_json(conversation) if (arguments.format or guessed) == "json" else export_markdown(conversation)
     if output in (None, "-"):

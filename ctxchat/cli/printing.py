@@ -123,7 +123,7 @@ class JsonPrinter:
                 ]
                 said = entry.text.strip() or not calls
                 return [{"type": "reply", "text": entry.text, "finish": entry.finish}, *calls] if said else calls
-            case Result() if isinstance(reply := self._chat.entry(entry.reply), Assistant):
+            case Result() if isinstance(reply := self._chat.session.entry(entry.reply), Assistant):
                 call = reply.calls[entry.index]
                 return [{"type": "tool_result", "id": call.id, "name": entry.name, "success": entry.success}]
             case Spend(usage=usage):

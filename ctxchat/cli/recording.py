@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ctxchat.agent.services import StandIn
 from ctxchat.core.entry import User
 from ctxchat.core.event import Event, Logged, Requested
 from ctxchat.core.message import Json, ToolCall
@@ -19,27 +20,27 @@ _TICK = 0.025  # seconds between pieces of a reply
 _WORDS = 4  # in a piece
 
 
-class Step(Struct, frozen=True, forbid_unknown_fields=True):
+class DemoStep(Struct, frozen=True, forbid_unknown_fields=True):
     text: str = ""
     tool: str = ""
     arguments: Json = {}
 
 
-class Turn(Struct, frozen=True, forbid_unknown_fields=True):
+class DemoTurn(Struct, frozen=True, forbid_unknown_fields=True):
     say: str
-    steps: list[Step]
+    steps: list[DemoStep]
     pause: float = 0.6  # seconds before it is typed
 
 
-class Recording(Struct, frozen=True, forbid_unknown_fields=True):
+class DemoRecording(Struct, frozen=True, forbid_unknown_fields=True):
     opening: str
     unscripted: str
     summary: str
     files: dict[str, str]
-    turns: list[Turn]
+    turns: list[DemoTurn]
 
     @classmethod
-    def read(cls) -> "Recording":
+    def read(cls) -> "DemoRecording":
         return msgspec.toml.decode(Path(__file__).with_name("recording.toml").read_bytes(), type=cls)
 
     def furnish(self, workspace: Path) -> None:
@@ -47,12 +48,12 @@ class Recording(Struct, frozen=True, forbid_unknown_fields=True):
             (workspace / name).write_text(text, "utf-8")
 
 
-class Player:
+class DemoPlayer(StandIn):
     """Follows the chat's events, so that the user's own messages may come between the recorded ones."""
 
-    def __init__(self, recording: Recording, *, paced: bool) -> None:
+    def __init__(self, recording: DemoRecording, *, paced: bool) -> None:
         self._recording, self._tick = recording, _TICK if paced else 0
-        self._steps: deque[Step] = deque()
+        self._steps: deque[DemoStep] = deque()
         self._summarising = False
         self._calls = 0
 
@@ -65,9 +66,9 @@ class Player:
 
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
         if self._summarising:
-            step = Step(self._recording.summary)
+            step = DemoStep(self._recording.summary)
         else:
-            step = self._steps.popleft() if self._steps else Step(self._recording.unscripted)
+            step = self._steps.popleft() if self._steps else DemoStep(self._recording.unscripted)
         text = step.text.strip()
         await asyncio.sleep(self._tick * 5)
         for piece in re.findall(rf"(?:\S+\s*){{1,{_WORDS}}}", text):

@@ -84,7 +84,7 @@ def _conversations(home: Home, arguments: Namespace) -> list[Conversation]:
                 found += read_conversations(path)
             else:
                 record = catalog.find(name)
-                found.append(Conversation(record.title, tuple(Log(catalog.database, record.key).forwards())))
+                found.append(Log(catalog.database, record.key).conversation(record.title))
     return found
 
 

@@ -11,19 +11,11 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.event import Notice, Review
 from ctxchat.core.text import one_line, short_count
 
+_INNER_PREVIEW = re.compile(r"(?i)\spreview(?=\s+(?:keep|focus)[:=])")
+
 
 async def compact(chat: Chat, arguments: str) -> None:
-    words, flags = arguments.split(), set[str]()
-    while words and words[0].lower() in ("preview", "all"):
-        flags.add(words.pop(0).lower())
-    for flag in ("preview", "all"):
-        # At the end of a topic, "all" is more likely a word of it.
-        if words and words[-1].lower() == flag and (flag == "preview" or "focus" not in arguments.lower()):
-            flags.add(words.pop().lower())
-    leading, given = options(re.sub(r"(?i)\spreview(?=\s+(?:keep|focus)[:=])", "", " ".join(words)), "focus", "keep")
-    preview = "preview" in flags or bool(re.search(r"(?i)\spreview\s+(?:keep|focus)[:=]", arguments))
-    keep = size(given["keep"], "keep") if "keep" in given else None
-    order = Order(given.get("focus", leading).strip("\"'"), keep, preview, everything="all" in flags)
+    order = _order(arguments)
     agent = await chat.agent()
     agent.background.discard()
     try:
@@ -102,6 +94,26 @@ async def summary(chat: Chat, arguments: str) -> None:
             chat.services.emit(Notice("The summary now reads as you wrote it."))
 
     await given_or_edited(chat, arguments, Review("The summary", view.summary, note), take)
+
+
+def _order(arguments: str) -> Order:
+    """The flags of /compact may stand at either end, and "preview" also in front of an option."""
+    words, flags = arguments.split(), set[str]()
+    while words and words[0].lower() in ("preview", "all"):
+        flags.add(words.pop(0).lower())
+    # At the end of a topic, "all" is more likely a word of it.
+    trailing = ("preview",) if "focus" in arguments.lower() else ("preview", "all")
+    for flag in trailing:
+        if words and words[-1].lower() == flag:
+            flags.add(words.pop().lower())
+    rest, inner_previews = _INNER_PREVIEW.subn("", " ".join(words))
+    leading, given = options(rest, "focus", "keep")
+    return Order(
+        focus=given.get("focus", leading).strip("\"'"),
+        keep=size(given["keep"], "keep") if "keep" in given else None,
+        preview="preview" in flags or inner_previews > 0,
+        everything="all" in flags,
+    )
 
 
 def _entry_id(name: str, usage: str) -> int:

@@ -1,7 +1,7 @@
 """The commands that bring text in from files, and take it out to files and the clipboard."""
 
 import re
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 from ctxchat.agent import attachments
@@ -37,12 +37,12 @@ async def copy(chat: Chat, arguments: str) -> None:
     said = filter(session.branch.holds, session.log.backwards(Assistant, page=10))
     replies = (each.text for each in said if isinstance(each, Assistant) and each.text.strip())
     if first == "code":
-        blocks = next(filter(None, (_code_blocks(text) for text, _ in zip(replies, range(50), strict=False))), [])
+        blocks = next(filter(None, map(_code_blocks, islice(replies, 50))), [])
         place = whole_number(number, "/copy code 2") if number else len(blocks)
         if not 1 <= place <= len(blocks):
             raise ChatError("usage", f"The latest reply with code has {plural(len(blocks), 'block')}.")
         text = blocks[place - 1]
-    elif not (text := chat.read_stored(arguments) if arguments else next(replies, "")):
+    elif not (text := chat.session.read_stored(arguments) if arguments else next(replies, "")):
         raise ChatError("usage", "There is no reply to copy yet.")
     chat.services.emit(Copy(text))
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.parse import Invocation, parse_input
@@ -81,7 +82,7 @@ class Inbox:
             self._running.cancel()
         await self.drain()
         if self._unsent:
-            self._chat.save_draft("\n\n".join(filter(None, [*self._unsent, self._chat.draft])))
+            self._chat.session.save_draft("\n\n".join(filter(None, [*self._unsent, self._chat.session.draft])))
         await self._chat.close()
 
     def _give_back(self, text: str) -> None:
@@ -103,7 +104,7 @@ class Inbox:
     async def _run(self) -> None:
         while self._queue:
             text = self._queue.popleft()
-            self._current = asyncio.create_task(self._guarded(lambda: self._take(text)))  # noqa: B023 - awaited below
+            self._current = asyncio.create_task(self._guarded(partial(self._take, text)))
             await asyncio.sleep(0)  # once begun, it can give its text back if it is interrupted
             self._emit(QueueChanged())
             await asyncio.wait([self._current])

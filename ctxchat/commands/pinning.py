@@ -15,7 +15,7 @@ async def pin(chat: Chat, arguments: str) -> None:
     if not arguments:
         text = next((unit.head.text for unit in reversed(view.units.values()) if unit.head.text.strip()), "")
     elif arguments[0] == "e" and parse_handle(arguments):
-        text = chat.read_stored(arguments)
+        text = chat.session.read_stored(arguments)
     if not (text := text.strip()):
         raise ChatError("usage", "There is no message to pin yet. Write: /pin TEXT")
     size = engine.meter.count(text)

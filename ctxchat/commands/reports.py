@@ -6,11 +6,11 @@ from ctxchat.agent.chat import Chat
 from ctxchat.core.describe import cut_details, cut_line
 from ctxchat.core.entry import Compaction, handle
 from ctxchat.core.event import Notice, Show
-from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge, Line, Totals
+from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge, RequestItem, Totals
 from ctxchat.core.text import dollars, one_line, plural
 
 
-def context_text(gauge: Gauge, lines: Sequence[Line]) -> str:
+def context_text(gauge: Gauge, items: Sequence[RequestItem]) -> str:
     about, source = "~" * gauge.estimated, WINDOW_SOURCES[gauge.window_source]
     rows = [
         f"{about}{gauge.tokens:,} of {gauge.window:,} tokens ({gauge.tokens / gauge.window:.0%}); window from {source}"
@@ -20,27 +20,27 @@ def context_text(gauge: Gauge, lines: Sequence[Line]) -> str:
     rows += [f"  {'compacts at':<20}{gauge.trigger:>9,}"] if gauge.trigger else []
     rows += [alert.text for alert in gauge.alerts]
     rows += ["", "The next request:"]
-    for line in lines:
-        name = handle(line.entry) if line.entry else ""
-        rows.append(f"{name:>7} {line.tokens:>7,}  {one_line(line.label, 16):<17}{one_line(line.text, 46)}")
+    for item in items:
+        name = handle(item.entry) if item.entry else ""
+        rows.append(f"{name:>7} {item.tokens:>7,}  {one_line(item.label, 16):<17}{one_line(item.text, 46)}")
     return "\n".join(rows)
 
 
 async def context(chat: Chat, arguments: str) -> None:
     panel = (await chat.agent()).panel
-    chat.services.emit(Show("context", context_text(panel.gauge(), panel.lines())))
+    chat.services.emit(Show("context", context_text(panel.gauge(), panel.items())))
 
 
 async def open_stored(chat: Chat, arguments: str) -> None:
-    name = arguments or next((handle(cut.id) for cut in chat.cuts(1)), None)
+    name = arguments or next((handle(cut.id) for cut in chat.session.cuts(1)), None)
     if name is None:
         chat.services.emit(Notice("Nothing has been cut yet. /open e12 shows the message with that handle."))
     else:
-        chat.services.emit(Show("stored", chat.read_stored(name), name.lower()))
+        chat.services.emit(Show("stored", chat.session.read_stored(name), name.lower()))
 
 
 async def find(chat: Chat, arguments: str) -> None:
-    found = ", ".join(map(handle, chat.find(arguments))) if arguments else ""
+    found = ", ".join(map(handle, chat.session.containing(arguments))) if arguments else ""
     chat.services.emit(Show("find", f"Found in: {found or 'no message'}.", arguments))
 
 
@@ -48,7 +48,7 @@ async def cost(chat: Chat, arguments: str) -> None:
     rows = [f"{purpose} with {model}: {_spent(each)}" for (purpose, model), each in chat.session.log.totals().items()]
     if len(rows) > 1:
         rows.append(f"In all: {_spent(chat.session.totals)}")
-    for cut in chat.cuts(50):
+    for cut in chat.session.cuts(50):
         if isinstance(cut, Compaction) and cut.bill:
             rows.append(f"{handle(cut.id)}, {cut_line(cut)}: {cut_details(cut)[0]}")
     chat.services.emit(Notice("\n".join(rows) or "Nothing has been spent in this session."))

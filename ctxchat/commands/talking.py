@@ -12,7 +12,7 @@ async def retry(chat: Chat, arguments: str) -> None:
     agent, asked = await chat.agent_with_tools(), _last_input(chat, "retry")
     last = chat.session.view.last.head if chat.session.view.last else None
     # After a failure in a tool loop, or a call that changed something, the results stand: nothing is run twice.
-    changing = {name for name, tool in agent.engine.tools.items() if tool.side_effects}
+    changing = agent.engine.changing
     acted = any(
         isinstance(each, Result) and each.name in changing
         for each in chat.session.log.forwards(asked.id)

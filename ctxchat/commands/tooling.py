@@ -32,7 +32,7 @@ def tool_lines(chat: Chat) -> list[ToolLine]:
     if (agent := chat.joined) is None:
         return []
     engine = agent.engine
-    offered = {each["function"]["name"] for each in engine.projector.tools(engine.view)}
+    offered = set(engine.offered)
     return [
         ToolLine(
             each.name,

@@ -13,7 +13,7 @@ from msgspec import Struct
 from ctxchat.context.calibration import Calibration, Features, measure, noise, total
 from ctxchat.context.piece import Piece
 
-Verdict = Literal["believed", "ignored", "short"]
+Judgement = Literal["believed", "ignored", "short"]
 """A count is "short" where the server seems to have read only a part of the request."""
 
 _DOUBT = 2.5  # standard deviations
@@ -78,13 +78,13 @@ class Meter:
             self.readings.told[piece.key] = output_tokens
             self.version += 1
 
-    def observe(self, pieces: Sequence[Piece], reported: int | None) -> Verdict:
+    def observe(self, pieces: Sequence[Piece], reported: int | None) -> Judgement:
         """Learn from the provider's count of a request."""
         self._features = {piece.key: self._measured(piece) for piece in pieces}
-        verdict = self._judge(pieces, reported) if reported else "ignored"
-        if reported and verdict == "believed":
+        judgement = self._judge(pieces, reported) if reported else "ignored"
+        if reported and judgement == "believed":
             self._share_out(pieces, reported)
-        return verdict
+        return judgement
 
     def observe_text(self, text: str, reported: int) -> None:
         """Learn from a request of one message that is no part of the conversation."""
@@ -93,7 +93,7 @@ class Meter:
             self.calibration.learn(features, reported)
             self.version += 1
 
-    def _judge(self, pieces: Sequence[Piece], reported: int) -> Verdict:
+    def _judge(self, pieces: Sequence[Piece], reported: int) -> Judgement:
         ours = sum(features.tokens for features in self._features.values())
         hidden = sum(each.thinking + each.old_thinking + each.image for each in self._features.values())
         if not _plausible(ours, reported, hidden):

@@ -81,9 +81,7 @@ class Gauge(Struct, frozen=True):
         return sum(self.parts.values())
 
 
-class Line(Struct, frozen=True):
-    """One item of the next request."""
-
+class RequestItem(Struct, frozen=True):
     part: Part
     label: str
     tokens: int

@@ -10,7 +10,7 @@ from ctxchat.core.message import Attachment, Image, Json, ToolCall
 from ctxchat.core.session import NOT_IMPORTED, Conversation
 from ctxchat.formats.fields import fields, keyword, listed, paragraphs, seconds, string, whole
 from ctxchat.formats.log_builder import LogBuilder
-from ctxchat.formats.records import LARGEST_CONVERSATION, Record, Unreadable
+from ctxchat.formats.records import LARGEST_CONVERSATION, JsonRecord, Unreadable
 from ctxchat.formats.source import BLANK, INACTIVE, INJECTED, MEDIA, UNKNOWN, Source
 from ctxchat.formats.tree import branch_to
 
@@ -33,7 +33,7 @@ class _Reader:
         self._source, self._skipped, self._log = source, source.skipped, LogBuilder()
         self._room = LARGEST_CONVERSATION  # for images
 
-    def conversation(self, record: Record) -> Conversation:
+    def conversation(self, record: JsonRecord) -> Conversation:
         if not recognises(about := record.value):
             raise Unreadable(record.place, 'it is not a ChatGPT conversation: it has no "mapping" of messages')
         self._log.at(seconds(about.get("create_time")))

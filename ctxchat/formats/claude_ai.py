@@ -10,7 +10,7 @@ from ctxchat.core.session import NOT_IMPORTED, Conversation
 from ctxchat.formats.blocks import add_result, blocks_of, image_of, is_result, reply_piece
 from ctxchat.formats.fields import fields, keyword, listed, paragraphs, seconds, string
 from ctxchat.formats.log_builder import LogBuilder
-from ctxchat.formats.records import Record, Unreadable
+from ctxchat.formats.records import JsonRecord, Unreadable
 from ctxchat.formats.source import BLANK, INACTIVE, MEDIA, UNKNOWN, Skip, Source
 from ctxchat.formats.tree import branch_to
 
@@ -23,7 +23,7 @@ def read(source: Source) -> Iterator[Conversation]:
     return source.each(lambda record: _conversation(record, source.skipped))
 
 
-def _conversation(record: Record, total: Counter[Skip]) -> Conversation:
+def _conversation(record: JsonRecord, total: Counter[Skip]) -> Conversation:
     if not recognises(about := record.value):
         raise Unreadable(record.place, 'it is not a Claude.ai conversation: it has no list of "chat_messages"')
     log, skipped = LogBuilder(), Counter[Skip]()

@@ -13,7 +13,7 @@ from ctxchat.core.text import printable
 from ctxchat.formats import chatgpt, claude_ai, claude_code, codex, native, openai
 from ctxchat.formats.fields import fields
 from ctxchat.formats.files import File, open_files, paths_in
-from ctxchat.formats.records import Record, Unreadable, of_one_conversation, read_records
+from ctxchat.formats.records import JsonRecord, Unreadable, of_one_conversation, read_records
 from ctxchat.formats.source import OTHER_FILE, UNREADABLE, Skip, Source
 
 
@@ -98,10 +98,10 @@ def _read(name: str, file: File, report: Report) -> Iterator[Conversation]:
         report.unreadable(name, error)
 
 
-def _unwrapped(records: Iterator[Record]) -> Iterator[Record]:
+def _unwrapped(records: Iterator[JsonRecord]) -> Iterator[JsonRecord]:
     for record in records:
         inner = fields(record.value).get("conversations")
         if isinstance(inner, list) and not any(each.recognises(record.value) for each in _FORMATS):
-            yield from (Record(record.within(f"conversation {n}"), each) for n, each in enumerate(inner, 1))
+            yield from (JsonRecord(record.within(f"conversation {n}"), each) for n, each in enumerate(inner, 1))
         else:
             yield record

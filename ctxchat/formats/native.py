@@ -22,7 +22,7 @@ from ctxchat.core.entry import (
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import one_line
 from ctxchat.formats.fields import LAST_TIME
-from ctxchat.formats.records import Record, Unreadable
+from ctxchat.formats.records import JsonRecord, Unreadable
 from ctxchat.formats.source import Source
 
 VERSION = 1
@@ -43,7 +43,7 @@ def read(source: Source) -> Iterator[Conversation]:
             yield conversation
 
 
-def _conversation(record: Record) -> Conversation:
+def _conversation(record: JsonRecord) -> Conversation:
     if not recognises(record.value):
         raise Unreadable(record.place, "it is not a ctxchat export, as others in this file are")
     version, title = record.value["version"], record.value.get("title")
@@ -54,7 +54,7 @@ def _conversation(record: Record) -> Conversation:
     return Conversation(title if isinstance(title, str) else "", _entries(record))
 
 
-def _entries(record: Record) -> tuple[Entry, ...]:
+def _entries(record: JsonRecord) -> tuple[Entry, ...]:
     log: dict[int, Entry] = {}
     answered: set[tuple[int, int]] = set()
     for number, value in enumerate(record.value["entries"], 1):

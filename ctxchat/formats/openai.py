@@ -11,7 +11,7 @@ from ctxchat.core.session import Conversation
 from ctxchat.core.text import one_line
 from ctxchat.formats.fields import keyword, string
 from ctxchat.formats.log_builder import LogBuilder, stray_result
-from ctxchat.formats.records import Record, Unreadable, of_one_conversation
+from ctxchat.formats.records import JsonRecord, Unreadable, of_one_conversation
 from ctxchat.formats.source import MEDIA, Skip, Source
 
 _MESSAGE_LISTS = ("messages", "traj")
@@ -28,7 +28,7 @@ def read(source: Source) -> Iterator[Conversation]:
     """Bare messages make one conversation for each list that they are in, or one for the file."""
     bare = False
 
-    def run_of(record: Record) -> int | None:
+    def run_of(record: JsonRecord) -> int | None:
         nonlocal bare
         bare = _is_message(record.value) or (bare and _message_list(record.value) is None)
         return record.group if bare else None
@@ -40,15 +40,15 @@ def read(source: Source) -> Iterator[Conversation]:
             yield from source.unless_empty(Conversation("", _entries(of_one_conversation(run), source)))
 
 
-def _wrapped(record: Record, source: Source) -> Conversation:
+def _wrapped(record: JsonRecord, source: Source) -> Conversation:
     messages = _message_list(record.value)
     if messages is None:
         raise Unreadable(record.place, 'it has no list of "messages"')
     if messages and not any(map(_is_message, messages)):
         raise Unreadable(record.within("message 1"), _NO_MESSAGE)
     about = _lowered(record.value) if isinstance(record.value, dict) else {}
-    prompt = [Record(record.within("system"), {"role": "system", "content": about.get("system")})]
-    numbered = [Record(record.within(f"message {n}"), each) for n, each in enumerate(messages, 1)]
+    prompt = [JsonRecord(record.within("system"), {"role": "system", "content": about.get("system")})]
+    numbered = [JsonRecord(record.within(f"message {n}"), each) for n, each in enumerate(messages, 1)]
     title = about["title"] if isinstance(about.get("title"), str) else ""
     return Conversation(title, _entries(prompt + numbered, source))
 
@@ -101,7 +101,7 @@ def _message_list(value: Any) -> list[Any] | None:
     return value if isinstance(value, list) else None
 
 
-def _entries(messages: Iterable[Record], source: Source) -> tuple[Entry, ...]:
+def _entries(messages: Iterable[JsonRecord], source: Source) -> tuple[Entry, ...]:
     log = LogBuilder()
     for number, record in enumerate(messages, 1):
         try:

@@ -37,7 +37,7 @@ class _Bad(Unreadable):
     """One value is at fault, and not the whole file."""
 
 
-class Record(NamedTuple):
+class JsonRecord(NamedTuple):
     """An item of an outermost list, or else an outermost value. Its text is storable."""
 
     place: str
@@ -49,7 +49,7 @@ class Record(NamedTuple):
         return f"{self.place}, {place}" if self.place else place
 
 
-def read_records(pieces: Iterable[bytes], passed_over: Callable[[Unreadable], None]) -> Iterator[Record]:
+def read_records(pieces: Iterable[bytes], passed_over: Callable[[Unreadable], None]) -> Iterator[JsonRecord]:
     """Goes on after a bad record where the next one can be found, and else raises Unreadable."""
     window = _Window(_texts(pieces))
     lists, first = 0, True
@@ -62,7 +62,7 @@ def read_records(pieces: Iterable[bytes], passed_over: Callable[[Unreadable], No
                 yield from _items(window, lists, "" if first else f"line {line}, ", passed_over)
             else:
                 value, size = window.value(f"line {line}")
-                yield Record("" if first and not window.peek() else f"line {line}", value, size)
+                yield JsonRecord("" if first and not window.peek() else f"line {line}", value, size)
         except _Bad as error:
             if (first and is_list) or not window.pass_line():
                 raise
@@ -70,7 +70,7 @@ def read_records(pieces: Iterable[bytes], passed_over: Callable[[Unreadable], No
         first = False
 
 
-def of_one_conversation(records: Iterable[Record]) -> Iterator[Record]:
+def of_one_conversation(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
     """For records that will all be held at once."""
     total = 0
     for record in records:
@@ -79,7 +79,9 @@ def of_one_conversation(records: Iterable[Record]) -> Iterator[Record]:
         yield record
 
 
-def _items(window: "_Window", group: int, start: str, passed_over: Callable[[Unreadable], None]) -> Iterator[Record]:
+def _items(
+    window: "_Window", group: int, start: str, passed_over: Callable[[Unreadable], None]
+) -> Iterator[JsonRecord]:
     number = 0
     while not window.take("]"):
         if number and not window.take(","):
@@ -95,7 +97,7 @@ def _items(window: "_Window", group: int, start: str, passed_over: Callable[[Unr
                 raise
             passed_over(error)
         else:
-            yield Record(place, value, size, group)
+            yield JsonRecord(place, value, size, group)
 
 
 class _Window:

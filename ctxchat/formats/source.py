@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ctxchat.core.entry import Assistant, User
 from ctxchat.core.message import Image
 from ctxchat.core.session import Conversation
-from ctxchat.formats.records import Record, Unreadable
+from ctxchat.formats.records import JsonRecord, Unreadable
 
 # What can be left out, in the singular and the plural.
 Skip = tuple[str, str]
@@ -26,12 +26,12 @@ UNREADABLE: Skip = ("unreadable line, conversation or file", "unreadable lines, 
 class Source:
     """One JSON or JSON Lines file."""
 
-    records: Iterable[Record]
+    records: Iterable[JsonRecord]
     passed_over: Callable[[Unreadable], None]
     skipped: Counter[Skip] = field(default_factory=Counter)
     image: Callable[[str], Image | None] = lambda _: None  # from elsewhere in its archive, by the file's id
 
-    def each(self, read: Callable[[Record], Conversation]) -> Iterator[Conversation]:
+    def each(self, read: Callable[[JsonRecord], Conversation]) -> Iterator[Conversation]:
         """For formats with one conversation a record."""
         for record in self.records:
             try:

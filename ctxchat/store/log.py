@@ -6,6 +6,7 @@ import msgspec
 
 from ctxchat.core.entry import Entry, Message
 from ctxchat.core.gauge import Totals
+from ctxchat.core.session import Conversation
 from ctxchat.store.database import Database
 from ctxchat.store.index import AT_ONCE, index
 
@@ -85,6 +86,9 @@ class Log:
         while rows := self._database.read(sql, self.session, stop, page):
             yield from self._decoded(rows)
             stop = rows[-1][0]
+
+    def conversation(self, title: str) -> Conversation:
+        return Conversation(title, tuple(self.forwards()))
 
     def totals(self) -> dict[tuple[str, str], Totals]:
         """By purpose and model."""

@@ -91,7 +91,7 @@ class Transport:
 
     def _open_log(self) -> TextIO:
         self._log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file = os.fdopen(os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "a")
+        file = os.fdopen(os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "a", encoding="utf-8")
         self.trim_log()
         self._log_start = os.fstat(file.fileno()).st_size
         return file

@@ -14,6 +14,7 @@ from ctxchat.tools.workspace import Workspace
 
 LARGEST = 8_000_000  # bytes; below the size from which a fingerprint stops being a hash
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_FOR_NEW_FILES = Encoding("utf-8")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class Original:
     name: str
     text: str | None = None
     fingerprint: bytes | None = None
-    encoding: Encoding = Encoding("utf-8")  # noqa: RUF009
+    encoding: Encoding = _FOR_NEW_FILES
 
     def encode(self, text: str) -> bytes:
         try:

@@ -32,8 +32,8 @@ from ctxchat.tui.screens.help import Help
 from ctxchat.tui.screens.inspector import Inspector
 from ctxchat.tui.screens.palette import CommandPicker
 from ctxchat.tui.screens.pickers import ThemePicker
-from ctxchat.tui.screens.questions import Asker, EditDialog, Question
-from ctxchat.tui.screens.remembered import Hits, Memories
+from ctxchat.tui.screens.questions import EditDialog, QuestionDialog, ScreenAsker
+from ctxchat.tui.screens.remembered import HitListing, MemoryListing
 from ctxchat.tui.screens.sessions import SessionPicker
 from ctxchat.tui.screens.tools import Tools
 from ctxchat.tui.theme import DEFAULT, load_theme
@@ -80,7 +80,7 @@ class ChatApp(App[None]):
 
     def on_chat_screen_listening(self) -> None:
         self.chat.subscribe(self._hear)
-        self.chat.asker = Asker(self, self.main.composer, self.inbox.interrupt, lambda: self.main.expecting)
+        self.chat.asker = ScreenAsker(self, self.main.composer, self.inbox.interrupt, lambda: self.main.expecting)
         if self._theme_fault:
             self._hear(Failed("settings", self._theme_fault))
         self.chat.begin()
@@ -139,7 +139,7 @@ class ChatApp(App[None]):
             self.call_later(self.show, event.screen, event.argument)
         elif isinstance(event, Recalled) and not event.automatic:
             self._shown = "recall"
-            self.call_later(self.push_screen, Hits(self.chat, event), self._follow_up)
+            self.call_later(self.push_screen, HitListing(self.chat, event), self._follow_up)
         elif isinstance(event, Copy):
             self.copy_to_clipboard(event.text)
         elif isinstance(event, Quit):
@@ -175,7 +175,7 @@ class ChatApp(App[None]):
 
     @property
     def _asking(self) -> bool:
-        return isinstance(self.screen, Question | EditDialog)
+        return isinstance(self.screen, QuestionDialog | EditDialog)
 
     def action_command(self, command: str) -> None:
         if not self._asking:
@@ -221,7 +221,7 @@ class ChatApp(App[None]):
             case "find":
                 self.main.find(argument)
             case "memory":
-                self.push_screen(Memories(self.chat), self._change_memory)
+                self.push_screen(MemoryListing(self.chat), self._change_memory)
             case "tools":
                 self.push_screen(Tools(self.chat, self.inbox))
             case "quit":

@@ -74,7 +74,7 @@ async def test_the_transcript_is_a_file_and_the_model_reads_it_by_its_handle(cha
     assert "The port is 8443." in event.transcript.read_text()
     event.transcript.unlink()
     await chat.resume()
-    assert "The port is 8443." in chat.chat.transcript_path(event.entry.id).read_text()
+    assert "The port is 8443." in chat.chat.session.transcript_path(event.entry.id).read_text()
     server.script(Reply(calls=[("read_stored", {"handle": f"e{event.entry.id}"})]))
     await chat.send("Which port?")
     assert "The port is 8443." in chat.last.messages[-1]["content"]

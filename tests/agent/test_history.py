@@ -14,7 +14,7 @@ async def test_undo_restores_history_and_keeps_later_turns(chat):
     await chat.send("Hello.", "the port is 8443", *filler(8), "/compact", "carry on", "/undo", "which port?")
     assert chat.last.mentions("the port is 8443", "carry on", *filler(8))
     assert not chat.last.mentions(SUMMARY)
-    assert chat.chat.status(chat.cuts[0].id) == "undone"
+    assert chat.chat.session.status(chat.cuts[0].id) == "undone"
     assert chat.chat.gauge().trigger == 4915
 
 
@@ -36,7 +36,7 @@ async def test_any_cut_can_be_undone_and_takes_the_compactions_built_on_it_along
     await chat.send("/clear-tools keep:0", *filler(3), "/compact keep:4 messages", *filler(3), "/compact")
     cleared, first, second = chat.cuts
     await chat.send(f"/undo e{first.id}", "hi")
-    assert [chat.chat.status(cut.id) for cut in (cleared, first, second)] == ["live", "undone", "undone"]
+    assert [chat.chat.session.status(cut.id) for cut in (cleared, first, second)] == ["live", "undone", "undone"]
     assert chat.last.mentions("Read file 1.")
     assert not chat.last.mentions("file1mark")
     await chat.send("/undo", "hi", "/undo", f"/undo e{first.id}")

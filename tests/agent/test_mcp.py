@@ -5,8 +5,7 @@ from ctxchat.core.entry import Result, Started
 from ctxchat.core.tool import Verdict, error_type
 from tests.harness import Permitter
 from tests.server import Reply
-from tests.tools.processes import alive, pid_in, until
-from tests.tools.test_mcp import PLAIN
+from tests.tools.processes import PLAIN, alive, pid_in, until
 
 
 def configure(home, **servers):

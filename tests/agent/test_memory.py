@@ -29,7 +29,7 @@ async def test_a_fact_outlives_its_session_with_its_source_and_is_counted(chat, 
     await chat.send("hi")
     assert chat.chat.gauge().parts["memory"] > 0
     assert chat.last.messages[-1]["content"].endswith("1. The user's cat is called Miso.")
-    assert not any("Miso" in entry.text for entry in chat.chat.entries(None, 9))
+    assert not any("Miso" in entry.text for entry in chat.chat.session.shown(None, 9))
 
 
 async def test_a_workspaces_memory_stays_there(chat, tmp_path):
@@ -208,6 +208,6 @@ async def test_an_edit_takes_the_models_notes_back_and_a_fork_keeps_results_and_
     original, name = chat.chat.session_id, chat.notices.partition("/open ")[2].split()[0]
     await chat.send(f"/fork e{chat.logged(Result)[0].reply}", "hi")
     assert chat.last.mentions("Saved.", "Seven herons.")
-    assert "Seven herons." in chat.chat.read_stored(name)
+    assert "Seven herons." in chat.chat.session.read_stored(name)
     await chat.send(f"/sessions {original}", "/edit Rest.")
     assert chat.chat.session.view.notes == ""

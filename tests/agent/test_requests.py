@@ -11,12 +11,11 @@ from ctxchat.core.entry import Assistant, Result, Started, User
 from ctxchat.core.event import Returned
 from ctxchat.core.message import Image, ToolCall
 from ctxchat.core.model import Delta
-from tests.harness import filler, prose, reads, stored_messages
+from tests.harness import PNG, filler, prose, reads, stored_messages
 from tests.server import Fault, Reply
 
 CLAUDE = "anthropic/claude-sonnet-4-6"
 ROUTES = ["openai/mock", CLAUDE]
-PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
 
 def results(request):
@@ -130,7 +129,7 @@ async def test_a_paste_larger_than_the_window_is_offloaded_with_its_size(chat, s
     assert not server.refused
     (cut,) = chat.cuts
     assert chat.requests[1].mentions("START", "What is this?", f"{len(text) + 20:,} characters", "sky is green")
-    assert chat.chat.read_stored(f"e{cut.stubs[0].entry}") == f"START {text} What is this?"
+    assert chat.chat.session.read_stored(f"e{cut.stubs[0].entry}") == f"START {text} What is this?"
     assert chat.outcome == "done"
 
 
@@ -198,7 +197,7 @@ async def test_a_stream_that_keeps_breaking_is_kept_marked_and_can_be_resent(cha
     await chat.resume()
     await chat.send("/retry")
     assert chat.last.messages[-1]["content"] == "the question"
-    assert [entry.text for entry in chat.chat.entries(None, 9)] == ["the question", "Hello"]
+    assert [entry.text for entry in chat.chat.session.shown(None, 9)] == ["the question", "Hello"]
 
 
 async def test_an_interrupt_keeps_the_partial_reply_and_returns_what_was_queued(chat, server):
@@ -229,7 +228,7 @@ async def test_odd_characters_can_be_counted_sent_saved_and_resumed(chat, server
     await chat.resume()
     await chat.send("hi")
     assert chat.outcome == "done"
-    assert len(chat.chat.entries(None, 99)) >= 6
+    assert len(chat.chat.session.shown(None, 99)) >= 6
 
 
 @pytest.mark.parametrize("model", ROUTES)

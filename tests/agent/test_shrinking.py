@@ -54,7 +54,7 @@ async def test_a_large_result_arrives_as_a_preview_with_its_size_and_handle(chat
     result, (cut,) = chat.logged(Result)[0], chat.cuts
     assert all(each in shown for each in (f"e{result.id}", "2,000 lines", "line 0 of", "line 1999 of"))
     assert cut.before > 10_000 > 1500 > cut.after
-    assert "line 1000 of" in chat.chat.transcript_path(cut.id).read_text()
+    assert "line 1000 of" in chat.chat.session.transcript_path(cut.id).read_text()
 
 
 async def test_a_digest_joins_the_preview_and_its_failure_costs_nothing(chat, server, workspace):
@@ -75,7 +75,7 @@ async def test_offload_takes_the_large_items_or_those_named(chat):
     await chat.send(f"/offload e{second.id}", "hi")
     assert [[stub.entry for stub in cut.stubs] for cut in chat.cuts] == [[large.id], [second.id]]
     assert [chat.last.mentions(each.text) for each in (large, first, second)] == [False, True, False]
-    assert [chat.chat.status(each.id) for each in (large, first)] == ["offloaded", "live"]
+    assert [chat.chat.session.status(each.id) for each in (large, first)] == ["offloaded", "live"]
 
 
 async def test_offload_history_needs_no_model_and_leaves_a_preview(chat):
@@ -84,7 +84,7 @@ async def test_offload_history_needs_no_model_and_leaves_a_preview(chat):
     assert not chat.summary_requests
     assert chat.last.mentions(f"e{cut.id}", "Note 1: ")
     assert not chat.last.mentions(filler(2)[1])
-    assert filler(2)[1] in chat.chat.read_stored(f"e{cut.id}")
+    assert filler(2)[1] in chat.chat.session.read_stored(f"e{cut.id}")
 
 
 async def test_old_long_arguments_go_whole_and_a_copied_placeholder_is_refused(chat, server):
@@ -105,7 +105,7 @@ async def test_old_long_arguments_go_whole_and_a_copied_placeholder_is_refused(c
     assert [(call["id"], call["function"]["name"]) for call in calls] == [(f"w{n}", "write_file") for n in range(8)]
     first, last = (json.loads(call["function"]["arguments"]) for call in (calls[0], calls[-1]))
     assert (first["path"], "content" in first, last["content"]) == ("0.txt", False, content)
-    assert written[0]["content"] in chat.chat.read_stored(re.search(r"e\d+", first["ctxchat_note"])[0])
+    assert written[0]["content"] in chat.chat.session.read_stored(re.search(r"e\d+", first["ctxchat_note"])[0])
     server.script(Reply(calls=[("write_file", {"path": "x", "content": f"start {first['ctxchat_note']}"})]))
     await chat.send("Write one more.")
     assert len(written) == 8

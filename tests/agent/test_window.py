@@ -90,7 +90,7 @@ async def test_the_reply_has_bounded_room_in_every_request(chat, server, window,
 async def test_a_reply_stopped_by_its_limit_is_marked_and_can_be_continued(chat, server):
     server.script(Reply("One, two,", finish="length"), " three.")
     await chat.send("Count.")
-    assert chat.chat.entries(None, 1)[0].finish == "length"
+    assert chat.chat.session.shown(None, 1)[0].finish == "length"
     assert "/continue" in chat.notices
     await chat.send("/continue", "Thanks.")
     assert chat.last.mentions("One, two,", "three.")

@@ -4,7 +4,10 @@ import io
 import json
 from typing import NamedTuple
 
+import pytest
+
 from ctxchat.cli.main import main
+from tests.harness import summarise
 
 
 class Done(NamedTuple):
@@ -63,3 +66,24 @@ class Shell:
     def said(self, session="-c", role="user"):
         messages = self("export", session, "--format", "json").json["messages"]
         return [message["content"] for message in messages if message["role"] == role]
+
+
+@pytest.fixture
+def shell(server, worker, workspace, monkeypatch, capsys):
+    class Shared:
+        """A worker of its own would cost each call the seconds that litellm takes to load."""
+
+        def __init__(self, log):
+            self.complete = worker.complete
+
+        def start(self):
+            pass
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr("ctxchat.cli.run.Worker", Shared)
+    monkeypatch.setenv("OPENAI_API_BASE", server.url)  # a call that loses its --api-base still stays on loopback
+    monkeypatch.chdir(workspace)
+    server.respond = summarise
+    return Shell(server, workspace, monkeypatch, capsys)

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from ctxchat.cli.demo import open_demo
-from ctxchat.cli.recording import Recording
+from ctxchat.cli.recording import DemoRecording
 from ctxchat.commands.inbox import Inbox
 from ctxchat.tui.app import ChatApp
 from tests.tui.person import Person
@@ -15,7 +15,7 @@ def test_the_demo_offloads_warns_compacts_and_recalls(shell, home, workspace):
     assert kinds.index("offload") < kinds.index("warning") < kinds.index("compaction")
     assert all(event["success"] for event in done.of("tool_result"))
     (compaction,) = done.of("compaction")
-    assert compaction["summary"].startswith(Recording.read().summary.strip())
+    assert compaction["summary"].startswith(DemoRecording.read().summary.strip())
     assert "WH-7741" in done.of("recall")[-1]["hits"][0]["text"]
     assert not home.data.exists() and not list(workspace.iterdir())
 
@@ -32,7 +32,7 @@ def test_the_demo_says_what_it_is_and_needs_neither_litellm_nor_a_socket():
 
 
 async def test_on_the_screen_it_plays_and_tells_whoever_types_that_it_is_a_recording(tmp_path):
-    recording = Recording.read()
+    recording = DemoRecording.read()
     chat = open_demo(tmp_path, recording, paced=False)
     async with ChatApp(chat, Inbox(chat), demo=[(0, recording.turns[0].say)]).run_test(size=(120, 40)) as pilot:
         person = Person(pilot)

@@ -10,8 +10,7 @@ from ctxchat.commands.table import complete
 from ctxchat.core.entry import Result, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Copy, Returned
-from tests.agent.test_requests import PNG
-from tests.harness import SUMMARY, filler, prose
+from tests.harness import PNG, SUMMARY, filler, prose
 
 
 def contents(request):

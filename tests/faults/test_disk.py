@@ -12,7 +12,6 @@ import pytest
 from ctxchat.core.entry import Assistant, User
 from ctxchat.core.event import Returned
 from ctxchat.store import database
-from tests.cli.conftest import shell  # noqa: F401
 from tests.faults.victim import formats
 from tests.harness import filler, prose
 
@@ -36,7 +35,7 @@ async def test_on_a_full_disk_a_message_is_given_back_and_later_goes_through(cha
     assert len(server.requests) == 1
     await chat.send(long)
     await chat.resume()
-    assert [entry.text for entry in chat.chat.entries(None, 9) if isinstance(entry, User)] == ["Hello.", long]
+    assert [entry.text for entry in chat.chat.session.shown(None, 9) if isinstance(entry, User)] == ["Hello.", long]
 
 
 async def test_a_reply_that_cannot_be_saved_is_still_shown_and_can_be_asked_for_again(chat, server):
@@ -55,7 +54,7 @@ async def test_a_transcript_that_cannot_be_written_does_not_stop_the_cut(chat, h
     (home.data / "transcripts").write_text("in the way")
     await chat.send("/compact", "hi")
     assert "The messages themselves are saved" in chat.notices
-    assert filler(1)[0] in chat.chat.read_stored(f"e{chat.cuts[0].id}")
+    assert filler(1)[0] in chat.chat.session.read_stored(f"e{chat.cuts[0].id}")
 
 
 async def test_an_unreadable_entry_is_reported_and_the_rest_goes_on(chat, server):
@@ -69,11 +68,11 @@ async def test_an_unreadable_entry_is_reported_and_the_rest_goes_on(chat, server
     assert "2 records of this session cannot be read" in chat.notices
     assert chat.last.mentions("file0mark", "file1mark", "Read 2.")
     await chat.resume()
-    assert chat.chat.entries(None, 2)[0].text == "hi"
+    assert chat.chat.session.shown(None, 2)[0].text == "hi"
 
 
 @pytest.mark.parametrize("damage", ["header", "pages", "cut short"])
-def test_a_damaged_database_is_named_and_never_overwritten(shell, home, damage):  # noqa: F811
+def test_a_damaged_database_is_named_and_never_overwritten(shell, home, damage):
     shell.begin(*filler(3))
     path = home.data / "ctxchat.db"
     with closing(sqlite3.connect(path)) as connection:
@@ -94,7 +93,7 @@ def test_a_damaged_database_is_named_and_never_overwritten(shell, home, damage):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
-def test_a_read_only_store_can_be_listed_and_exported_and_says_why_it_cannot_go_on(shell, home, monkeypatch):  # noqa: F811
+def test_a_read_only_store_can_be_listed_and_exported_and_says_why_it_cannot_go_on(shell, home, monkeypatch):
     session = shell.begin("the words")
     assert shell("sessions").status == shell("export", session).status == 0  # imports all that is needed below
     with tempfile.TemporaryDirectory() as name, closing(sqlite3.connect(home.data / "ctxchat.db")) as original:
@@ -119,7 +118,7 @@ def test_a_read_only_store_can_be_listed_and_exported_and_says_why_it_cannot_go_
     assert (deleted.status, "writable" in deleted.err) == (1, True)
 
 
-def test_a_backup_precedes_a_migration_and_a_failed_one_changes_nothing(shell, home, monkeypatch):  # noqa: F811
+def test_a_backup_precedes_a_migration_and_a_failed_one_changes_nothing(shell, home, monkeypatch):
     session = shell.begin("the words")
     monkeypatch.setattr(database, "MIGRATIONS", (*formats(1), "DELETE FROM entries;\nSELECT no_such_function();\n"))
     assert shell("sessions").status == 1

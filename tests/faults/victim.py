@@ -125,8 +125,10 @@ async def kill_and_resume(driver, seed, moment, migrations):
     stored = {entry.id: getattr(entry, "text", None) for entry in driver.chat.session.conversation().entries}
     assert {number: stored.get(number) for number in shown} == shown
     assert driver.chat.services.catalog.database.read("PRAGMA integrity_check") == [("ok",)]
-    for cut in driver.chat.cuts(2):
-        assert driver.chat.transcript_path(cut.id).read_text() == driver.chat.read_stored(f"e{cut.id}")
+    for cut in driver.chat.session.cuts(2):
+        assert driver.chat.session.transcript_path(cut.id).read_text("utf-8") == driver.chat.session.read_stored(
+            f"e{cut.id}"
+        )
     await driver.send("hi")
     assert (driver.outcome, driver.server.refusals) == ("done", 0)
     return len(shown)

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
 from filelock import FileLock
 
 MODEL = "smol"
@@ -38,6 +39,15 @@ def obstacle() -> str | None:
     if _PROGRAM.exists() or shutil.which("micromamba"):
         return None
     return "micromamba is not on the PATH, and the live tests use it to install Ollama"
+
+
+@pytest.fixture(scope="session")
+def ollama():
+    """The address of a real Ollama that serves the model "smol" with a window of 2,048 tokens."""
+    if reason := obstacle():
+        pytest.skip(reason)
+    with serve() as address:
+        yield address
 
 
 @contextmanager

@@ -1,12 +1,11 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.harness import filler, prose
 from tests.live.ollama import MODEL, WINDOW
+from tests.live.program import ctxchat, of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
 
@@ -19,17 +18,6 @@ OPENING = [
     {"role": "assistant", "content": "Only loose words."},
 ]
 NOTES = [f"{note}\nAnswer with one word: OK." for note in filler(13, 130)]
-
-
-def ctxchat(*words, statuses=(0,)):
-    command = [sys.executable, "-m", "ctxchat", *map(str, words)]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    assert done.returncode in statuses, done.stdout + done.stderr
-    return done.stdout
-
-
-def of(events, kind):
-    return [event for event in events if event["type"] == kind]
 
 
 def test_chat_past_the_window_make_room_quit_and_resume(ollama, tmp_path, workspace):

@@ -6,7 +6,7 @@ import pytest
 from ctxchat.core.model import Call, ModelSpec
 from ctxchat.providers.embedded import WINDOW, obstacle
 from ctxchat.providers.facts import describe
-from tests.live.test_chat import ctxchat, of
+from tests.live.program import ctxchat, of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900), pytest.mark.skipif(bool(obstacle()), reason=obstacle())]
 

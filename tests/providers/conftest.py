@@ -5,7 +5,6 @@ import pytest
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, ModelSpec
 from ctxchat.providers.facts import describe
-from tests.live.conftest import ollama  # noqa: F401
 
 
 @pytest.fixture

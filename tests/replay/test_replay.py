@@ -5,7 +5,6 @@ import json
 import pytest
 
 from ctxchat.replay.questions import Question
-from tests.cli.conftest import shell  # noqa: F401
 from tests.harness import is_summary, prose, summarise
 
 
@@ -29,7 +28,7 @@ def conversation(turns=14):
 
 
 @pytest.fixture
-def replay(shell, worker, monkeypatch):  # noqa: F811
+def replay(shell, worker, monkeypatch):
     monkeypatch.setattr(
         "ctxchat.cli.replay.Worker", lambda log: type("Shared", (), {"complete": worker.complete, "close": list})
     )
@@ -41,7 +40,7 @@ def rows(done):
     return {row["name"]: row for row in done.json["settings"]}
 
 
-def test_the_usual_settings_are_compared_without_any_request(replay, server, shell):  # noqa: F811
+def test_the_usual_settings_are_compared_without_any_request(replay, server, shell):
     done = replay("--json")
     uncut, window, clearing, summary, whole = rows(done).values()
     assert not server.requests
@@ -63,7 +62,7 @@ def test_without_cuts_the_cost_follows_the_models_cache_prices(replay):
     assert row["cost"] == pytest.approx(input_cost + 14 * 220 * 15e-6, rel=0.08)
 
 
-def test_the_text_has_a_table_a_plot_and_settings_that_load(replay, shell):  # noqa: F811
+def test_the_text_has_a_table_a_plot_and_settings_that_load(replay, shell):
     done = replay("--grid", "context.trigger=60%,2,000 tokens", "--grid", "clear.trigger=[],50%")
     table, _, plot, _, toml = done.out.split("\n\n", 5)[1:]
     assert [line.split("  ")[0] for line in table.splitlines()[1:3]] == [
@@ -76,7 +75,7 @@ def test_the_text_has_a_table_a_plot_and_settings_that_load(replay, shell):  # n
     assert shell("config", "--config", shell.file("pasted.toml", toml)).status == 0
 
 
-def test_a_saved_session_is_replayed_by_its_id_or_by_default(shell):  # noqa: F811
+def test_a_saved_session_is_replayed_by_its_id_or_by_default(shell):
     session = shell.begin("one", "two")
     for words in ([session[:6]], ["-c"], []):
         done = shell("replay", *words)
@@ -95,7 +94,7 @@ def test_real_summaries_are_priced_first_and_need_a_yes(replay, server):
     assert not row["estimated"]
 
 
-def test_questions_are_put_to_the_model_one_at_a_time_and_scored(replay, server, shell):  # noqa: F811
+def test_questions_are_put_to_the_model_one_at_a_time_and_scored(replay, server, shell):
     def respond(request):
         return summarise(request) or (
             "It is 48213."

@@ -14,8 +14,7 @@ from benchmarks.rig import rig
 from ctxchat.store.log import Log
 from ctxchat.store.memories import Memories
 from ctxchat.store.schema import MIGRATIONS
-from tests.agent.test_requests import PNG
-from tests.harness import filler, prose, reads
+from tests.harness import PNG, filler, prose, reads
 from tests.server import Reply
 
 FOLDER = Path(__file__).with_name("samples")
@@ -47,7 +46,7 @@ async def converse(chat):
     await chat.send("/compact", "/undo", "/compact focus:herons", "/summary The user keeps a heron.")
     await chat.send("/memory add I like tea.", "/memory add workspace: Tests run with tox.")
     assert not chat.errors, chat.errors
-    chat.chat.save_draft("half a thought")
+    chat.chat.session.save_draft("half a thought")
 
 
 async def main():

@@ -30,7 +30,7 @@ async def test_each_formats_sample_opens_whole_and_goes_on(chat, home, server, v
     with closing(Database(home.data)) as database:
         assert within(json.loads((FOLDER / f"format-{version}.json").read_text("utf-8")), contents(Catalog(database)))
     await chat.open("-c")
-    assert chat.chat.draft == "half a thought"
+    assert chat.chat.session.draft == "half a thought"
     assert [each.id for each in chat.chat.sessions("船屋")] == [chat.chat.session_id]
     await chat.send("hi")
     assert chat.last.mentions(

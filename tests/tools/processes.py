@@ -1,7 +1,10 @@
-"""Watches processes that a test has started."""
+"""The MCP servers that a test can start, and ways to watch the processes that it has started."""
 
 import asyncio
 import subprocess
+from pathlib import Path
+
+SDK, PLAIN = (str(Path(__file__).with_name(f"{name}_server.py")) for name in ("sdk", "plain"))
 
 
 def alive(pid):

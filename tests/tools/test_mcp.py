@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
 
@@ -17,9 +16,8 @@ from ctxchat.core.tool import ToolError
 from ctxchat.tools import connection
 from ctxchat.tools.foreign import offered_names, parameters, prefixes
 from ctxchat.tools.mcp import Servers
-from tests.tools.processes import alive, pid_in, until
+from tests.tools.processes import PLAIN, SDK, alive, pid_in, until
 
-SDK, PLAIN = (str(Path(__file__).with_name(f"{name}_server.py")) for name in ("sdk", "plain"))
 SECRET = "hunter2-hunter2"
 
 

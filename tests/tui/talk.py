@@ -1,4 +1,8 @@
-"""A conversation long enough to compact."""
+"""What is said at the screen: a conversation long enough to compact, and the engine's questions."""
+
+import asyncio
+
+from ctxchat.core.event import Review
 
 SUMMARY = """\
 ## Intent
@@ -15,3 +19,14 @@ async def long_talk(person, server, turns=4):
     for number in range(turns):
         server.script(f"Answer {number}. " + "The runner keeps its clock in UTC, and the laptop does not. " * 9)
         await person.send(f"Question {number}: why does the upload test fail?")
+
+
+async def ask(person, question):
+    asker = person.app.chat.asker
+    asking = asyncio.create_task(asker.review(question) if isinstance(question, Review) else asker.permit(question))
+    await person.sees(question.title)
+    return asking
+
+
+def said(request):
+    return [message["content"] for message in request.messages if message["role"] == "user"]

@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from ctxchat.config.state import read_state
@@ -7,18 +5,11 @@ from ctxchat.core.event import Review
 from ctxchat.core.tool import Permission, Verdict
 from ctxchat.tui.screens import questions
 from ctxchat.tui.theme import load_theme
-from tests.tui.talk import SUMMARY, long_talk
+from tests.tui.talk import SUMMARY, ask, long_talk
 
 PERMISSION = Permission(
     "shell", "Run a command", "any shell command", "\n".join(map("echo {}".format, range(90))), "sh"
 )
-
-
-async def ask(person, question):
-    asker = person.app.chat.asker
-    asking = asyncio.create_task(asker.review(question) if isinstance(question, Review) else asker.permit(question))
-    await person.sees(question.title)
-    return asking
 
 
 @pytest.mark.parametrize(

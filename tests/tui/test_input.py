@@ -3,10 +3,7 @@
 import threading
 
 from tests.server import Reply
-
-
-def said(request):
-    return [message["content"] for message in request.messages if message["role"] == "user"]
+from tests.tui.talk import said
 
 
 async def test_a_typed_message_is_sent_and_answered(sit, server):

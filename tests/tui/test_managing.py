@@ -18,7 +18,7 @@ async def test_the_inspector_sorts_clears_restores_offloads_and_refuses(sit, ser
         assert "read_file" in whole
         for key, status in (("c", "cleared"), ("f", "offloaded")):
             await person.press(key)
-            await person.until(lambda: status in pointed(person))  # noqa: B023 - awaited here
+            await person.until(lambda status=status: status in pointed(person))
             await person.press("r")
             await person.sees("is whole again")
             await person.until(lambda: pointed(person)[:74] == whole[:74])

@@ -5,8 +5,7 @@ import re
 from ctxchat.core.event import Review
 from ctxchat.core.tool import Permission
 from tests.server import Fault, Reply
-from tests.tui.talk import SUMMARY, long_talk
-from tests.tui.test_dialogs import ask
+from tests.tui.talk import SUMMARY, ask, long_talk
 
 ODD = "[/x] [b]$y [/ \x1b[2J\x1b]0;title\x07\x9b1m\x08\u202e&#x202e;&#27;"
 

@@ -1,7 +1,7 @@
 """What can be done with a message, by key and by mouse, and finding one."""
 
 from tests.server import Reply
-from tests.tui.test_input import said
+from tests.tui.talk import said
 
 LONG_LINE = "total = " + " + ".join(["one"] * 40)
 CODE = f"First:\n\n```python\nif x:\n\t{LONG_LINE}\n\nend\n```\n\n- then:\n  ```sh\n  make 测试\n  ```"

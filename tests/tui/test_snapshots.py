@@ -7,8 +7,7 @@ import pytest
 from ctxchat.core.event import Review
 from ctxchat.core.tool import Permission
 from tests.server import Reply
-from tests.tui.talk import SUMMARY, long_talk
-from tests.tui.test_dialogs import ask
+from tests.tui.talk import SUMMARY, ask, long_talk
 
 pytestmark = pytest.mark.parametrize("size", [(120, 40), (80, 24)], ids=["120x40", "80x24"])
 

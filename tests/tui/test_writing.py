@@ -11,8 +11,7 @@ from ctxchat.core.event import Review, Show
 from ctxchat.tui.clipboard import copy_to_system
 from ctxchat.tui.screens import questions
 from tests.server import Reply
-from tests.tui.test_dialogs import ask
-from tests.tui.test_input import said
+from tests.tui.talk import ask, said
 
 
 @pytest.fixture

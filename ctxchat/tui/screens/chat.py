@@ -127,8 +127,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.panel.read_cuts()
         self.finder.close()
         self.set_focus(self.composer)
-        if self._chat.draft not in self.composer.draft:
-            self.composer.take_back(self._chat.draft)
+        if self._chat.session.draft not in self.composer.draft:
+            self.composer.take_back(self._chat.session.draft)
 
     def _saved_inputs(self) -> list[str]:
         try:
@@ -284,8 +284,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def save_draft(self) -> None:
         self._saver = None
-        if self.composer.draft != self._chat.draft:
-            self._chat.save_draft(self.composer.draft)
+        if self.composer.draft != self._chat.session.draft:
+            self._chat.session.save_draft(self.composer.draft)
 
     def on_composer_pressed(self, message: Composer.Pressed) -> None:
         match message.key:

@@ -104,11 +104,14 @@ def stored_viewer(chat: Chat, name: str) -> Viewer:
     """A cut's transcript, or a message in full."""
     entry_id = parse_handle(name) or 0
     try:
-        text = chat.read_stored(name)
-        cut = chat.entry(entry_id)
+        text = chat.session.read_stored(name)
+        cut = chat.session.entry(entry_id)
         if isinstance(cut, Cut):
             return Viewer(
-                f"{handle(entry_id)} · {cut_line(cut)}", text, str(chat.transcript_path(entry_id)), markdown=True
+                f"{handle(entry_id)} · {cut_line(cut)}",
+                text,
+                str(chat.session.transcript_path(entry_id)),
+                markdown=True,
             )
     except ChatError as error:
         return Viewer(f"{name} cannot be opened", error.text)

@@ -8,10 +8,10 @@ from textual.containers import Horizontal
 
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.inbox import Inbox
-from ctxchat.core import gauge
 from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import Cut, handle
 from ctxchat.core.event import Event, Failed, Logged, Notice, QueueChanged, Ready
+from ctxchat.core.gauge import RequestItem
 from ctxchat.core.text import one_line, plural
 from ctxchat.tui.draw.block import Drawn
 from ctxchat.tui.draw.line import Line, Span, spread
@@ -38,7 +38,7 @@ class Inspector(Dialog[None]):
     def __init__(self, chat: Chat, inbox: Inbox, act: Callable[[str], None]) -> None:
         super().__init__("The next request")
         self._chat, self._inbox, self._act = chat, inbox, act
-        self._items: list[gauge.Line] = []
+        self._items: list[RequestItem] = []
         self._by_size = self._stale = False
         self._menu = Menu()
         self._panel = Panel(chat)
@@ -64,7 +64,7 @@ class Inspector(Dialog[None]):
             self.call_later(self._read)
 
     @property
-    def _pointed(self) -> gauge.Line | None:
+    def _pointed(self) -> RequestItem | None:
         return self._items[int(Chosen(self._menu.action).argument)] if self._menu.action else None
 
     def _read(self, *, from_top: bool = False) -> None:
@@ -100,11 +100,11 @@ class Inspector(Dialog[None]):
             return self._menu.press(key) or super().press(key)
         return True
 
-    def _change(self, item: gauge.Line, command: str) -> None:
+    def _change(self, item: RequestItem, command: str) -> None:
         if item.entry is None:
             self.tell("That is not a message. /system, /tools, /unpin, /undo and /memory change the rest.", "error")
             return
-        if command == "/restore" and isinstance(self._chat.entry(item.entry), Cut):
+        if command == "/restore" and isinstance(self._chat.session.entry(item.entry), Cut):
             command = "/undo"
         self.tell(f"{command} {handle(item.entry)} waits for what is running." if self._inbox.busy else "")
         self._act(f"{command} {handle(item.entry)}")
@@ -115,15 +115,15 @@ class Inspector(Dialog[None]):
         if message.verb == "item" and int(message.argument) < len(self._items):
             self._open(self._items[int(message.argument)])
 
-    def _open(self, item: gauge.Line, *, original: bool = False) -> None:
+    def _open(self, item: RequestItem, *, original: bool = False) -> None:
         if original and item.entry is not None:
             self.app.push_screen(stored_viewer(self._chat, handle(item.entry)))
         else:
             self.app.push_screen(Viewer(one_line(item.label, 100), item.text, plural(item.tokens, "token")))
 
-    def _draw(self, item: gauge.Line, width: int) -> list[Line]:
+    def _draw(self, item: RequestItem, width: int) -> list[Line]:
         name = "" if item.entry is None else handle(item.entry) + " "
-        status = "live" if item.entry is None else self._chat.status(item.entry)
+        status = "live" if item.entry is None else self._chat.session.status(item.entry)
         left = [Span("■ ", f"part-{item.part}"), Span(name, "muted"), Span(one_line(item.label, width))]
         right = [Span("" if status == "live" else f" {status}", "warning"), Span(f" {item.tokens:,}")]
         return [spread([*left, Span("  " + one_line(item.text, width), "muted")], right, width)]

@@ -23,7 +23,7 @@ PAUSE = 0.7  # seconds without a key, after which the user has stopped typing an
 Answer = TypeVar("Answer")
 
 
-class Question(Dialog[Answer]):
+class QuestionDialog(Dialog[Answer]):
     """Opens unasked, so no letter answers it, nothing is chosen at first, and typing goes on into the draft."""
 
     AUTO_FOCUS = ""
@@ -84,7 +84,7 @@ class Question(Dialog[Answer]):
         self.take(int(message.argument))
 
 
-class PermissionDialog(Question[Verdict]):
+class PermissionDialog(QuestionDialog[Verdict]):
     KEYS = (("← →", "choose"), ("Enter", "answer"), ("↑↓", "scroll"), ("Esc", "stop the turn"))
     CHOICES = ("Allow once", "Allow for this session", "No")
 
@@ -126,7 +126,7 @@ def _spelled_out(detail: str) -> str:
     return detail.translate(unseen)
 
 
-class ReviewDialog(Question[str]):
+class ReviewDialog(QuestionDialog[str]):
     KEYS = (("← →", "choose"), ("Enter", "answer"), ("↑↓", "scroll"), ("Ctrl+G", "your editor"), ("Esc", "drop"))
     CHOICES = ("Accept", "Edit", "Drop")
 
@@ -209,7 +209,7 @@ class EditDialog(Dialog[str]):
         return key == "enter" or super().press(key)
 
 
-class Asker:
+class ScreenAsker:
     """Answers the engine's questions by asking the user, one question at a time."""
 
     def __init__(

@@ -15,7 +15,7 @@ from ctxchat.tui.screens.dialog import stored_viewer
 from ctxchat.tui.screens.listing import Listing
 
 
-class Hits(Listing):
+class HitListing(Listing):
     KEYS = (("↑↓", "choose"), ("Enter", "go to it"), ("p", "pin"), ("o", "open whole"), ("Esc", "close"))
 
     def __init__(self, chat: Chat, found: Recalled) -> None:
@@ -34,7 +34,7 @@ class Hits(Listing):
             self.app.push_screen(stored_viewer(self._chat, handle(hit.entry)))
 
 
-class Memories(Listing):
+class MemoryListing(Listing):
     KEYS = (("↑↓", "choose"), ("Enter", "edit"), ("f", "forget"), ("k", "keep a proposed one"), ("Esc", "close"))
 
     def __init__(self, chat: Chat) -> None:

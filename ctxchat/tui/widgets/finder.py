@@ -59,7 +59,7 @@ class Finder(Horizontal):
         if self.field.text == self._text or not self.display:
             return False
         self._text = self.field.text
-        self._found = self._chat.find(self._text) if self._text.strip() else []
+        self._found = self._chat.session.containing(self._text) if self._text.strip() else []
         self._go(-1, -1)
         return True
 

@@ -19,7 +19,7 @@ class Panel(Sheet):
         self.read_cuts()
 
     def read_cuts(self) -> None:
-        self._cuts = [(cut, self._chat.status(cut.id) == "undone") for cut in self._chat.cuts(_EVENTS)]
+        self._cuts = [(cut, self._chat.session.status(cut.id) == "undone") for cut in self._chat.session.cuts(_EVENTS)]
 
     def _draw_panel(self, width: int) -> list[Line]:
         return panel(self.gauge, self._cuts, width, self.size.height)
