@@ -10,7 +10,7 @@ from ctxchat.core.entry import handle
 from ctxchat.core.event import Notice
 from ctxchat.core.passage import full_text
 from ctxchat.core.text import one_line, storable
-from ctxchat.tools.process import run_process, without_keys
+from ctxchat.tools.process import run_process
 
 
 async def run_hook(
@@ -34,7 +34,7 @@ async def run_hook(
         finished = await run_process(
             command,
             folder=folder,
-            environment=without_keys(services.key_variables),
+            environment=services.child_environment(),
             given=json.dumps(event).encode(),
             seconds=hooks.timeout,
         )

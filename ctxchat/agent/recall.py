@@ -53,6 +53,7 @@ class Recaller:
         self._engine, self._database = engine, engine.services.catalog.database
         self._staleness = Staleness(workspace)
         self._embeddings = Embeddings(engine)
+        self._census = search.Census(self._database, self._key)
         self._size = 0  # of the session, in passages
         self._recount_at = 0  # an entry's id: counting a long session takes longer than searching it
 
@@ -151,7 +152,11 @@ class Recaller:
             await asyncio.sleep(0)
         if (now := self._engine.session.next_id) >= self._recount_at:
             self._size, self._recount_at = search.size(self._database, self._key), now + now // 100
-        postings = search.look_up(self._database, self._key, self._size, wanted)
+        if self._census.session != self._key:  # the session has been saved since
+            self._census = search.Census(self._database, self._key)
+        if not asking and recall.is_commonplace(self._census.outline(wanted, self._size)):
+            return Evidence([])
+        postings = search.look_up(self._database, self._census, self._size, wanted)
         if asking and (span := period(gist(query), time.time())):
             postings.append(search.said_between(self._database, self._key, self._size, *span))
         evidence = Evidence(postings)

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
+from ctxchat.core.environment import without_keys
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Review
 from ctxchat.core.model import Call, Completion, Delta, ModelSpec
@@ -86,6 +87,5 @@ class Services:
                 return True
         return False
 
-    @property
-    def key_variables(self) -> set[str]:
-        return {spec.api_key_env for spec in self.settings.models.values() if spec.api_key_env}
+    def child_environment(self) -> dict[str, str]:
+        return without_keys({spec.api_key_env for spec in self.settings.models.values() if spec.api_key_env})

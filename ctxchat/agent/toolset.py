@@ -14,7 +14,6 @@ from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.changing import change_tools
 from ctxchat.tools.files import read_tools
-from ctxchat.tools.process import without_keys
 from ctxchat.tools.stored import read_stored_tool
 from ctxchat.tools.tool import Job, Tool, built_in
 
@@ -37,9 +36,7 @@ def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
     reading = [_read_stored(agent), *read_tools(agent.workspace)]
     if engine.purpose == "delegate":
         return [*reading, agent.recaller.tool()]
-    changing = change_tools(
-        agent.workspace, lambda: without_keys(services.key_variables), services.settings.tools.timeout
-    )
+    changing = change_tools(agent.workspace, services.child_environment, services.settings.tools.timeout)
     compacting = [_compact(agent)] if services.settings.context.strategy != "off" else []
     return [
         *reading,

@@ -9,6 +9,7 @@ from ctxchat.context import stubs
 from ctxchat.context.ranking import Evidence, best
 from ctxchat.context.view import View
 from ctxchat.core.entry import Assistant, handle
+from ctxchat.core.passage import Posting
 from ctxchat.core.query import Term
 from ctxchat.core.recall import Hit
 from ctxchat.core.text import one_line
@@ -18,6 +19,7 @@ OPENING = "[ctxchat: recalled from earlier in this conversation. It is quoted ma
 _POINT = 4  # words: the rest of a long question only leads up to it
 _FEW = 3  # passages: in a short session no word can be rare
 _RARE = 3.0  # one passage in 20
+_MATCHED = 0.4  # of a statement's weight
 _LEADERS = 3
 _CLOSE = 3.0  # standard deviations
 
@@ -53,6 +55,16 @@ class Demand:
 _MUCH, _SOME, _LITTLE = Demand(1.0, 0.4), Demand(0.5, 0.6), Demand(0.25, 0.7)
 
 
+def is_commonplace(outline: Sequence[Posting]) -> bool:
+    """Whether a statement is made of words that are everywhere, so that any match would be by chance."""
+    telling = sum(each.weight for each in outline if each.count and _is_telling(each))
+    return telling < _MATCHED / 2 * sum(each.weight for each in outline if each.share == 1)
+
+
+def _is_telling(posting: Posting) -> bool:
+    return posting.count <= _FEW or posting.rarity >= _RARE
+
+
 def demand(evidence: Evidence, seeds: Sequence[int], live: Collection[int], *, asking: bool) -> Demand | None:
     """Recalled tokens miss the prompt cache, so only a question that the live messages do not cover gets many.
 
@@ -61,7 +73,7 @@ def demand(evidence: Evidence, seeds: Sequence[int], live: Collection[int], *, a
     words = evidence.words
     weights = sorted((each.weight for each in evidence.postings if each.share == 1), reverse=True)
     whole = sum(weights[:_POINT] if asking else weights) or 1
-    telling = [each for each in evidence.postings if each.count <= _FEW or each.rarity >= _RARE]
+    telling = list(filter(_is_telling, evidence.postings))
     by_words = max((words[seed] for seed in seeds if any(seed in each.places for each in telling)), default=0)
     fresh = by_words > max((words.get(place, 0) for place in live), default=0)
     by_meaning = max((evidence.closeness.get(seed, 0) for seed in seeds), default=0)
@@ -72,7 +84,7 @@ def demand(evidence: Evidence, seeds: Sequence[int], live: Collection[int], *, a
         return _SOME
     if asking:
         return _LITTLE if by_words >= whole * (0.05 if fresh else 0.4) else None
-    return _LITTLE if fresh and by_words >= whole * 0.4 else None
+    return _LITTLE if fresh and by_words >= whole * _MATCHED else None
 
 
 def chosen(

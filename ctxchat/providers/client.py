@@ -22,14 +22,14 @@ from ctxchat.providers.protocol import (
     Done,
     Embed,
     Embedded,
-    Failed,
+    Failure,
     Fetching,
+    Imported,
     Interim,
     Job,
     Load,
-    Progress,
-    Ready,
     Start,
+    Streamed,
 )
 
 Listener = Callable[[Answer], None]
@@ -60,7 +60,7 @@ class Worker:
 
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
         def hear(report: Interim) -> None:
-            if on_delta and isinstance(report, Progress):
+            if on_delta and isinstance(report, Streamed):
                 on_delta(report.delta)
 
         done = await self._carry_out(Start(next(self._ids), call, require(call.model.spec)), hear)
@@ -106,7 +106,7 @@ class Worker:
                 hear(report)
         finally:
             child.abandon(order.id)
-        if isinstance(report, Failed):
+        if isinstance(report, Failure):
             raise report.error()
         return report
 
@@ -193,7 +193,7 @@ class _Child:
                 listener(self._death(call_id))
 
     def _deliver(self, report: protocol.Report) -> None:
-        if isinstance(report, Ready):
+        if isinstance(report, Imported):
             self.ready = True
             return
         with self._lock:
@@ -202,9 +202,9 @@ class _Child:
             if not isinstance(report, Interim):
                 self._listeners.pop(report.id, None)
 
-    def _death(self, call_id: int) -> Failed:
+    def _death(self, call_id: int) -> Failure:
         text = f"The process that talks to models stopped (status {self.process.returncode}). Its log is {self._log}."
-        return Failed(call_id, "worker", text, passing=True)
+        return Failure(call_id, "worker", text, passing=True)
 
 
 def _environment() -> dict[str, str]:

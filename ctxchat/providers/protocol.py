@@ -34,11 +34,11 @@ class Cancel(Struct, frozen=True, tag=True):
     id: int
 
 
-class Ready(Struct, frozen=True, tag=True):
+class Imported(Struct, frozen=True, tag=True):
     """litellm is imported."""
 
 
-class Progress(Struct, frozen=True, tag=True):
+class Streamed(Struct, frozen=True, tag=True):
     id: int
     delta: Delta
 
@@ -63,7 +63,7 @@ class Embedded(Struct, frozen=True, tag=True):
     vectors: list[bytes]
 
 
-class Failed(Struct, frozen=True, tag=True):
+class Failure(Struct, frozen=True, tag=True):
     id: int
     kind: ErrorKind
     text: str
@@ -73,7 +73,7 @@ class Failed(Struct, frozen=True, tag=True):
     counted: int | None = None
 
     @classmethod
-    def of(cls, call_id: int, error: ModelError) -> "Failed":
+    def of(cls, call_id: int, error: ModelError) -> "Failure":
         return cls(call_id, error.kind, error.text, error.passing, error.retry_after, error.limit, error.counted)
 
     def error(self) -> ModelError:
@@ -89,9 +89,9 @@ class Failed(Struct, frozen=True, tag=True):
 
 Job = Start | Embed | Load
 Order = Job | Cancel
-Interim = Progress | Fetching
-Answer = Interim | Done | Embedded | Loaded | Failed
-Report = Ready | Answer
+Interim = Streamed | Fetching
+Answer = Interim | Done | Embedded | Loaded | Failure
+Report = Imported | Answer
 
 orders: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
 reports: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report)

@@ -33,14 +33,14 @@ from ctxchat.providers.protocol import (
     Done,
     Embed,
     Embedded,
-    Failed,
+    Failure,
     Fetching,
+    Imported,
     Job,
     Load,
     Loaded,
-    Progress,
-    Ready,
     Start,
+    Streamed,
 )
 from ctxchat.providers.runtime import Runtime
 
@@ -59,7 +59,7 @@ class Service:
         self._runtime = Runtime(litellm)
 
     async def serve(self, inbox: asyncio.Queue[protocol.Order]) -> None:
-        self._report(Ready())
+        self._report(Imported())
         await asyncio.sleep(0)  # lets in the orders that came during the import
         if inbox.empty():
             await self._warm_up()
@@ -94,9 +94,9 @@ class Service:
             else:
                 self._report(Done(order.id, await self._complete(order)))
         except ModelError as error:
-            self._report(Failed.of(order.id, error))
+            self._report(Failure.of(order.id, error))
         except Exception as error:
-            self._report(Failed.of(order.id, await asyncio.to_thread(_diagnose, error, order)))
+            self._report(Failure.of(order.id, await asyncio.to_thread(_diagnose, error, order)))
         finally:
             self._tasks.pop(order.id, None)
             _bound_log()
@@ -150,7 +150,7 @@ class Service:
             nonlocal timer
             timer = None
             if delta := assembly.take():
-                self._report(Progress(order.id, delta))
+                self._report(Streamed(order.id, delta))
                 timer = loop.call_later(BATCH, flush)
 
         stream = await self._litellm.acompletion(**request)
@@ -165,7 +165,7 @@ class Service:
             if timer:
                 timer.cancel()
             if delta := assembly.take(last=True):
-                self._report(Progress(order.id, delta))
+                self._report(Streamed(order.id, delta))
             await stream.aclose()
         # The last chunk's usage is litellm's own estimate when the provider sent none.
         return assembly.completion(stream.final_usage())

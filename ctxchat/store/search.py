@@ -16,36 +16,59 @@ from ctxchat.store.index import phrase, rowids, unspaced
 
 _LISTED = 1000  # passages of one term; a commoner term only adds to the passages that others have found
 _RARE = 100
+_STALE = 1.25  # times the size at which a common term was counted
 _MATCHING = "FROM passages WHERE passages MATCH ? AND rowid BETWEEN ? AND ?"
 
 
 def match(database: Database, session: int, query: str) -> dict[int, float]:
     """The ids of the entries that are relevant to a query, with their scores."""
     passages: dict[int, float] = {}
-    for posting in look_up(database, session, size(database, session), terms(query)):
+    for posting in look_up(database, Census(database, session), size(database, session), terms(query)):
         for place in posting.places:
             passages[place] = passages.get(place, 0) + posting.weight
     least = max(passages.values(), default=0) / 4
     return {entry_of(place): score for place, score in sorted(passages.items(), key=lambda x: x[1]) if score >= least}
 
 
-def look_up(database: Database, session: int, total: int, wanted: list[Term]) -> list[Posting]:
+class Census:
+    """How many passages have a term. That takes long to count for a common one, and its share changes slowly."""
+
+    def __init__(self, database: Database, session: int) -> None:
+        self._database, self.session = database, session
+        self._common: dict[Term, tuple[int, int]] = {}  # its count, and the session's size at the time
+
+    def count(self, term: Term, total: int) -> int:
+        count, then = self._common.get(term, (0, 0))
+        if total <= then * _STALE and count:
+            return count * total // then
+        count = self._database.read(f"SELECT count(*) {_MATCHING}", _query(term), *rowids(self.session))[0][0]
+        if count >= _LISTED and total:
+            self._common[term] = count, total
+        return int(count)
+
+    def outline(self, wanted: list[Term], total: int) -> list[Posting]:
+        """The terms' weights, without their places."""
+        counts = {term: self.count(term, total) for term in wanted}
+        return [Posting(term.share, _rarity(count, total), count, frozenset()) for term, count in counts.items()]
+
+
+def look_up(database: Database, census: Census, total: int, wanted: list[Term]) -> list[Posting]:
     """Where each term is. Of a common one, only the latest places and those that it shares with other terms.
 
     `total` is the session's `size`, near enough.
     """
-    first, last = rowids(session)
+    first, last = rowids(census.session)
 
     def latest(query: str) -> list[int]:
         sql = f"SELECT json_group_array(rowid - {first}) FROM (SELECT rowid {_MATCHING} ORDER BY rowid DESC LIMIT ?)"
         return list(json.loads(database.read(sql, query, first, last, _LISTED)[0][0]))
 
-    queries = {term: f"({' OR '.join(map(phrase, term.forms))})" for term in wanted}
+    queries = {term: _query(term) for term in wanted}
     places = {term: latest(query) for term, query in queries.items()}
     counts = {term: len(found) for term, found in places.items()}
     common = [term for term in wanted if counts[term] == _LISTED]
     for term in common:
-        counts[term] = database.read(f"SELECT count(*) {_MATCHING}", queries[term], first, last)[0][0]
+        counts[term] = census.count(term, total)
     rarest = sorted((term for term in wanted if counts[term] and term.share == 1), key=counts.__getitem__)
     for term in sorted(common, key=counts.__getitem__)[:6]:
         others = [each for each in rarest if each != term]
@@ -107,6 +130,10 @@ def texts(database: Database, session: int, places: Iterable[int]) -> dict[int, 
     )
     rows = database.read(sql, json.dumps([first + place for place in places]))
     return {row - first: unspaced(words) for row, words in rows}
+
+
+def _query(term: Term) -> str:
+    return f"({' OR '.join(map(phrase, term.forms))})"
 
 
 def _rarity(count: int, total: int) -> float:

@@ -3,21 +3,17 @@
 import asyncio
 import errno
 import os
-import re
 import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 KEPT_BYTES = 50_000  # of each end of a stream
-_MODEL_KEY = re.compile(
-    r"_API_(?:KEY|TOKEN)$|_AUTH_TOKEN$|^AZURE_AD_TOKEN$|^AWS_(?:SECRET_|SESSION_|BEARER_)|^HF_TOKEN$"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +21,6 @@ class Finished:
     status: int | None  # None when its time ran out
     output: str
     errors: str
-
-
-def without_keys(named: Collection[str]) -> dict[str, str]:
-    """The environment, less the keys for models. `named` are the variables that the settings read keys from."""
-    return {name: value for name, value in os.environ.items() if name not in named and not _MODEL_KEY.search(name)}
 
 
 def guarded(

@@ -320,4 +320,4 @@ class ChatApp(App[None]):
         super().copy_to_clipboard(text)
         self.main.flash(f"Copied {plural(len(text), 'character')}")
         if not self.is_headless:
-            self.run_worker(copy_to_system(text))
+            self.run_worker(copy_to_system(text, self.chat.services.child_environment()))

@@ -12,18 +12,20 @@ _COMMANDS = (
 )
 
 
-async def copy_to_system(text: str) -> None:
+async def copy_to_system(text: str, environment: dict[str, str]) -> None:
     # By default tmux ignores the sequence from its programs. With -w, from 3.2 on, it sends its own.
-    if os.environ.get("TMUX") and not await _feed(("tmux", "load-buffer", "-w", "-"), text):
-        await _feed(("tmux", "load-buffer", "-"), text)
+    if os.environ.get("TMUX") and not await _feed(("tmux", "load-buffer", "-w", "-"), text, environment):
+        await _feed(("tmux", "load-buffer", "-"), text, environment)
     for variable, command in _COMMANDS:
-        if (not variable or os.environ.get(variable)) and await _feed(command, text):
+        if (not variable or os.environ.get(variable)) and await _feed(command, text, environment):
             return
 
 
-async def _feed(command: tuple[str, ...], text: str) -> bool:
+async def _feed(command: tuple[str, ...], text: str, environment: dict[str, str]) -> bool:
     try:
-        process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env=environment
+        )
         await process.communicate(text.encode(errors="replace"))
     except OSError:
         return False

@@ -8,14 +8,15 @@ import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
-
-from textual.app import App
+from typing import TYPE_CHECKING
 
 from ctxchat.core.error import ChatError
 
+if TYPE_CHECKING:
+    from ctxchat.tui.app import ChatApp
 
-async def edit_outside(app: App[Any], text: str) -> str:
+
+async def edit_outside(app: "ChatApp", text: str) -> str:
     """Raises ChatError if the editor fails. Whatever it had saved by then stays in its file."""
     named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
     editor = named or next(filter(shutil.which, ("nano", "vi", "notepad")), "")
@@ -37,7 +38,7 @@ async def edit_outside(app: App[Any], text: str) -> str:
     return edited if text.endswith("\n") else edited.removesuffix("\n")
 
 
-async def _run(app: App[Any], editor: str, name: str) -> str:
+async def _run(app: "ChatApp", editor: str, name: str) -> str:
     """What went wrong, if anything. An exception that left `suspend` would leave the screen suspended."""
     with ExitStack() as stack:
         stack.callback(app.screen.refresh, layout=True)
@@ -45,7 +46,8 @@ async def _run(app: App[Any], editor: str, name: str) -> str:
             stack.enter_context(app.batch_update())  # a reply may go on arriving, but must not be painted
             stack.enter_context(app.suspend())
         try:
-            process = await asyncio.create_subprocess_exec(*shlex.split(editor, posix=os.name != "nt"), name)
+            command = *shlex.split(editor, posix=os.name != "nt"), name
+            process = await asyncio.create_subprocess_exec(*command, env=app.chat.services.child_environment())
         except (OSError, ValueError) as error:
             return f"Cannot run {editor}: {getattr(error, 'strerror', error)}. Check $VISUAL and $EDITOR."
         # Ctrl+C reaches both programs, and is meant for the editor.

@@ -19,7 +19,9 @@ def editor(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
 
     def use(status):
-        code = f"import sys; print(' and more', file=open(sys.argv[1], 'a'), flush=True); sys.exit({status})"
+        monkeypatch.setenv("OPENAI_API_KEY", " and a key")
+        code = "import os, sys; print(os.environ.get('OPENAI_API_KEY', ' and more'), file=open(sys.argv[1], 'a'), flush=True)"
+        code += f"; sys.exit({status})"
         monkeypatch.setenv("VISUAL", shlex.join([sys.executable, "-c", code]))
 
     return use
@@ -115,5 +117,5 @@ async def test_inside_tmux_a_copy_goes_to_its_buffer_even_where_that_is_old(monk
     (tmp_path / "tmux").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("TMUX", "yes")
-    await copy_to_system("时区")
+    await copy_to_system("时区", dict(os.environ))
     assert (tmp_path / "buffer").read_text(encoding="utf-8") == "时区"

@@ -56,8 +56,10 @@ class Editor(TextArea, inherit_bindings=False):
         self.move_cursor(self.document.end)
 
     async def edit_outside(self) -> None:
+        from ctxchat.tui.app import ChatApp
         from ctxchat.tui.external import edit_outside
 
+        assert isinstance(self.app, ChatApp)
         try:
             self.set_draft(await edit_outside(self.app, self.draft))
         except ChatError as error:
