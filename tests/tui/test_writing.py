@@ -20,7 +20,8 @@ def editor(monkeypatch, tmp_path):
 
     def use(status):
         monkeypatch.setenv("OPENAI_API_KEY", " and a key")
-        code = "import os, sys; print(os.environ.get('OPENAI_API_KEY', ' and more'), file=open(sys.argv[1], 'a'), flush=True)"
+        code = "import os, sys; more = os.environ.get('OPENAI_API_KEY', ' and more')"
+        code += "; print(more, file=open(sys.argv[1], 'a'), flush=True)"
         code += f"; sys.exit({status})"
         monkeypatch.setenv("VISUAL", shlex.join([sys.executable, "-c", code]))
 
