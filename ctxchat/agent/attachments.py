@@ -120,4 +120,4 @@ def _read(path: Path, name: str, size: int, _changed: int) -> Attached:
         text = ""
     if not text:
         raise ChatError("usage", f"{name} is neither text nor a PNG, JPEG, GIF or WebP image. Convert it to one.")
-    return Attached(name, Attachment(name, text.replace("\r\n", "\n")))
+    return Attached(name, Attachment(name, re.sub(r"\r\n?", "\n", text)))

@@ -77,7 +77,7 @@ def _job(workspace: Workspace, tool: str, verb: str, given: str, original: Origi
 
     name = visible_line(original.name)
     caution = _caution(workspace, original, Path(given))
-    scope = f"changing the file {name}" if caution else "changing files in the workspace, but for secrets and .git"
+    scope = f"changing the file {name}" if caution else "changing files in the workspace, except secrets and .git"
     detail = diff(original.name, original.text, text, line_end(original.text or text))
     return Job(run, Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff"))
 

@@ -43,7 +43,7 @@ async def test_a_fork_has_the_same_request_and_leaves_the_original_alone(chat):
 
 
 async def test_a_file_goes_once_by_attach_or_by_mention_and_its_cost_shows_first(chat, workspace):
-    (workspace / "my notes.txt").write_bytes(f"café\r\n{prose(500)}".encode("utf-16"))
+    (workspace / "my notes.txt").write_bytes(f"café\r{prose(500)}\r\n".encode("utf-16"))
     (workspace / "b.md").write_text("bee")
     await chat.open()
     empty = chat.chat.gauge("See").tokens
