@@ -75,7 +75,8 @@ class Cutter:
         engine = self.engine
         await run_hook(engine, "before_compact", split, strategy="window", focus="", automatic=order.automatic)
         cut = await asyncio.to_thread(compact.slid, engine.projector, engine.view, split)
-        return self.commit(await self._with_hook(cut, split, order), automatic=order.automatic)
+        cut = self._weighed(await self._with_hook(cut, split, order))
+        return await engine.session.append_compaction(replace(cut, automatic=order.automatic))
 
     async def summarise(
         self, split: Split, order: Order, *, view: View | None = None, ready: Summary | None = None
@@ -107,11 +108,12 @@ class Cutter:
                 return None
             if taken[0] != cut.summary:
                 cut = replace(cut, summary=taken[0], block=None)
-        cut = self._weighed(await self._with_hook(cut, split, order), view)
+        if (final := await self._with_hook(cut, split, order)) is not cut or order.preview:
+            cut = self._weighed(final, view)
         if (prices := engine.speaker.model.prices) and prices.input and summary.cost is not None:
             fixed, caching = engine.projector.weigh(engine.view).fixed, engine.session.totals.cached > 0
             cut = replace(cut, bill=compact.bill(cut, summary.cost, prices, fixed, caching))
-        cut = engine.session.append(replace(cut, automatic=order.automatic))
+        cut = await engine.session.append_compaction(replace(cut, automatic=order.automatic))
         if left_out := engine.projector.ledger(engine.view).left_out:
             count = plural(len(left_out), "standing instruction")
             engine.tell_once(

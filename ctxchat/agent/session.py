@@ -13,9 +13,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ctxchat.agent.services import Services
+from ctxchat.agent.transcribe import transcribe
 from ctxchat.context.view import View
 from ctxchat.core.branch import Branch
-from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import (
     Assistant,
     Compaction,
@@ -52,6 +52,7 @@ from ctxchat.store.log import Log
 from ctxchat.store.scratch import Scratch
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
+Value = TypeVar("Value")
 
 _STANDING = (System, Pin, Unpin, Undo, Rewind)  # these hold across compactions
 _HISTORY = 64
@@ -77,7 +78,8 @@ class Session:
         self.history = deque(reversed(sizes), _HISTORY)
         self._cut_ids: set[int] = set()
         self._reported = 0
-        self._transcript = (0, "")
+        self._transcript: tuple[Cut | None, str] = (None, "")
+        self.indexing = False  # while it is, any other write has to wait its turn
         self.reload()
 
     @property
@@ -192,21 +194,27 @@ class Session:
         return self.log.conversation(self.record.title)
 
     async def index_while(self, idle: Callable[[], bool]) -> None:
-        """Work off the index's backlog, on a thread and a connection of its own."""
+        """Work off the index's backlog."""
         if not (self.writable and self.log.has_backlog):
             return
-        folder, key, stop = self._catalog.database.folder, self.record.key, threading.Event()
+        stop = threading.Event()
 
-        def work() -> None:
-            with closing(Database(folder)) as database:
-                log = Log(database, key)
-                while idle() and log.index_more() and not stop.wait(0.002):  # the pause lets other writers in
-                    pass
+        def work(log: Log) -> None:
+            while idle() and log.index_more() and not stop.wait(0.002):  # the pause lets other writers in
+                pass
 
+        self.indexing = True
         try:
-            await asyncio.to_thread(work)
+            await self._aside(work)
         finally:
+            self.indexing = False
             stop.set()
+
+    async def append_compaction(self, cut: Compaction) -> Compaction:
+        """Its transcript is long, so that is made first, without holding up the screen."""
+        numbered = replace(cut, id=self.next_id)
+        self._transcript = numbered, await self._aside(lambda log: transcribe(numbered, log, self.branch))
+        return self.append(cut)
 
     def report_damage(self) -> None:
         if len(self.log.damaged) > self._reported:
@@ -256,16 +264,17 @@ class Session:
             return None
 
     def _transcribed(self, cut: Cut) -> str:
-        from ctxchat.formats.markdown import transcript
-
-        if self._transcript[0] != cut.id:
-            title, entries = f"{handle(cut.id)}: {cut_line(cut)}", list[Entry | None]()
-            if isinstance(cut, Shrink):
-                entries += map(self.log.entry, dict.fromkeys(stub.entry for stub in cut.stubs))
-            else:
-                if cut.previous and isinstance(previous := self.log.entry(cut.previous), Compaction):
-                    title += f" (what came before is in {handle(previous.id)})"
-                    entries.append(self.log.entry(previous.kept_input or 0))
-                entries += [each for each in self.log.forwards(cut.first, cut.boundary) if self.branch.holds(each)]
-            self._transcript = cut.id, transcript(title, [each for each in entries if isinstance(each, Message)])
+        cut = replace(cut, time=0)
+        if self._transcript[0] != cut:
+            self._transcript = cut, transcribe(cut, self.log, self.branch)
         return self._transcript[1]
+
+    async def _aside(self, work: Callable[[Log], Value]) -> Value:
+        """Use the log on a thread, through a connection of its own."""
+        folder, key = self._catalog.database.folder, self.record.key
+
+        def connected() -> Value:
+            with closing(Database(folder)) as database:
+                return work(Log(database, key))
+
+        return await asyncio.to_thread(connected)

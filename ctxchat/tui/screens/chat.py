@@ -280,7 +280,13 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def on_text_area_changed(self) -> None:
         self.draw_soon()
         if self._saver is None:
-            self._saver = self.set_timer(_SAVE_AFTER, self.save_draft)
+            self._saver = self.set_timer(_SAVE_AFTER, self._save_draft_unhurried)
+
+    def _save_draft_unhurried(self) -> None:
+        if self._chat.session.indexing:  # the write would hold up the next key
+            self._saver = self.set_timer(_SAVE_AFTER, self._save_draft_unhurried)
+        else:
+            self.save_draft()
 
     def save_draft(self) -> None:
         self._saver = None
