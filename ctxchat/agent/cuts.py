@@ -45,7 +45,7 @@ class Cutter:
     def shrinker(self) -> Shrinker:
         return Shrinker(self.engine.projector, self.engine.view)
 
-    def commit(self, cut: AnyCut, *, automatic: bool = False) -> AnyCut:
+    def commit(self, cut: Shrink, *, automatic: bool = False) -> Shrink:
         return self.engine.session.append(replace(self._weighed(cut), automatic=automatic))
 
     def plan(self, keep: Size | None = None, view: View | None = None) -> Split | None:
@@ -124,7 +124,7 @@ class Cutter:
     def offload_history(self) -> Compaction | None:
         engine, split = self.engine, self.plan()
         cut = self._weighed(compact.outlined(engine.projector, engine.view, split)) if split else None
-        return self.commit(cut) if cut and cut.after < cut.before else None
+        return engine.session.append(cut) if cut and cut.after < cut.before else None
 
     async def offload(self, plan: Shrink | None, *, automatic: bool = False) -> Shrink | None:
         if plan and self.engine.services.settings.offload.digest:

@@ -15,7 +15,7 @@ from ctxchat.core.entry import Assistant
 from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.event import Notice
 from ctxchat.core.message import Finish, ToolCall
-from ctxchat.core.model import Completion, Delta
+from ctxchat.core.model import Completion, Delta, Model
 from ctxchat.core.text import storable
 
 
@@ -53,8 +53,7 @@ class Replier:
                     engine.services.emit(Notice(f"{engine.speaker.model.spec.id} takes no tools, so it chats without."))
                 else:
                     if error.kind == "overflow":  # nothing smaller went through either, so size was not the cause
-                        engine.speaker.model = stated
-                        engine.configure()
+                        self._unlearn(stated)
                     self._keep_part("broken")
                     raise
                 engine.configure()
@@ -62,8 +61,7 @@ class Replier:
                     await self._pipeline.make_room()
                 except ChatError:
                     if not error.limit:  # only a guess led here
-                        engine.speaker.model = stated
-                        engine.configure()
+                        self._unlearn(stated)
                     raise
             else:
                 return self._keep(completion, request)
@@ -101,6 +99,10 @@ class Replier:
         engine.services.emit(
             Notice(f"The server refused the request as too long. {learned}; making room and sending again.")
         )
+
+    def _unlearn(self, stated: Model) -> None:
+        self._engine.speaker.model = stated
+        self._engine.configure()
 
     def _keep_part(self, finish: Finish) -> None:
         text = storable("".join(delta.text for delta in self._deltas))
