@@ -14,7 +14,7 @@ from benchmarks.recall_facts import messages
 from benchmarks.rig import Rig, rig
 from ctxchat.core.entry import User
 from ctxchat.core.event import Recalled
-from ctxchat.providers.tokenizer import load_tokenizer
+from ctxchat.providers.catalog.tokenizer import load_tokenizer
 
 TOKENS = 10_000_000
 QUERIES = 150

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from ctxchat.config.home import Home
-from ctxchat.providers.client import Worker
+from ctxchat.providers.litellm.client import Worker
 from tests.conftest import isolate
 from tests.harness import Driver
 from tests.server import StrictServer

@@ -9,7 +9,7 @@ from benchmarks import text
 from benchmarks.conversations import load
 from benchmarks.figure import Figure
 from benchmarks.rig import Rig, rig
-from ctxchat.context.rules import Quotes, update_rules
+from ctxchat.context.cuts.rules import Quotes, update_rules
 from ctxchat.core.entry import User
 
 COMPACTIONS = 20

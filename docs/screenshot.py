@@ -16,7 +16,7 @@ from pathlib import Path
 from rich.cells import cell_len
 
 from ctxchat.config.home import Home
-from ctxchat.providers.client import Worker
+from ctxchat.providers.litellm.client import Worker
 from ctxchat.tui.app import ChatApp
 from tests.harness import Driver, is_summary
 from tests.server import Reply, StrictServer

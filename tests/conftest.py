@@ -25,7 +25,7 @@ def isolate():
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     from ctxchat.config.home import Home
-    from ctxchat.providers import keys
+    from ctxchat.providers.catalog import keys
 
     keys.keep_in(None)
     monkeypatch.setenv("CTXCHAT_HOME", str(tmp_path / "home"))

@@ -9,13 +9,13 @@ from itertools import islice
 from pathlib import Path
 
 from ctxchat.agent.engine import Engine
-from ctxchat.context.images import dimensions, image_tokens
+from ctxchat.context.counting.images import dimensions, image_tokens
 from ctxchat.core.decode import decode
 from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Attachment, Image
 from ctxchat.core.text import one_line
-from ctxchat.tools.secrets import holds_secrets
+from ctxchat.tools.files.secrets import holds_secrets
 
 LARGEST_TEXT = 50_000_000
 LARGEST_IMAGE = 5_000_000  # Anthropic's limit, which is the lowest

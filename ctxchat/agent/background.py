@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ctxchat.agent.engine import Engine
 from ctxchat.agent.summariser import write_summary
-from ctxchat.context.compact import Split, Summary
+from ctxchat.context.cuts.compact import Split, Summary
 from ctxchat.core.error import ChatError
 
 IDLE_SECONDS = 2.0

@@ -8,8 +8,8 @@ from itertools import groupby
 from ctxchat.agent.consent import Consent
 from ctxchat.agent.engine import Engine
 from ctxchat.agent.retry import with_retries
-from ctxchat.context.stubs import PLACEHOLDER
-from ctxchat.context.wire import NOT_RUN, UNKNOWN_OUTCOME
+from ctxchat.context.cuts.stubs import PLACEHOLDER
+from ctxchat.context.request.messages import NOT_RUN, UNKNOWN_OUTCOME
 from ctxchat.core.entry import Assistant, Result, Started
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Calling

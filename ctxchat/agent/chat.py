@@ -30,7 +30,7 @@ from ctxchat.core.model import Choice
 from ctxchat.core.session import SessionInfo
 from ctxchat.store.catalog import Record
 from ctxchat.store.scratch import Scratch
-from ctxchat.tools.workspace import Workspace
+from ctxchat.tools.files.workspace import Workspace
 
 _SERVERS_WAIT = 10.0  # seconds
 _NO_MODEL = "No model is chosen. /setup finds one, and /model takes a name."

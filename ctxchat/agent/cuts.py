@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from ctxchat.agent.engine import Engine
 from ctxchat.agent.hooks import run_hook
 from ctxchat.agent.summariser import write_digest, write_summary
-from ctxchat.context import compact, stubs
 from ctxchat.context.budget import Threshold
-from ctxchat.context.compact import Split, Summary
-from ctxchat.context.shrink import Shrinker
+from ctxchat.context.cuts import compact, stubs
+from ctxchat.context.cuts.compact import Split, Summary
+from ctxchat.context.cuts.shrink import Shrinker
 from ctxchat.context.view import View
 from ctxchat.core.entry import Compaction, Cut, Restore, Revision, Shrink, Undo, handle
 from ctxchat.core.error import ChatError

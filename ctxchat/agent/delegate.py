@@ -11,7 +11,7 @@ from ctxchat.agent.session import Session, title_from
 from ctxchat.agent.speaker import Speaker
 from ctxchat.agent.turn import Agent
 from ctxchat.context.circles import Circles
-from ctxchat.context.meter import Meter
+from ctxchat.context.counting.meter import Meter
 from ctxchat.core.entry import Assistant, Spend, System, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Calling, Event, Logged, Notice, Requested

@@ -14,10 +14,10 @@ from ctxchat.agent.session import Session
 from ctxchat.agent.speaker import Speaker
 from ctxchat.config.models import resolve_model
 from ctxchat.context.budget import Budget, Threshold
-from ctxchat.context.meter import Meter, Readings
-from ctxchat.context.piece import Piece
-from ctxchat.context.projector import Projector
-from ctxchat.context.rules import wordings
+from ctxchat.context.counting.meter import Meter, Readings
+from ctxchat.context.counting.piece import Piece
+from ctxchat.context.cuts.rules import wordings
+from ctxchat.context.request.builder import Projector
 from ctxchat.context.view import View
 from ctxchat.context.warner import Use
 from ctxchat.core.entry import Spend

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 from ctxchat.agent.engine import Engine
-from ctxchat.context.compact import Split
+from ctxchat.context.cuts.compact import Split
 from ctxchat.core.entry import handle
 from ctxchat.core.event import Notice
 from ctxchat.core.passage import full_text
 from ctxchat.core.text import one_line, storable
-from ctxchat.tools.process import run_process
+from ctxchat.tools.shell.process import run_process
 
 
 async def run_hook(

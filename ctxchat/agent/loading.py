@@ -5,7 +5,7 @@ import asyncio
 from ctxchat.agent.services import Services
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Failed, Notice
-from ctxchat.providers.embedded import is_embedded, weights_of
+from ctxchat.providers.local.embedded import is_embedded, weights_of
 
 _BAR = 20  # cells
 

@@ -11,9 +11,9 @@ from ctxchat.agent.prompts import prompt
 from ctxchat.agent.services import Services
 from ctxchat.agent.session import Session
 from ctxchat.agent.summariser import Scribe
-from ctxchat.context import stubs
-from ctxchat.context.piece import Piece, text_piece
-from ctxchat.context.summary import fence, fill
+from ctxchat.context.counting.piece import Piece, text_piece
+from ctxchat.context.cuts import stubs
+from ctxchat.context.cuts.summary import fence, fill
 from ctxchat.core.entry import Result, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Notice

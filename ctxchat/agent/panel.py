@@ -6,9 +6,9 @@ from ctxchat.agent.cuts import Cutter
 from ctxchat.agent.memory import Keeper
 from ctxchat.context import warner
 from ctxchat.context.budget import Threshold
-from ctxchat.context.forecast import turns_left
-from ctxchat.context.piece import Piece, text_piece
-from ctxchat.context.projector import Request
+from ctxchat.context.counting.piece import Piece, text_piece
+from ctxchat.context.cuts.forecast import turns_left
+from ctxchat.context.request.builder import Request
 from ctxchat.core.event import Warned
 from ctxchat.core.gauge import Alert, Gauge, Limit, RequestItem
 

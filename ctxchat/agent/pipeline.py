@@ -3,9 +3,9 @@
 from ctxchat.agent.background import Background
 from ctxchat.agent.cuts import Cutter, Order
 from ctxchat.agent.summariser import price_of
-from ctxchat.context import compact
-from ctxchat.context.compact import Split, Summary
-from ctxchat.context.forecast import pace
+from ctxchat.context.cuts import compact
+from ctxchat.context.cuts.compact import Split, Summary
+from ctxchat.context.cuts.forecast import pace
 from ctxchat.context.warner import nearness
 from ctxchat.core.entry import Shrink
 from ctxchat.core.error import ChatError

@@ -13,7 +13,7 @@ from ctxchat.agent.embedding import Embeddings
 from ctxchat.agent.engine import Engine
 from ctxchat.agent.staleness import Staleness
 from ctxchat.context import ranking, recall
-from ctxchat.context.piece import Piece, text_piece
+from ctxchat.context.counting.piece import Piece, text_piece
 from ctxchat.context.ranking import Evidence
 from ctxchat.core.entry import Result, User
 from ctxchat.core.passage import MOST_PASSAGES, entry_of, passage_span, searchable
@@ -21,8 +21,8 @@ from ctxchat.core.period import period
 from ctxchat.core.query import asks, gist, terms
 from ctxchat.core.recall import Hit
 from ctxchat.store import search
+from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.tool import Job, Tool, built_in
-from ctxchat.tools.workspace import Workspace
 
 _SEEDS = 60  # passages that lend their score to their neighbours
 _LEADS = 8  # passages whose words widen a search

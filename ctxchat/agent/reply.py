@@ -9,8 +9,8 @@ from ctxchat.agent.panel import Panel
 from ctxchat.agent.pipeline import Pipeline
 from ctxchat.agent.retry import with_retries
 from ctxchat.agent.summariser import MOST_OVERFLOWS
-from ctxchat.context.projector import Request
-from ctxchat.context.wire import call_id
+from ctxchat.context.request.builder import Request
+from ctxchat.context.request.messages import call_id
 from ctxchat.core.entry import Assistant
 from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.event import Notice

@@ -10,10 +10,11 @@ from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
 from ctxchat.core.model import ModelSpec, Prices
 from ctxchat.core.text import one_line
-from ctxchat.providers import discovery, embedded, keys
-from ctxchat.providers.discovery import HOSTED, Server
-from ctxchat.providers.endpoint import PROVIDERS
-from ctxchat.providers.table import Facts, look_up
+from ctxchat.providers.catalog import discovery, keys
+from ctxchat.providers.catalog.discovery import HOSTED, Server
+from ctxchat.providers.catalog.endpoint import PROVIDERS
+from ctxchat.providers.catalog.table import Facts, look_up
+from ctxchat.providers.local import embedded
 
 FREE = Prices(0, 0, 0, 0)
 

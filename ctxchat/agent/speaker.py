@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ctxchat.context.calibration import Calibration, Features
-from ctxchat.context.meter import Meter
+from ctxchat.context.counting.calibration import Calibration, Features
+from ctxchat.context.counting.meter import Meter
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec
-from ctxchat.providers.facts import describe
-from ctxchat.providers.tokenizer import load_tokenizer
+from ctxchat.providers.catalog.facts import describe
+from ctxchat.providers.catalog.tokenizer import load_tokenizer
 from ctxchat.store.scratch import Scratch
 
 

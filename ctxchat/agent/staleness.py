@@ -4,9 +4,9 @@ from ctxchat.core.entry import Assistant, Result
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import ToolError
 from ctxchat.store.log import Log
-from ctxchat.tools.effort import Effort, Spent
-from ctxchat.tools.reading import read_page
-from ctxchat.tools.workspace import Workspace
+from ctxchat.tools.files.deadline import Deadline, OutOfTime
+from ctxchat.tools.files.reading import read_page
+from ctxchat.tools.files.workspace import Workspace
 
 
 class Staleness:
@@ -30,7 +30,7 @@ class Staleness:
             differs = self._differs(result, name, int(given.get("offset") or 1), int(given.get("limit") or 0))
         except FileNotFoundError:
             return f"{one_line(name, 100)} is gone since this read"
-        except (ToolError, OSError, Spent, ValueError, TypeError):
+        except (ToolError, OSError, OutOfTime, ValueError, TypeError):
             return ""
         return f"{one_line(name, 100)} has changed since this read" if differs else ""
 
@@ -40,7 +40,7 @@ class Staleness:
         version = status.st_mtime_ns, status.st_ctime_ns, status.st_size
         if result.id not in self._known or self._known[result.id][0] != version:
             try:
-                differs = read_page(self._workspace, path, offset or 1, limit or None, Effort()) != result.text
+                differs = read_page(self._workspace, path, offset or 1, limit or None, Deadline()) != result.text
             except ToolError as error:
                 if error.error_type not in ("bad_arguments", "bad_encoding", "is_a_folder"):
                     raise

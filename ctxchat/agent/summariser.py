@@ -9,11 +9,11 @@ from ctxchat.agent.engine import Engine
 from ctxchat.agent.prompts import prompt
 from ctxchat.agent.retry import with_retries
 from ctxchat.agent.speaker import Speaker
-from ctxchat.context import stubs
 from ctxchat.context.budget import reserve_for
-from ctxchat.context.compact import Split, Summary
-from ctxchat.context.rules import Quotes
-from ctxchat.context.summary import fence, fill, quote_units, read_summary, take
+from ctxchat.context.cuts import stubs
+from ctxchat.context.cuts.compact import Split, Summary
+from ctxchat.context.cuts.rules import Quotes
+from ctxchat.context.cuts.summary import fence, fill, quote_units, read_summary, take
 from ctxchat.context.view import View
 from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.model import Call, Completion, Purpose, Usage

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from ctxchat.agent.services import Services
 from ctxchat.core.event import Notice
 from ctxchat.core.server import ServerState
-from ctxchat.tools.mcp import Servers
+from ctxchat.tools.mcp.servers import Servers
 
 
 class Toolbox:

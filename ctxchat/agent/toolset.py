@@ -7,13 +7,13 @@ from ctxchat.agent.delegate import delegate_tool
 from ctxchat.agent.notes import notes_tool
 from ctxchat.agent.toolbox import Toolbox
 from ctxchat.agent.turn import Agent
-from ctxchat.context import stubs
+from ctxchat.context.cuts import stubs
 from ctxchat.context.warner import nearness
 from ctxchat.core.entry import parse_handle
 from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
-from ctxchat.tools.changing import change_tools
-from ctxchat.tools.files import read_tools
+from ctxchat.tools.files.changing import change_tools
+from ctxchat.tools.files.readers import read_tools
 from ctxchat.tools.stored import read_stored_tool
 from ctxchat.tools.tool import Job, Tool, built_in
 

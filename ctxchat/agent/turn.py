@@ -15,13 +15,13 @@ from ctxchat.agent.recall import Recaller
 from ctxchat.agent.reply import Replier
 from ctxchat.context.budget import TAIL_SHARE
 from ctxchat.context.circles import Circles
-from ctxchat.context.piece import text_piece
+from ctxchat.context.counting.piece import text_piece
 from ctxchat.context.warner import Use
 from ctxchat.core.entry import Assistant, System, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Failed, Notice, Outcome, Recalled, TurnEnded
 from ctxchat.core.text import plural
-from ctxchat.tools.workspace import Workspace
+from ctxchat.tools.files.workspace import Workspace
 
 _FOR_A_WARNING = 50  # tokens of the tail
 _ENDINGS = {

@@ -20,10 +20,11 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.gauge import WINDOW_SOURCES
 from ctxchat.core.model import Choice, ModelSpec
 from ctxchat.core.text import one_line, plural
-from ctxchat.providers import discovery, embedded, keys, probe
-from ctxchat.providers.endpoint import OLLAMA, Endpoint, require
-from ctxchat.providers.facts import describe
-from ctxchat.providers.tokenizer import load_tokenizer
+from ctxchat.providers.catalog import discovery, keys, probe
+from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, require
+from ctxchat.providers.catalog.facts import describe
+from ctxchat.providers.catalog.tokenizer import load_tokenizer
+from ctxchat.providers.local import embedded
 from ctxchat.store.database import FILE_NAME
 from ctxchat.store.health import health_of
 

@@ -9,7 +9,7 @@ from ctxchat.cli.wiring import open_chat
 from ctxchat.commands.reports import context_text
 from ctxchat.config.home import Home
 from ctxchat.core.text import printable
-from ctxchat.providers.client import Worker
+from ctxchat.providers.litellm.client import Worker
 
 
 def main(arguments: Namespace) -> int:

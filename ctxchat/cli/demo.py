@@ -21,7 +21,7 @@ from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Logged, Notice, Ready
 from ctxchat.core.model import Choice, ModelSpec
-from ctxchat.providers import keys
+from ctxchat.providers.catalog import keys
 from ctxchat.store.catalog import Record
 
 _NAME = "demo"

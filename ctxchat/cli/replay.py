@@ -21,8 +21,8 @@ from ctxchat.core.model import Choice
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import dollars, plural, printable, short_count
 from ctxchat.formats.importing import read_conversations
-from ctxchat.providers.client import Worker
-from ctxchat.providers.facts import describe
+from ctxchat.providers.catalog.facts import describe
+from ctxchat.providers.litellm.client import Worker
 from ctxchat.replay.compare import Trial, compare
 from ctxchat.replay.questions import read_questions
 from ctxchat.replay.recording import Recording

@@ -10,7 +10,7 @@ from ctxchat.config.home import Home
 from ctxchat.core.decode import decode
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Attachment
-from ctxchat.providers.client import Worker
+from ctxchat.providers.litellm.client import Worker
 
 
 def main(arguments: Namespace) -> int:

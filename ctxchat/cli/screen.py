@@ -7,7 +7,7 @@ from contextlib import closing
 
 from ctxchat.config.home import Home
 from ctxchat.core.error import ChatError
-from ctxchat.providers.client import Worker
+from ctxchat.providers.litellm.client import Worker
 
 
 def main(arguments: Namespace) -> int:

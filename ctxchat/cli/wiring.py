@@ -15,7 +15,7 @@ from ctxchat.config.load import Loaded, load_settings
 from ctxchat.config.state import read_state
 from ctxchat.core.error import ChatError
 from ctxchat.core.model import Choice
-from ctxchat.providers import keys
+from ctxchat.providers.catalog import keys
 from ctxchat.store.catalog import Record
 
 _LOG_BYTES = 2_000_000

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from ctxchat.context import stubs
+from ctxchat.context.cuts import stubs
 from ctxchat.context.ranking import Evidence, best
 from ctxchat.context.view import View
 from ctxchat.core.entry import Assistant, handle

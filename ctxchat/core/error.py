@@ -23,6 +23,7 @@ ErrorKind = Literal[
     "broken_stream",
     "overflow",
     "no_tools",  # the model refuses tool definitions
+    "stale_reasoning",  # a thinking block is bound to a request that has changed since
     "bad_request",
     "worker",  # the worker process died
 ]

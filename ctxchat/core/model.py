@@ -77,6 +77,7 @@ class Model(Struct, frozen=True):
     local: bool = False  # served from this machine
     serial: bool = False  # its server answers one request at a time
     claude: bool = False  # takes cache marks, and counts images by Anthropic's rule
+    binds: bool = False  # its reasoning is valid only behind the very request that led to it
     compacts: bool = False  # offers Anthropic's on-demand compaction
 
 

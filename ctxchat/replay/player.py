@@ -7,7 +7,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from ctxchat.agent.turn import Agent
-from ctxchat.context.projector import Request
+from ctxchat.context.request.builder import Request
 from ctxchat.core.entry import Assistant, Compaction, Cut, Rewind, Spend, System, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Failed, Logged, Requested

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ctxchat.context.loss import details
-from ctxchat.context.rules import Quotes, update_rules
+from ctxchat.context.cuts.loss import details
+from ctxchat.context.cuts.rules import Quotes, update_rules
 from ctxchat.core.branch import on_branch
 from ctxchat.core.entry import Assistant, Entry, Message, Result, System, User
 from ctxchat.core.passage import full_text

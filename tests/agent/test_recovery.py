@@ -6,7 +6,7 @@ import json
 import pytest
 
 from ctxchat.agent import retry
-from ctxchat.context.projector import definition_text
+from ctxchat.context.request.builder import definition_text
 from ctxchat.core.entry import Assistant, Result, Started
 from ctxchat.core.event import Activity, Show
 from ctxchat.core.tool import ToolError, Verdict

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxchat.context.loss import WEIGHTY, details, missing
+from ctxchat.context.cuts.loss import WEIGHTY, details, missing
 
 
 @pytest.mark.parametrize(

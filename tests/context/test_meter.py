@@ -6,12 +6,12 @@ import struct
 import pytest
 
 from benchmarks import text
-from ctxchat.context.calibration import Features, measure
-from ctxchat.context.images import dimensions, image_tokens
-from ctxchat.context.meter import Meter
-from ctxchat.context.piece import Piece
+from ctxchat.context.counting.calibration import Features, measure
+from ctxchat.context.counting.images import dimensions, image_tokens
+from ctxchat.context.counting.meter import Meter
+from ctxchat.context.counting.piece import Piece
 from ctxchat.core.message import Image
-from ctxchat.providers.tokenizer import load_tokenizer
+from ctxchat.providers.catalog.tokenizer import load_tokenizer
 from tests.server.counting import PER_MESSAGE, PER_REQUEST, count
 
 KINDS = {

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxchat.context.rules import Quotes, is_rule, update_rules
+from ctxchat.context.cuts.rules import Quotes, is_rule, update_rules
 from ctxchat.core.entry import User
 from ctxchat.core.message import Attachment
 

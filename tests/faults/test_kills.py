@@ -10,7 +10,7 @@ import pytest
 from ctxchat.core.entry import Assistant
 from ctxchat.core.error import ChatError
 from ctxchat.core.model import Delta
-from ctxchat.providers.client import Worker
+from ctxchat.providers.litellm.client import Worker
 from ctxchat.store import database
 from tests.faults import victim
 from tests.harness import Driver

@@ -18,7 +18,7 @@ from ctxchat.core.entry import Assistant, Result, User
 from ctxchat.core.event import Calling, Logged, Requested
 from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Choice, Completion, Delta
-from ctxchat.providers.tokenizer import load_tokenizer
+from ctxchat.providers.catalog.tokenizer import load_tokenizer
 from ctxchat.store import database, schema
 from ctxchat.store.catalog import Catalog, Record
 from tests.harness import SUMMARY, prose

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from ctxchat.core.model import Call, ModelSpec
-from ctxchat.providers.embedded import WINDOW, obstacle
-from ctxchat.providers.facts import describe
+from ctxchat.providers.catalog.facts import describe
+from ctxchat.providers.local.embedded import WINDOW, obstacle
 from tests.live.program import ctxchat, of
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900), pytest.mark.skipif(bool(obstacle()), reason=obstacle())]

@@ -4,7 +4,7 @@ import pytest
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, ModelSpec
-from ctxchat.providers.facts import describe
+from ctxchat.providers.catalog.facts import describe
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import ModelSpec
 from ctxchat.core.vector import cosine, packed
-from ctxchat.providers.minilm import MiniLM
+from ctxchat.providers.local.minilm import MiniLM
 from tests.server import Fault
 
 

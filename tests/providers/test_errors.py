@@ -2,9 +2,9 @@ import pytest
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, Model, ModelSpec
-from ctxchat.providers.endpoint import require, resolve
-from ctxchat.providers.errors import explain
-from ctxchat.providers.evidence import Evidence
+from ctxchat.providers.catalog.endpoint import require, resolve
+from ctxchat.providers.errors.explain import explain
+from ctxchat.providers.errors.failure import FailureDetails
 from tests.providers.samples import CLAUDE, ROUTES, TOOL, user
 from tests.server import Fault, Reply
 from tests.server.rules import OVERFLOW
@@ -163,12 +163,14 @@ def explained(spec, found):
 
 
 def test_a_misspelt_hosted_model_gets_a_close_name():
-    assert f"Did you mean {CLAUDE}" in explained(ModelSpec("anthropic/claude-sonet-4-6"), Evidence(status=404)).text
+    assert (
+        f"Did you mean {CLAUDE}" in explained(ModelSpec("anthropic/claude-sonet-4-6"), FailureDetails(status=404)).text
+    )
 
 
 def test_a_distant_server_may_come_back_and_its_password_is_not_shown():
     spec = ModelSpec("openai/x", api_base="https://me:hunter2@box.example/v1")
-    error = explained(spec, Evidence(f"no route to {spec.api_base}", causes=frozenset({"ConnectError"})))
+    error = explained(spec, FailureDetails(f"no route to {spec.api_base}", causes=frozenset({"ConnectError"})))
     assert (error.kind, error.passing) == ("unreachable", True)
     assert "https://box.example/v1" in error.text
     assert "hunter2" not in error.text

@@ -1,7 +1,7 @@
 import pytest
 
 from ctxchat.core.model import ModelSpec, Prices, Usage
-from ctxchat.providers.facts import describe
+from ctxchat.providers.catalog.facts import describe
 from tests.providers.samples import CLAUDE
 
 

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ctxchat.core.error import ModelError
-from ctxchat.providers.embedded import weights_of
-from ctxchat.providers.fetch import fetch
+from ctxchat.providers.local.embedded import weights_of
+from ctxchat.providers.local.fetch import fetch
 
 WEIGHTS = bytes(range(256)) * 30_000
 

@@ -2,7 +2,7 @@ import pytest
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, ModelSpec
-from ctxchat.providers.facts import describe
+from ctxchat.providers.catalog.facts import describe
 from tests.live.ollama import MODEL, WINDOW
 from tests.providers.samples import TOOL, user
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from ctxchat.core.model import Usage
-from ctxchat.providers.think import ThinkSplitter
+from ctxchat.providers.stream.think import ThinkSplitter
 from tests.providers.samples import CLAUDE, ROUTES, TOOL, turn, user
 from tests.server import Reply
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from ctxchat.core.model import ModelSpec
-from ctxchat.providers.endpoint import resolve
+from ctxchat.providers.catalog.endpoint import resolve
 from tests.providers.samples import CLAUDE, TOOL, turn, user
 
 SECRET = "secret-value-123"

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ctxchat.core.error import ChatError
-from ctxchat.providers.tokenizer import load_tokenizer
+from ctxchat.providers.catalog.tokenizer import load_tokenizer
 from tests.server.counting import count, tokenizer_file
 
 

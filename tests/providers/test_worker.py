@@ -10,8 +10,8 @@ import threading
 import pytest
 
 from ctxchat.core.error import ModelError
-from ctxchat.providers.client import Worker
-from ctxchat.providers.protocol import LOG_LIMIT
+from ctxchat.providers.litellm.client import Worker
+from ctxchat.providers.litellm.protocol import LOG_LIMIT
 from tests.providers.samples import ROUTES
 from tests.server import Fault, Reply
 
@@ -117,7 +117,7 @@ async def test_one_workers_life_in_a_hostile_folder(make_call, server, dead_addr
 @pytest.mark.skipif(sys.platform != "linux", reason="waits on a process that is not our child")
 def test_the_worker_ends_with_its_parent(tmp_path):
     script = (
-        "import pathlib, sys; from ctxchat.providers.client import Worker;"
+        "import pathlib, sys; from ctxchat.providers.litellm.client import Worker;"
         "worker = Worker(pathlib.Path(sys.argv[1])); worker.start(); print(worker.pid, flush=True); input()"
     )
     command = [sys.executable, "-c", script, tmp_path / "log"]
@@ -130,8 +130,8 @@ def test_the_worker_ends_with_its_parent(tmp_path):
 
 def test_the_parents_modules_import_nothing_heavy():
     script = (
-        "import sys, ctxchat.providers.client; early = set(sys.modules);"
-        "import ctxchat.providers.facts, ctxchat.providers.tokenizer;"
+        "import sys, ctxchat.providers.litellm.client; early = set(sys.modules);"
+        "import ctxchat.providers.catalog.facts, ctxchat.providers.catalog.tokenizer;"
         "print(early & {'asyncio', 'ssl'}, sys.modules.keys() & {'litellm', 'tiktoken', 'urllib.request'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set() set()"

@@ -15,7 +15,7 @@ def server():
 
 @pytest.fixture(scope="session")
 def worker(tmp_path_factory):
-    from ctxchat.providers.client import Worker
+    from ctxchat.providers.litellm.client import Worker
 
     started = Worker(tmp_path_factory.mktemp("worker") / "worker.log")
     started.start()

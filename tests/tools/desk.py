@@ -3,9 +3,9 @@ import os
 import pytest
 
 from ctxchat.core.tool import ToolError
-from ctxchat.tools.changing import change_tools
-from ctxchat.tools.files import read_tools
-from ctxchat.tools.workspace import Workspace
+from ctxchat.tools.files.changing import change_tools
+from ctxchat.tools.files.readers import read_tools
+from ctxchat.tools.files.workspace import Workspace
 
 
 class Desk:

@@ -13,9 +13,9 @@ import pytest
 
 from ctxchat.core.server import ServerSpec
 from ctxchat.core.tool import ToolError
-from ctxchat.tools import connection
-from ctxchat.tools.foreign import offered_names, parameters, prefixes
-from ctxchat.tools.mcp import Servers
+from ctxchat.tools.mcp import connection
+from ctxchat.tools.mcp.conversion import offered_names, parameters, prefixes
+from ctxchat.tools.mcp.servers import Servers
 from tests.tools.processes import PLAIN, SDK, alive, pid_in, until
 
 SECRET = "hunter2-hunter2"
@@ -150,7 +150,7 @@ async def test_no_server_outlives_a_killed_ctxchat(tmp_path):
     program = """
 import asyncio, pathlib, sys
 from ctxchat.core.server import ServerSpec
-from ctxchat.tools.mcp import Servers
+from ctxchat.tools.mcp.servers import Servers
 async def main(folder):
     spec = ServerSpec(command=sys.executable, args=("-I", sys.argv[1]), env={"NAME": "s"})
     (servers := Servers({"s": spec}, folder, folder, print)).start()

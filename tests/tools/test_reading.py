@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ctxchat.tools import effort
+from ctxchat.tools.files import deadline
 from tests.tools.desk import Desk
 
 
@@ -89,7 +89,7 @@ async def test_an_unreadable_file_is_no_permission(desk):
 
 async def test_a_read_is_bounded_in_time(desk, monkeypatch):
     desk.write({"a": "x"})
-    monkeypatch.setattr(effort, "SECONDS", 0)
+    monkeypatch.setattr(deadline, "SECONDS", 0)
     assert await desk.failure("read_file", path="a") == "timed_out"
 
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from ctxchat.tools import effort, searching
+from ctxchat.tools.files import deadline, searching
 from tests.tools.desk import Desk
 
 
@@ -52,13 +52,13 @@ async def test_a_catastrophic_pattern_times_out(desk, monkeypatch):
 
 
 async def test_a_search_that_runs_out_of_time_does_not_claim_that_nothing_matches(desk, monkeypatch):
-    monkeypatch.setattr(effort, "SECONDS", 0)
+    monkeypatch.setattr(deadline, "SECONDS", 0)
     desk.write({"a": "x"})
     assert await desk.failure("search_files", pattern="x") == "timed_out"
 
 
 async def test_cancelling_stops_the_thread(monkeypatch):
-    monkeypatch.setattr(effort, "SECONDS", 120)
+    monkeypatch.setattr(deadline, "SECONDS", 120)
     started, stopped = threading.Event(), threading.Event()
 
     def endless(given):
@@ -69,7 +69,7 @@ async def test_cancelling_stops_the_thread(monkeypatch):
         finally:
             stopped.set()
 
-    task = asyncio.create_task(effort.in_thread(endless))
+    task = asyncio.create_task(deadline.in_thread(endless))
     await asyncio.to_thread(started.wait)
     task.cancel()
     assert await asyncio.to_thread(stopped.wait, 60)

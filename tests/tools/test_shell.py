@@ -67,7 +67,7 @@ async def test_a_cancel_ends_the_children(desk, workspace):
 
 async def test_children_do_not_outlive_a_killed_ctxchat(workspace):
     program = (
-        "import asyncio, os, pathlib, sys; from ctxchat.tools.process import run_process;"
+        "import asyncio, os, pathlib, sys; from ctxchat.tools.shell.process import run_process;"
         "asyncio.run(run_process(sys.argv[1], folder=pathlib.Path(sys.argv[2]), environment=dict(os.environ),"
         " given=b'', seconds=60))"
     )

@@ -29,7 +29,7 @@ async def test_own_models_come_first_then_local_ones_then_those_with_a_key(sit, 
 
 async def test_a_typed_name_is_taken_as_it_is_while_servers_are_still_asked(sit, chat, server, monkeypatch):
     released = threading.Event()
-    monkeypatch.setattr("ctxchat.providers.discovery.local_servers", lambda: released.wait() and [])
+    monkeypatch.setattr("ctxchat.providers.catalog.discovery.local_servers", lambda: released.wait() and [])
     try:
         async with sit() as person:
             await person.press("f4")

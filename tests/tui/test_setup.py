@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from ctxchat.config.state import read_state
-from ctxchat.providers import keys
+from ctxchat.providers.catalog import keys
 from ctxchat.tui.app import ChatApp
 from tests.tui.person import Person
 
@@ -51,7 +51,7 @@ async def paste_key(person, key):
 
 
 async def test_with_nothing_found_the_embedded_model_is_the_default(arrive, monkeypatch, tmp_path):
-    monkeypatch.setattr("ctxchat.providers.embedded.obstacle", lambda: "")
+    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda: "")
     monkeypatch.setenv("HF_HOME", str(tmp_path))
     async with arrive() as person:
         assert all(text in person.screen for text in ("Found no key", "tiny", "726 MB"))
@@ -63,7 +63,7 @@ async def test_with_nothing_found_the_embedded_model_is_the_default(arrive, monk
 
 
 async def test_without_the_extra_the_screen_says_how_to_get_it(arrive, monkeypatch):
-    monkeypatch.setattr("ctxchat.providers.embedded.obstacle", lambda: "Install the extra.")
+    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda: "Install the extra.")
     async with arrive() as person:
         assert "Install the extra." in person.screen
         await person.press("enter")

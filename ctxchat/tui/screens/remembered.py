@@ -3,7 +3,7 @@
 from functools import partial
 
 from ctxchat.agent.chat import Chat
-from ctxchat.commands.remembering import memory_facts
+from ctxchat.commands.memory import memory_facts
 from ctxchat.core.entry import handle
 from ctxchat.core.event import Recalled
 from ctxchat.core.recall import Memory

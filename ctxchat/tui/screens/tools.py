@@ -4,7 +4,7 @@ from functools import partial
 
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.inbox import Inbox
-from ctxchat.commands.tooling import ToolLine, server_line, tool_lines, tools_summary
+from ctxchat.commands.tools import ToolLine, server_line, tool_lines, tools_summary
 from ctxchat.core.server import ServerState
 from ctxchat.core.text import one_line
 from ctxchat.tui.draw.block import Block, Drawn

@@ -1,0 +1,1 @@
+"""Counts a request as its provider will."""

@@ -1,0 +1,29 @@
+"""One counted item of a request."""
+
+import zlib
+from dataclasses import dataclass
+
+from ctxchat.context.counting.calibration import Features
+from ctxchat.core.gauge import Part
+from ctxchat.core.message import Json
+
+MESSAGE = Features(messages=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """What is sent and what is counted are one object, so that the two cannot disagree."""
+
+    key: str  # equal keys mean equal content, in this session
+    part: Part
+    label: str
+    text: str
+    shape: Features = MESSAGE  # what it costs besides its text
+    message: Json | None = None  # None where it travels outside the messages, or inside another piece's
+    entry: int | None = None
+    unit: int | None = None
+
+
+def text_piece(part: Part, label: str, role: str, text: str) -> Piece:
+    key = f"{part}.{zlib.crc32(text.encode('utf-8', 'replace')):x}"
+    return Piece(key, part, label, text, message={"role": role, "content": text})

@@ -1,0 +1,1 @@
+"""Plans the cuts. Each plan is data, which the agent carries out."""

@@ -1,0 +1,113 @@
+"""What a summariser is given, and whether its answer can be used."""
+
+import re
+from collections.abc import Sequence
+
+from ctxchat.context.cuts import stubs
+from ctxchat.context.cuts.rules import Quotes
+from ctxchat.context.cuts.stubs import Weigh
+from ctxchat.context.view import Unit, whole_text
+from ctxchat.core.entry import Assistant, Result, handle
+from ctxchat.core.error import ChatError
+from ctxchat.core.model import Completion
+
+_QUOTE = re.compile(r"^[\s*>-]*(RULE|REVOKED)\**\s*[:：][\s*]*[\"“「]?(.*?)[\"”」]?\s*$\n?", re.MULTILINE)
+_STRUCTURE = re.compile(r"^\s*(?:#|[-*•] |\*\*|\d+[.)] |[^\n.:：]{1,40}[:：])", re.MULTILINE)
+_TOOL_MARKUP = re.compile(
+    r"\s*(?:```\w*\s*)?(?:<[|｜]?(?:\w+:)?(?:tool[_▁]calls?|function(?:_calls?)?|invoke|python_tag)\b|\[TOOL_CALLS\]"
+    r"|\[?\s*\{\s*\"(?:name|tool|tool_calls|function|type)\"\s*:)",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"\W*(?:(?:i'm|i am) (?:really |very )?(?:sorry|unable|not able|afraid)|sorry|i apologi[sz]e|as an ai|unfortunately"
+    r"|i (?:can't|cannot|can not|won't|will not|must decline)|error\b"
+    r"|(?:很|非常)?抱歉|对不起|我(?:无法|不能)|申し訳|죄송"
+    r"|lo siento|no puedo|desculp|não posso|(?:je suis )?désolé|je ne peux"
+    r"|es tut mir leid|ich kann|mi dispiace|извините)"
+)
+
+
+def quote_units(units: Sequence[Unit], allowance: int, weigh: Weigh) -> list[str]:
+    """One quoted block a message. What had shrunk to a stub comes back, as far as `allowance` tokens go."""
+    shrunk = sorted(stub.tokens for unit in units for stub, _ in unit.stubs.values() if stub.call is None)
+    each = allowance
+    for place, tokens in enumerate(shrunk):  # the small ones leave their spare room to the large
+        each = allowance // (len(shrunk) - place)
+        if tokens > each:
+            break
+        allowance -= tokens
+    blocks = []
+    for unit in units:
+        for message in unit.messages:
+            text, stub = whole_text(message), unit.stub(message)
+            if stub and stub.tokens > each:
+                longer = stubs.head_and_tail(text, max(each, 30), weigh)
+                text = stub.text if len(stub.text) > len(longer) and unit.status(message.id) != "cleared" else longer
+            if isinstance(message, Assistant):
+                for index, call in enumerate(message.calls):
+                    short = unit.stub(message, index)
+                    text += f"\n(calls {call.name} with {short.text if short else call.arguments})"
+            who = f"result of {message.name}" if isinstance(message, Result) else type(message).__name__.lower()
+            blocks.append(f"[{handle(message.id)} {who}]\n{text.strip()}")
+    return blocks
+
+
+def take(blocks: list[str], tokens: int, weigh: Weigh) -> tuple[str, list[str]]:
+    """As many blocks as fit, joined, and the rest. A block that is too long is split."""
+    taken, room = [], tokens
+    for place, block in enumerate(blocks):
+        size = weigh(block) + 1
+        if size <= room:
+            taken.append(block)
+            room -= size
+        elif size > tokens // 2 and (room > tokens // 4 or not taken):
+            start = stubs.head(block, room, weigh) or block[:1]
+            return "\n\n".join([*taken, start]), [f"[continued]\n{block[len(start) :]}", *blocks[place + 1 :]]
+        else:
+            return "\n\n".join(taken), blocks[place:]
+    return "\n\n".join(taken), []
+
+
+def fill(template: str, **values: str) -> str:
+    """In one pass, so that braces in a value, or others in the template, stay text."""
+    return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
+
+
+def fence(text: str) -> str:
+    """Keep quoted material from closing the tag that it is quoted in."""
+    return re.sub(r"</(?=transcript|summary|quoted)", r"<\\/", text, flags=re.IGNORECASE)
+
+
+def read_summary(
+    completion: Completion, weigh: Weigh, *, shaped: bool = True, instruction: str = ""
+) -> tuple[str, Quotes]:
+    """The summary and its quotes. Headings vary by model and language, so none in particular is demanded."""
+    found = _QUOTE.findall(completion.text)
+    text = re.sub(r"^\s*<summary>|</summary>\s*$", "", _QUOTE.sub("", completion.text).strip()).strip()
+    marks, tokens = len(_STRUCTURE.findall(text)), weigh(text)
+    if completion.calls or _TOOL_MARKUP.match(text):
+        fault = "it was a tool call"
+    elif completion.finish == "filtered" or (marks < 2 and _REFUSAL.match(text.lower().replace("’", "'"))):
+        fault = "the model refused"
+    elif completion.finish != "done":
+        fault = "it was cut off"
+    elif not text:
+        fault = "it was empty"
+    elif _echoes(text, instruction):
+        fault = "it repeated the instructions"
+    elif tokens < (4 if marks or not shaped else 16):
+        fault = "it was an answer, not a summary"
+    else:
+        return text, Quotes(*(tuple(quote for kind, quote in found if kind == name) for name in ("RULE", "REVOKED")))
+    raise ChatError("summary", f"The summary was unusable: {fault}.")
+
+
+def _echoes(text: str, instruction: str) -> bool:
+    """Whether much of the text is lifted from the instruction, in runs of four words."""
+
+    def runs(source: str) -> set[tuple[str, ...]]:
+        words = re.findall(r"\w+", source.lower())
+        return {tuple(words[at : at + 4]) for at in range(len(words) - 3)}
+
+    written = runs(text)
+    return len(written & runs(instruction)) > max(len(written) // 3, 3)

@@ -1,0 +1,211 @@
+"""Turns units into messages that any provider accepts. Repairs touch this outgoing copy, never the log."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ctxchat.context.counting.calibration import Features
+from ctxchat.context.counting.images import dimensions, image_tokens
+from ctxchat.context.counting.piece import Piece
+from ctxchat.context.view import Unit
+from ctxchat.core.entry import Assistant, User
+from ctxchat.core.message import Json
+from ctxchat.core.model import Model
+from ctxchat.core.text import storable
+from ctxchat.core.tool import ToolError
+
+UNKNOWN_OUTCOME = ToolError(
+    "unknown_outcome",
+    "This call was started and then interrupted. It may have taken effect: check before repeating it.",
+)
+NOT_RUN = ToolError("not_run", "This call was not run.", retryable=True)
+
+_FILLERS = {
+    ("assistant", "assistant"): ("user", "[ctxchat: go on from where you stopped.]"),
+    ("system", "assistant"): ("user", "[ctxchat: the conversation so far follows.]"),
+    ("tool", "user"): ("assistant", "(stopped)"),
+}
+_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """Everything besides the unit itself that decides how it is sent."""
+
+    model: Model
+    tools: bool  # without definitions, providers refuse calls in the history, so they go as text
+    signed: bool
+    finished: bool  # its turn is over
+
+
+def call_id(reply: int, index: int) -> str:
+    """Unique in a session, and nine letters and digits, the one form that every provider takes."""
+    return f"c{reply:06x}{index:02x}"
+
+
+def unit_pieces(unit: Unit, form: Form) -> list[Piece]:
+    if isinstance(unit.head, User):
+        return _user(unit, unit.head, form.model)
+    return list(_assistant(unit, unit.head, form))
+
+
+def filler(before: str, role: str, place: int | None) -> Piece | None:
+    """The message that strict servers need between two roles, if any."""
+    if (found := _FILLERS.get((before, role))) is None:
+        return None
+    message = {"role": found[0], "content": found[1]}
+    return Piece(f"filler.{before}.{place}", "messages", "filler", found[1], message=message, unit=place)
+
+
+def assemble(pieces: Sequence[Piece], tail: Sequence[Piece], model: Model) -> list[Json]:
+    messages: list[Json] = []
+    for piece in pieces:
+        if piece.message is None:
+            continue
+        if messages and messages[-1]["role"] == piece.message["role"] == "user":
+            messages[-1] = _joined(messages[-1], piece.message["content"])
+        else:
+            messages.append(piece.message)
+    if model.claude:
+        _mark_for_cache(messages)
+    if text := "\n\n".join(piece.text for piece in tail):
+        # Anthropic joins a further user message to the last one itself, and so the tail stays behind the cache mark.
+        if model.claude or not messages or messages[-1]["role"] not in ("user", "tool"):
+            messages.append({"role": "user", "content": text})
+        else:
+            messages[-1] = _joined(messages[-1], text)
+    return messages
+
+
+def with_unique_ids(pieces: list[Piece], taken: set[str]) -> list[Piece]:
+    """A reply's pieces, with new call ids if it shares one with an earlier reply, as it can after an undo."""
+    head = pieces[0].message if pieces else None
+    if not head or "tool_calls" not in head:
+        return pieces
+    ids = {call["id"] for call in head["tool_calls"]}
+    if len(ids) == len(head["tool_calls"]) and taken.isdisjoint(ids):
+        taken |= ids
+        return pieces
+    fresh = [call_id(pieces[0].unit or 0, index) for index in range(len(head["tool_calls"]))]
+    calls = [call | {"id": new} for call, new in zip(head["tool_calls"], fresh, strict=True)]
+    answers = iter(fresh)
+    rest = [
+        replace(piece, message=piece.message | {"tool_call_id": next(answers)}) if piece.message else piece
+        for piece in pieces[1:]
+    ]
+    return [replace(pieces[0], message=head | {"tool_calls": calls}), *rest]
+
+
+def _user(unit: Unit, user: User, model: Model) -> list[Piece]:
+    text, stub = unit.text(user), unit.stub(user)
+    shown, cost = [], 0
+    for image in () if stub else user.images:
+        if model.vision and (size := dimensions(image)):
+            shown.append({"type": "image_url", "image_url": {"url": image.url}})
+            cost += image_tokens(*size, model.claude)
+        else:
+            text += "\n[ctxchat: an image was attached here, but cannot be shown to you.]"
+    if not text.strip() and not shown:
+        return []
+    content = [*_parts(text), *shown] if shown else text
+    message = {"role": "user", "content": content}
+    return [Piece(_key(user.id, text), "messages", "you", text, Features(messages=1, image=cost), message, *_at(unit))]
+
+
+def _assistant(unit: Unit, reply: Assistant, form: Form) -> Iterator[Piece]:
+    text = unit.text(reply)
+    text = text if text.strip() else ""
+    own = reply.model == form.model.spec.id
+    calls: list[Json] = [
+        {
+            "id": call.id if own and call.id else call_id(reply.id, index),
+            "type": "function",
+            "function": {"name": _valid_name(call.name), "arguments": _arguments(unit, reply, index)},
+        }
+        for index, call in enumerate(reply.calls)
+    ]
+    if not text and not calls:
+        return
+    functions = [f"{call['function']['name']} {call['function']['arguments']}" for call in calls]
+    if form.tools:
+        counted = "\n".join([text, *functions] if text else functions)
+        message: Json = {"role": "assistant", "content": text or None} | ({"tool_calls": calls} if calls else {})
+    else:
+        counted = "\n".join([text, *(f"[ctxchat: called {function}]" for function in functions)]).strip()
+        message = {"role": "assistant", "content": counted}
+    signed = reply.signed if form.signed and reply.signed and reply.signed.model == form.model.spec.id else None
+    shape = Features(messages=1, calls=len(calls) * form.tools)
+    message |= signed.fields if signed else {}
+    yield Piece(_key(reply.id, counted), "messages", "assistant", counted, shape, message, *_at(unit))
+    if signed:
+        shape = Features(old_thinking=1) if form.finished else Features(thinking=1)
+        yield Piece(
+            f"{reply.id}.signed.{form.finished}", "messages", "reasoning", reply.reasoning, shape, None, *_at(unit)
+        )
+    yield from _results(unit, calls, form)
+
+
+def _results(unit: Unit, calls: list[Json], form: Form) -> Iterator[Piece]:
+    results = {result.index: result for result in unit.results}
+    for index, call in enumerate(calls):
+        result, name = results.get(index), call["function"]["name"]
+        text = unit.text(result) if result else (UNKNOWN_OUTCOME if index in unit.started else NOT_RUN).result
+        text = text if text.strip() else "(no output)"
+        if form.tools:
+            message = {"role": "tool", "tool_call_id": call["id"], "content": text}
+        else:
+            text = f"[ctxchat: the result of {name}, quoted:]\n{text}"
+            message = {"role": "user", "content": text}
+        key, shape = _key(f"{unit.id}.{index}", text), Features(messages=1, results=form.tools)
+        yield Piece(key, "results", name, text, shape, message, result.id if result else None, unit.id)
+
+
+def _arguments(unit: Unit, reply: Assistant, index: int) -> str:
+    if stub := unit.stub(reply, index):
+        return stub.text
+    call = reply.calls[index]
+    if not (parsed := call.parsed()):
+        return "{}"
+    # An escaped half of a surrogate pair, or a NaN, passes Python's parser but not a provider's.
+    if re.search(r"\\u(?:[dD][89a-fA-F]|0000)|NaN|Infinity", call.arguments):
+        parsed = json.loads(call.arguments, parse_constant=str)
+        return storable(json.dumps(parsed, ensure_ascii=False)).replace("\\u0000", "\\ufffd")
+    return call.arguments
+
+
+def _valid_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
+
+
+def _key(place: int | str, text: str) -> str:
+    return f"{place}.{len(text)}"  # a place's text changes only by being cut short
+
+
+def _at(unit: Unit) -> tuple[int, int]:
+    return unit.id, unit.id
+
+
+def _parts(content: str | list[Json]) -> list[Json]:
+    if isinstance(content, list):
+        return content
+    return [{"type": "text", "text": content}] if content.strip() else []
+
+
+def _joined(message: Json, content: str | list[Json]) -> Json:
+    if isinstance(message["content"], str) and isinstance(content, str):
+        return message | {"content": f"{message['content']}\n\n{content}"}
+    return message | {"content": _parts(message["content"]) + _parts(content)}
+
+
+def _mark_for_cache(messages: list[Json]) -> None:
+    """Mark the system prompt, the end, and the previous request's end, which Anthropic may not find by itself."""
+    replies = [place for place, message in enumerate(messages) if message["role"] == "assistant"]
+    places = {0, len(messages) - 1, replies[-1] - 1 if replies else 0}
+    for place in places & set(range(len(messages))):
+        message = messages[place]
+        if isinstance(message["content"], list):
+            *others, last = message["content"]
+            messages[place] = message | {"content": [*others, last | _CACHE_MARK]}
+        elif message["role"] != "assistant":
+            messages[place] = message | _CACHE_MARK

@@ -1,0 +1,215 @@
+"""Where a model's calls go, and which key may go with them."""
+
+import ipaddress
+import os
+from typing import NamedTuple
+from urllib.parse import SplitResult, urlsplit
+
+from msgspec import Struct
+
+from ctxchat.core.error import ModelError
+from ctxchat.core.model import ModelSpec
+from ctxchat.providers.catalog import keys
+from ctxchat.providers.catalog.table import look_up
+from ctxchat.providers.local.embedded import EMBEDDED, USUAL, is_embedded
+
+OLLAMA = "ollama_chat"
+OLLAMA_PORT = 11434
+
+
+class Provider(NamedTuple):
+    keys: tuple[str, ...] = ()  # variables that hold its key
+    addresses: tuple[str, ...] = ()  # variables that move it, and its key with it
+    domain: str | None = None  # where its key is at home
+    needs_key: bool = False
+    own_address: bool = False  # every user has another address, so the one they name is the key's home
+    logins: tuple[str, ...] = ()  # variables for other ways to sign in, which litellm reads itself
+
+
+def _hosted(name: str, domain: str, *other_keys: str) -> Provider:
+    return Provider((f"{name}_API_KEY", *other_keys), (f"{name}_API_BASE",), domain, needs_key=True)
+
+
+def _self_hosted(name: str) -> Provider:
+    return Provider((f"{name}_API_KEY",), (f"{name}_API_BASE",), own_address=True)
+
+
+_ENTRA = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_CREDENTIAL")
+PROVIDERS = {
+    "openai": _hosted("OPENAI", "api.openai.com")._replace(addresses=("OPENAI_BASE_URL", "OPENAI_API_BASE")),
+    "anthropic": _hosted("ANTHROPIC", "api.anthropic.com")._replace(
+        addresses=("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"), logins=("ANTHROPIC_AUTH_TOKEN",)
+    ),
+    "gemini": _hosted("GEMINI", "generativelanguage.googleapis.com", "GOOGLE_API_KEY"),
+    "openrouter": _hosted("OPENROUTER", "openrouter.ai", "OR_API_KEY"),
+    "deepseek": _hosted("DEEPSEEK", "api.deepseek.com"),
+    "groq": _hosted("GROQ", "api.groq.com"),
+    "mistral": _hosted("MISTRAL", "api.mistral.ai"),
+    "xai": _hosted("XAI", "api.x.ai"),
+    "azure": Provider(
+        ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"),
+        ("AZURE_API_BASE", "AZURE_OPENAI_ENDPOINT"),
+        own_address=True,
+        logins=_ENTRA,
+    ),
+    "azure_ai": _self_hosted("AZURE_AI")._replace(logins=_ENTRA),
+    "litellm_proxy": _self_hosted("LITELLM_PROXY"),
+    "hosted_vllm": _self_hosted("HOSTED_VLLM"),
+    "lm_studio": _self_hosted("LM_STUDIO"),
+    "openai_like": _self_hosted("OPENAI_LIKE"),
+    "bedrock": Provider(domain="amazonaws.com"),
+    "vertex_ai": Provider(domain="googleapis.com"),
+    OLLAMA: Provider(("OLLAMA_API_KEY",), ("OLLAMA_API_BASE",), "ollama.com"),
+}
+
+
+class Endpoint(Struct, frozen=True):
+    provider: str  # empty when only litellm could tell
+    name: str  # the model, as its server knows it
+    address: str | None = None  # None is the provider's own
+    key: str | None = None
+    variable: str | None = None  # where the key came from, or where it would be looked for
+    ambient: bool = False  # with no key, litellm may sign in with what it finds itself
+    lacks_key: bool = False  # a call cannot succeed
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.model!r}, {self.place!r})"
+
+    @property
+    def model(self) -> str:
+        return f"{self.provider}/{self.name}" if self.provider else self.name
+
+    @property
+    def place(self) -> str:
+        """The address without any password or query, to show."""
+        if not self.address:
+            return provider_named(self.provider).domain or self.provider or "the provider"
+        parts = _split(self.address)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}" if parts.netloc else self.address
+
+    @property
+    def local(self) -> bool:
+        if self.provider == EMBEDDED:
+            return True
+        host = _split(self.address or "").hostname or ""
+        try:
+            address = ipaddress.ip_address(host)
+        except ValueError:
+            return host == "localhost" or host.endswith(".localhost")
+        return address.is_loopback or address.is_unspecified
+
+    @property
+    def hosted(self) -> bool:
+        """At the provider's own address."""
+        return not self.address or _within(self.address, provider_named(self.provider).domain)
+
+
+def provider_named(name: str) -> Provider:
+    return PROVIDERS.get(name) or Provider((f"{name.upper()}_API_KEY",) if name else ())
+
+
+def resolve(spec: ModelSpec) -> Endpoint:
+    """Reads the environment, so it runs in the user's process and at the time of each call."""
+    if is_embedded(spec.id):
+        return Endpoint(EMBEDDED, spec.id.partition("/")[2] or USUAL)
+    given = spec.api_base or spec.params.get("api_base") or spec.params.get("base_url")
+    name, model = _route(spec.id, given)
+    provider = provider_named(name)
+    moved = _variable(provider.addresses)[1] or (_ollama_host() if name == OLLAMA else None)
+    address = given or moved or (f"http://127.0.0.1:{OLLAMA_PORT}" if name == OLLAMA else None)
+    if address:
+        address = address.rstrip("/")
+        if name in (OLLAMA, "anthropic"):  # litellm adds the whole path for these
+            address = address.removesuffix("/v1")
+
+    if spec.api_key_env:
+        key = _key((spec.api_key_env,))[1]
+        return Endpoint(name, model, address, key, spec.api_key_env, lacks_key=not key)
+    if key := spec.params.get("api_key"):
+        return Endpoint(name, model, address, str(key), "params.api_key")
+    if not _at_home(provider, address, moved):
+        return Endpoint(name, model, address)
+    variable, key = _key(provider.keys)
+    login = _variable(provider.logins)[1] or "azure_ad_token" in spec.params
+    ambient = bool(login) or not (provider.keys and name in PROVIDERS)
+    lacks_key = provider.needs_key and not (key or login or moved)
+    return Endpoint(name, model, address, key, variable, ambient, lacks_key)
+
+
+def require(spec: ModelSpec) -> Endpoint:
+    """The endpoint for a call, if it has all that a call needs."""
+    endpoint = resolve(spec)
+    provider = provider_named(endpoint.provider)
+    if provider.own_address and not endpoint.address:  # litellm would take the call, and the key, to OpenAI
+        way = f"Give it with --api-base, the model's api_base setting or {provider.addresses[0]}."
+        raise ModelError("unreachable", f"{spec.id} needs the address of its server. {way}")
+    if endpoint.lacks_key:
+        first = "Set" if spec.api_key_env else "Paste a key with /setup, set"
+        way = f"{first} that variable and start ctxchat again, or choose another model."
+        raise ModelError("no_key", f"{spec.id} needs a key, and {endpoint.variable} is not set. {way}")
+    return endpoint
+
+
+def resolved_variables() -> set[str]:
+    """The variables that `resolve` speaks for."""
+    return {name for provider in PROVIDERS.values() for name in provider.keys + provider.addresses}
+
+
+def _route(model: str, address: str | None) -> tuple[str, str]:
+    prefix, slash, name = model.partition("/")
+    if slash:
+        return OLLAMA if prefix == "ollama" else prefix, name
+    listed = look_up("", model)
+    if listed and listed.provider in ("openai", "anthropic"):
+        return listed.provider, model
+    if address:
+        return "openai", model
+    # litellm routes other bare names itself, but could not find a key that only this process holds.
+    if listed:
+        return listed.provider if listed.provider in PROVIDERS else "", model
+    return "anthropic" if model.startswith("claude-") else "", model
+
+
+def _at_home(provider: Provider, address: str | None, moved: str | None) -> bool:
+    if not address:
+        return True
+    if moved:
+        return _split(address)[:2] == _split(moved)[:2]
+    return provider.own_address or _within(address, provider.domain)
+
+
+def _within(address: str, domain: str | None) -> bool:
+    parts = _split(address)
+    return bool(domain) and parts.scheme == "https" and f".{parts.hostname}".endswith(f".{domain}")
+
+
+def _variable(names: tuple[str, ...]) -> tuple[str | None, str | None]:
+    """The first that is set, with its value; else the first name alone."""
+    for name in names:
+        if value := os.environ.get(name, "").strip():
+            return name, value
+    return names[0] if names else None, None
+
+
+def _key(names: tuple[str, ...]) -> tuple[str | None, str | None]:
+    """A pasted key counts only where none of the variables is set."""
+    variable, key = _variable(names)
+    return variable, key or (keys.read(variable) if variable else None)
+
+
+def _ollama_host() -> str | None:
+    """OLLAMA_HOST is the address that the server binds: it may lack a scheme, a host or a port."""
+    host = _variable(("OLLAMA_HOST",))[1]
+    if not host:
+        return None
+    if "://" not in host:
+        host = f"127.0.0.1{host}" if host.startswith(":") else host
+        host = f"http://{host}" if ":" in host.rpartition("]")[2] else f"http://{host}:{OLLAMA_PORT}"
+    return host.replace("://0.0.0.0", "://127.0.0.1").replace("://[::]", "://[::1]")
+
+
+def _split(address: str) -> SplitResult:
+    try:
+        return urlsplit(address)
+    except ValueError:
+        return urlsplit("")

@@ -1,0 +1,111 @@
+"""Finds out what a model can do: from the settings, else its server, else litellm's table."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from ctxchat.core.error import ModelError
+from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, WindowSource
+from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolve
+from ctxchat.providers.catalog.table import Facts, look_up, whole_number
+from ctxchat.providers.local import embedded
+
+GUESSED_WINDOW = 8192
+_SERIAL_PORTS = ("11434/", "1234/", "8080/")  # Ollama, LM Studio, llama.cpp
+_COMPACTING_PROVIDERS = ("anthropic", "azure_ai", "vertex_ai")
+
+
+async def describe(spec: ModelSpec) -> Model:
+    return await asyncio.to_thread(_describe, spec)
+
+
+def listed_facts(spec: ModelSpec, endpoint: Endpoint) -> Facts:
+    if endpoint.provider == OLLAMA:  # the table has the trained length, never the one that is loaded
+        return Facts()
+    if base := spec.params.get("base_model"):
+        return look_up("", str(base)) or look_up(endpoint.provider, str(base).rpartition("/")[2]) or Facts()
+    name = endpoint.name.removeprefix("responses/")
+    # A gateway usually passes on a hosted model under its own name.
+    return look_up(endpoint.provider, name) or (None if endpoint.hosted else look_up("", name)) or Facts()
+
+
+def _describe(spec: ModelSpec) -> Model:
+    if embedded.is_embedded(spec.id):
+        return _embedded(spec)
+    endpoint = resolve(spec)
+    setting = spec.window or (whole_number(spec.params.get("num_ctx")) if endpoint.provider == OLLAMA else None)
+    served = Facts() if setting else _served_facts(endpoint)
+    listed = Facts() if served.at_most else listed_facts(spec, endpoint)
+    window, source = _window(setting, served, listed)
+    cap = served.output_cap or listed.output_cap
+    return Model(
+        spec,
+        max(window, SMALLEST_WINDOW),
+        source,
+        output_cap=cap if cap and cap < window else None,
+        tools=_able(spec.tools, served.tools, listed.tools),
+        vision=_able(served.vision, listed.vision),
+        prices=_prices(spec, served.prices or listed.prices),
+        local=endpoint.local,
+        serial=_is_serial(spec, endpoint, served),
+        claude=_is_claude(spec, endpoint),
+        compacts=listed.compacts and endpoint.provider in _COMPACTING_PROVIDERS,
+    )
+
+
+def _embedded(spec: ModelSpec) -> Model:
+    embedded.weights_of(spec.id)
+    if reason := embedded.obstacle():
+        raise ModelError("settings", reason)
+    window = min(spec.window or embedded.WINDOW, embedded.LONGEST_WINDOW)
+    source: WindowSource = "setting" if window == spec.window else "server"
+    return Model(spec, window, source, tools=False, vision=False, prices=Prices(0, 0, 0, 0), local=True, serial=True)
+
+
+def _served_facts(endpoint: Endpoint) -> Facts:
+    from ctxchat.providers.catalog.probe import ask  # brings in ssl and email, which start-up can often do without
+
+    return ask(endpoint) or Facts()
+
+
+def _window(setting: int | None, served: Facts, listed: Facts) -> tuple[int, WindowSource]:
+    if setting:
+        return setting, "setting"
+    if served.window:
+        return served.window, "server"
+    if listed.window:
+        return listed.window, "table"
+    return min(served.at_most or GUESSED_WINDOW, GUESSED_WINDOW), "guess"
+
+
+def _able(*answers: bool | None) -> bool:
+    """The first answer there is. With none we try, and the server says if it cannot."""
+    return next((bool(answer) for answer in answers if answer is not None), True)
+
+
+def _is_serial(spec: ModelSpec, endpoint: Endpoint, served: Facts) -> bool:
+    if spec.parallel is not None:
+        return not spec.parallel
+    # A server that was not asked, because its window is set, is known by its usual port.
+    usual = not served.window and any(f":{port}" in (endpoint.address or "") for port in _SERIAL_PORTS)
+    return served.serial or endpoint.provider in (OLLAMA, "lm_studio") or (endpoint.local and usual)
+
+
+def _is_claude(spec: ModelSpec, endpoint: Endpoint) -> bool:
+    named = "claude" in f"{spec.id} {spec.params.get('base_model', '')}".lower()
+    return endpoint.provider == "anthropic" or (named and endpoint.provider != OLLAMA)
+
+
+def _prices(spec: ModelSpec, known: Prices | None) -> Prices | None:
+    if spec.input_price is None and spec.output_price is None:
+        return known
+    if known is None:
+        if spec.input_price is None or spec.output_price is None:
+            return None
+        known = Prices(0, 0, 0, 0)
+    prices = replace(known, tier=None, above=None)
+    if spec.input_price is not None:
+        fresh = spec.input_price / 1e6
+        read, write = (rate / known.input if known.input else 1 for rate in (known.cache_read, known.cache_write))
+        prices = replace(prices, input=fresh, cache_read=fresh * read, cache_write=fresh * write)
+    return prices if spec.output_price is None else replace(prices, output=spec.output_price / 1e6)

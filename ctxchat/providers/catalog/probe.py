@@ -1,0 +1,171 @@
+"""Asks a model's own server what it knows. Everything here blocks, and a failure is just no answer."""
+
+import json
+import re
+import urllib.error
+import urllib.request
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
+from typing import Any
+
+from ctxchat.core.message import Json
+from ctxchat.core.model import Prices
+from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint
+from ctxchat.providers.catalog.table import Facts, read_row, whole_number
+
+TIMEOUT = 2.0
+OPENROUTER = "https://openrouter.ai/api/v1"
+SERVERS_DEFAULT = 4096  # the smallest window with which Ollama and LM Studio load a model unless told
+_LARGEST_PAGE = 20_000_000
+_NO_ANSWER = (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+Probe = Callable[[Endpoint], Facts | None]
+
+
+def ask(endpoint: Endpoint) -> Facts | None:
+    """Nothing says which program serves a compatible address, so every kind is asked at once."""
+    probes = _probes(endpoint)
+    if not probes:
+        return None
+    with ThreadPoolExecutor(len(probes)) as pool:
+        answers = [facts for facts in pool.map(lambda probe: _attempt(probe, endpoint), probes) if facts]
+    return next((facts for facts in answers if facts.window or facts.at_most), answers[0] if answers else None)
+
+
+def served_names(endpoint: Endpoint) -> list[str]:
+    if not _probes(endpoint):
+        return []
+    try:
+        if endpoint.provider == OLLAMA:
+            return [str(model["name"]) for model in _get(endpoint, f"{_root(endpoint)}/api/tags")["models"]]
+        return [str(model["id"]) for model in _listing(endpoint)]
+    except _NO_ANSWER:
+        return []
+
+
+def page(url: str) -> Any:
+    """Asked for without a key. None where there is no JSON."""
+    try:
+        return _get(Endpoint("", "", url), url)
+    except _NO_ANSWER:
+        return None
+
+
+def knock(endpoint: Endpoint) -> int | None:
+    """The status with which the server answers a request for its models, or None if nothing answers."""
+    try:
+        _get(endpoint, f"{_root(endpoint)}/api/tags") if endpoint.provider == OLLAMA else _listing(endpoint)
+    except urllib.error.HTTPError as error:
+        return error.code
+    except (OSError, HTTPException):
+        return None
+    except _NO_ANSWER:
+        pass  # an answer, though in another form
+    return 200
+
+
+def _probes(endpoint: Endpoint) -> list[Probe]:
+    if endpoint.provider == "openrouter":
+        return [_listed]
+    if endpoint.hosted or endpoint.provider in ("azure", "azure_ai", "bedrock", "vertex_ai", "gemini"):
+        return []
+    if endpoint.provider == OLLAMA:
+        return [_ollama]
+    if endpoint.provider == "litellm_proxy":
+        return [_proxy, _listed]
+    return [_ollama, _llama_cpp, _lm_studio, _proxy, _listed]
+
+
+def _attempt(probe: Probe, endpoint: Endpoint) -> Facts | None:
+    try:
+        return probe(endpoint)
+    except _NO_ANSWER:
+        return None
+
+
+def _ollama(endpoint: Endpoint) -> Facts:
+    names = (endpoint.name, f"{endpoint.name}:latest")
+    running = _get(endpoint, f"{_root(endpoint)}/api/ps")["models"] or ()
+    loaded = next((whole_number(model.get("context_length")) for model in running if model["name"] in names), None)
+    try:
+        shown = _get(endpoint, f"{_root(endpoint)}/api/show", {"model": endpoint.name})
+    except _NO_ANSWER:
+        shown = {}
+    sizes = shown.get("model_info") or {}
+    trained = whole_number(sizes.get(f"{sizes.get('general.architecture')}.context_length"))
+    setting = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE)
+    window = loaded or (min(int(setting[1]), trained or int(setting[1])) if setting else None)
+    # Only Ollama's own protocol lets us choose the window; on /v1 we get whatever it loads.
+    at_most = trained if endpoint.provider == OLLAMA else min(trained or SERVERS_DEFAULT, SERVERS_DEFAULT)
+    can = shown.get("capabilities")
+    tools, vision = ("tools" in can, "vision" in can) if can else (None, None)
+    return Facts(window, at_most, tools=tools, vision=vision, serial=True)
+
+
+def _llama_cpp(endpoint: Endpoint) -> Facts:
+    props = _get(endpoint, f"{_root(endpoint)}/props")
+    window = whole_number(props["default_generation_settings"].get("n_ctx"))
+    return Facts(window, vision=props.get("modalities", {}).get("vision"), serial=props.get("total_slots", 1) == 1)
+
+
+def _lm_studio(endpoint: Endpoint) -> Facts | None:
+    for model in _get(endpoint, f"{_root(endpoint)}/api/v0/models")["data"]:
+        if model["id"] == endpoint.name:
+            at_most = min(whole_number(model["max_context_length"]) or SERVERS_DEFAULT, SERVERS_DEFAULT)
+            window = whole_number(model.get("loaded_context_length"))
+            return Facts(window, at_most, vision=model.get("type") == "vlm", serial=True)
+    return None
+
+
+def _proxy(endpoint: Endpoint) -> Facts | None:
+    """Several deployments may share a name, and a request must fit any of them."""
+    listed = _get(endpoint, f"{_root(endpoint)}/model/info")["data"]
+    rows = [read_row(model["model_info"]) for model in listed if model["model_name"] == endpoint.name]
+    return min(rows, key=lambda facts: facts.window or float("inf"), default=None)
+
+
+def _listed(endpoint: Endpoint) -> Facts | None:
+    model = next((model for model in _listing(endpoint) if model["id"] == endpoint.name), None)
+    if model is None:
+        return None
+    fields = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
+    takes, reads = model.get("supported_parameters"), (model.get("architecture") or {}).get("input_modalities")
+    return Facts(
+        window=next(filter(None, (whole_number(model.get(field)) for field in fields)), None),
+        output_cap=whole_number((model.get("top_provider") or {}).get("max_completion_tokens")),
+        tools="tools" in takes if takes else None,
+        vision="image" in reads if reads else None,
+        prices=_listed_prices(model.get("pricing") or {}),
+    )
+
+
+def _listed_prices(pricing: Json) -> Prices | None:
+    """OpenRouter's form: dollars per token as strings, negative where they vary."""
+    try:
+        fresh, output = float(pricing["prompt"]), float(pricing["completion"])
+        read, write = (float(pricing.get(f"input_cache_{use}") or fresh) for use in ("read", "write"))
+    except _NO_ANSWER:
+        return None
+    return Prices(fresh, output, read, write) if fresh >= 0 and output >= 0 else None
+
+
+def _listing(endpoint: Endpoint) -> list[Json]:
+    base = f"{_root(endpoint)}/v1" if endpoint.provider == "anthropic" else endpoint.address or OPENROUTER
+    return list(_get(endpoint, f"{base}/models")["data"])
+
+
+def _root(endpoint: Endpoint) -> str:
+    return (endpoint.address or "").removesuffix("/v1")
+
+
+def _get(endpoint: Endpoint, url: str, body: Json | None = None) -> Any:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError(url)
+    data = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(url, data, {"Content-Type": "application/json", "User-Agent": "ctxchat"})
+    if endpoint.key:
+        request.add_unredirected_header("Authorization", f"Bearer {endpoint.key}")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if endpoint.local else None))
+    with opener.open(request, timeout=TIMEOUT) as response:
+        return json.loads(response.read(_LARGEST_PAGE))

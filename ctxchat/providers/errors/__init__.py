@@ -1,0 +1,1 @@
+"""Tells one failure of a call from another, and words it."""

@@ -1,0 +1,178 @@
+"""Decides what kind of failure a call met, and words it: the cause, the server's reason, the way out."""
+
+import difflib
+import re
+
+from ctxchat.core.error import ErrorKind, ModelError
+from ctxchat.core.model import Call
+from ctxchat.core.text import one_line, storable
+from ctxchat.providers.catalog import keys
+from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint
+from ctxchat.providers.catalog.probe import served_names
+from ctxchat.providers.catalog.table import close_names
+from ctxchat.providers.errors import overflow
+from ctxchat.providers.errors.failure import FailureDetails
+from ctxchat.providers.litellm.arguments import silence
+
+_CANNOT_CONNECT = {"ConnectError", "ConnectTimeout", "ClientConnectorError", "UnsupportedProtocol", "InvalidURL"}
+_SILENT = {"Timeout", "ReadTimeout", "APITimeoutError"}
+_CUT = {"MidStreamFallbackError", "ReadError", "WriteError", "RemoteProtocolError", "ServerDisconnectedError"}
+_LONGEST_REASON = 400
+
+
+def _phrases(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_OVER_QUOTA = _phrases(r"request too large.*(?:\bTPM\b|per min)")
+_UNPAID = _phrases(r"insufficient[_ ](?:quota|balance|credits)", r"credit balance", r"budget has been exceeded")
+_BAD_KEY = _phrases(r"api[ _-]?key (?:is )?(?:not valid|invalid)", r"(?:incorrect|invalid)[ _](?:x-)?api[ _-]?key")
+_NO_LOGIN = _phrases(r"api[_ ]key.* (?:must be set|not set|required)", r"missing.* (?:key|credentials)", r"credentials")
+_NO_TOOLS = _phrases(
+    r"(?:not|n't) support (?:the |parameters: \[.*)?(?:tools|tool[ _](?:use|call)|function[ _]call)",
+    r"(?:tools|tool (?:use|calling)|function calling)\W+(?:is |are )?(?:not (?:supported|enabled)|unsupported)",
+    r"tool choice requires|tools param requires|that support tool use",
+    r"(?:unrecognized|unknown|unsupported) (?:request )?(?:argument|parameter|field)[\w ]*\W+tools\b",
+)
+_NO_MODEL = _phrases(
+    r"LLM Provider NOT provided",
+    r"model_not_found|DeploymentNotFound",
+    r"\bmodel\b.{0,120}(?:not found|not exist)",
+    r"(?:invalid|unknown|not a valid|no such) model\b",
+)
+_SECRET = re.compile(r"\b(?:sk-|gsk_|xai-|AIza)[\w*.-]{12,}|(?<=[?&]key=)[^&\s'\"]+|(?<=://)[^/\s@]+(?=@)")
+
+
+def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError:
+    """May ask the server for its models' names, so it blocks."""
+    model, place = call.model.spec.id, endpoint.place
+    reason = one_line(scrub(found.reason, call, endpoint), _LONGEST_REASON).rstrip(". ")
+    said = f": {reason}." if reason else "."
+    kind = classify(found, call, endpoint)
+    passing, limit, counted = False, None, None
+    match kind:
+        case "unreachable":
+            # Nothing listening here, or a bad certificate, will not mend in the next few seconds.
+            passing = not endpoint.local and not any("SSL" in name or "Certificate" in name for name in found.causes)
+            text = f"Cannot reach {place}. {_way_to_connect(endpoint)}"
+            text += "" if endpoint.local or not reason else f" ({reason})"
+        case "timeout":
+            passing = True
+            text = f"{model} at {place} sent nothing for {silence(call.model):g} s. "
+            text += "Try again, or raise the model's timeout setting."
+        case "broken_stream":
+            passing, text = True, f"The reply from {place} broke off{said} Try again."
+        case "overflow":
+            limit, counted = overflow.figures(f"{found.reason} {found.body}")
+            text = f"The request does not fit the window of {model}{said} Use /compact, or set a smaller window."
+        case "quota":
+            text = f"{place} takes no request this large{said} Use /compact, or set context.max_tokens lower."
+        case "rate_limit":
+            passing, text = True, f"{place} is limiting requests{said} Try again in a moment."
+        case "no_key":
+            text = f"{place} wants a key for {model}, and none was sent{said} {_way_to_sign_in(endpoint)}"
+        case "auth" if _unpaid(found):
+            text = f"The account at {place} has no credit left{said} Add some, or choose another model."
+        case "auth":
+            key = f"the key in {endpoint.variable}" if endpoint.key else "the sign-in"
+            text = f"{place} refused {key}{said} Check that it is current and may use {model}."
+            text += " /setup takes another." if endpoint.variable in keys.places() else ""
+        case "no_tools":
+            text = f"{model} does not take tools{said} Set tools = false for this model."
+        case "unknown_model" if "LLM Provider NOT provided" in found.body:
+            text = f"No provider is known for {model}. {_suggestion(close_names(model))}"
+            text += "Write it as provider/name, or give the address of its server with --api-base."
+        case "unknown_model":
+            text = f"{place} does not know the model {endpoint.name}{said} {_way_to_a_model(model, endpoint)}"
+        case "server":
+            passing = found.status != 501
+            text = f"{place} failed with status {found.status}{said} Try again later, or choose another model."
+        case _:
+            text = f"The request to {model} was refused{said} {_way_to_ask(found)}"
+    wait = found.retry_after if passing else None
+    return ModelError(kind, storable(text), passing=passing, retry_after=wait, limit=limit, counted=counted)
+
+
+def classify(found: FailureDetails, call: Call, endpoint: Endpoint) -> ErrorKind:
+    """The order matters: a rate limit speaks of too many tokens, and a refusal of tools may be a 404."""
+    words, status = f"{found.reason} {found.body}", found.status
+    answered = any(name.endswith("StatusError") for name in found.causes)
+    if found.causes & _CANNOT_CONNECT:
+        return "unreachable"
+    if found.causes & _SILENT and not answered:
+        return "timeout"
+    if _OVER_QUOTA.search(words):
+        return "quota"
+    if _unpaid(found):
+        return "auth"
+    if status == 429:
+        return "rate_limit"
+    if status in (401, 403) or _BAD_KEY.search(words) or (not answered and _NO_LOGIN.search(found.reason)):
+        return "auth" if endpoint.key or (endpoint.ambient and answered) else "no_key"
+    if overflow.is_familiar(words) or "ContextWindowExceededError" in found.causes:
+        return "overflow"
+    if call.tools and _NO_TOOLS.search(words):
+        return "no_tools"
+    if status in (400, 413, 422) and overflow.sounds_like_one(found.reason):
+        return "overflow"
+    if status == 413:  # a limit on bytes says nothing about the window
+        return "quota"
+    if status == 404 or _NO_MODEL.search(words):
+        return "unknown_model"
+    if not answered and found.causes & _CUT:
+        return "broken_stream"
+    if answered and status and (status >= 500 or status in (408, 409)):
+        return "server"
+    return "bad_request"
+
+
+def scrub(text: str, call: Call, endpoint: Endpoint) -> str:
+    """Servers quote the key that they refuse."""
+    params = call.model.spec.params
+    headers = params.get("extra_headers")
+    named = (value for name, value in params.items() if name.endswith(("_key", "_token", "_secret", "password")))
+    for secret in (endpoint.key, *named, *(headers.values() if isinstance(headers, dict) else ())):
+        if isinstance(secret, str) and len(secret) >= 6:  # a dummy such as "x" would blot out ordinary words
+            text = text.replace(secret, "[key]").replace(secret.removeprefix("Bearer "), "[key]")
+    return _SECRET.sub("[key]", text)
+
+
+def _unpaid(found: FailureDetails) -> bool:
+    return found.status == 402 or bool(_UNPAID.search(found.body))
+
+
+def _way_to_connect(endpoint: Endpoint) -> str:
+    if endpoint.provider == OLLAMA:
+        return "Start it with `ollama serve`, or set OLLAMA_HOST to where it runs."
+    if endpoint.local:
+        return "Start the server, or correct api_base."
+    return "Check the network." if endpoint.hosted else "Check the network and api_base."
+
+
+def _way_to_sign_in(endpoint: Endpoint) -> str:
+    if endpoint.variable:
+        return f"Set {endpoint.variable}, or name another variable in the model's api_key_env."
+    if endpoint.ambient:
+        return "Sign in to the provider, or name the variable that holds a key in the model's api_key_env."
+    return "A provider's usual key is not sent to other addresses: name the variable in the model's api_key_env."
+
+
+def _way_to_a_model(model: str, endpoint: Endpoint) -> str:
+    served = served_names(endpoint)
+    close = difflib.get_close_matches(endpoint.name, served) if served or not endpoint.hosted else close_names(model)
+    hint = _suggestion(close) or (f"It serves {one_line(', '.join(served[:5]), 200)}. " if served else "")
+    if endpoint.provider == OLLAMA:
+        return f"{hint}To download it, run `ollama pull {endpoint.name}`."
+    if endpoint.provider == "openai" and endpoint.address and not served and not endpoint.address.endswith("/v1"):
+        return "Check the name, and api_base, which usually ends in /v1."
+    return f"{hint}Choose another with /model or --model."
+
+
+def _way_to_ask(found: FailureDetails) -> str:
+    if re.search(r"max_(?:completion_)?tokens", found.reason):
+        return "Set a lower max_output for this model."
+    return "Check the model's settings and params."
+
+
+def _suggestion(names: list[str]) -> str:
+    return f"Did you mean {one_line(' or '.join(names), 200)}? " if names else ""

@@ -1,0 +1,1 @@
+"""The transport: litellm, in a worker process."""

@@ -1,0 +1,93 @@
+"""Turns a call into the arguments of `litellm.acompletion` or `litellm.aembedding`."""
+
+from ctxchat.core.message import Json
+from ctxchat.core.model import Call, Model, ModelSpec
+from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint
+from ctxchat.providers.catalog.facts import listed_facts
+
+HOSTED_SILENCE = 300.0  # seconds; a reasoning model may think for minutes without a word
+LOCAL_SILENCE = 1200.0  # a small machine may take this long to load a model and read a full window
+PLACEHOLDER_KEY = "no-key"  # given no key at all, litellm goes looking for one
+
+# The reply's room is planned by the engine, and the address and key are checked against each other.
+_NOT_THE_USERS = {"max_tokens", "max_completion_tokens", "num_predict", "api_base", "base_url", "api_key", "n"}
+_THINKING_BUDGETS = {"max": 16_384, "xhigh": 8192, "high": 4096, "medium": 2048, "low": 1024, "minimal": 1024}
+_SMALLEST_BUDGET = 1024
+
+
+def silence(model: Model) -> float:
+    return model.spec.timeout or (LOCAL_SILENCE if model.local else HOSTED_SILENCE)
+
+
+def arguments(call: Call, endpoint: Endpoint) -> Json:
+    spec = call.model.spec
+    params = {name: value for name, value in spec.params.items() if name not in _NOT_THE_USERS}
+    if call.model.claude:
+        params = _fit_thinking(params, call.max_tokens, listed_facts(spec, endpoint).adaptive_thinking)
+    if endpoint.provider == OLLAMA:
+        params = _for_ollama(params, call.model)
+    if not call.tools:  # providers refuse these on their own, and a summary request has no tools
+        params = {name: value for name, value in params.items() if name not in ("tool_choice", "parallel_tool_calls")}
+    streaming = {"stream": True, "stream_options": {"include_usage": True}}
+    ours = {
+        "model": endpoint.model,
+        "messages": call.messages,
+        "tools": call.tools or None,
+        "max_tokens": call.max_tokens,
+        "api_base": endpoint.address,
+        "api_version": spec.api_version,
+        "api_key": endpoint.key or (None if endpoint.ambient else PLACEHOLDER_KEY),
+        "timeout": silence(call.model),
+        "max_retries": 0,
+        "num_retries": 0,
+        # A streamed block loses fields that must go back unchanged.
+        **({"stream": False, "compaction": {"type": "summarize"}} if call.compact else streaming),
+    }
+    return params | {name: value for name, value in ours.items() if value is not None}
+
+
+def embedding_arguments(spec: ModelSpec, endpoint: Endpoint, texts: list[str]) -> Json:
+    params = {name: value for name, value in spec.params.items() if name not in _NOT_THE_USERS}
+    ours = {
+        "model": f"ollama/{endpoint.name}" if endpoint.provider == OLLAMA else endpoint.model,  # no chat route embeds
+        "input": texts,
+        "api_base": endpoint.address,
+        "api_version": spec.api_version,
+        "api_key": endpoint.key or (None if endpoint.ambient else PLACEHOLDER_KEY),
+        "timeout": spec.timeout or (LOCAL_SILENCE if endpoint.local else HOSTED_SILENCE),
+        "max_retries": 0,
+    }
+    return params | {name: value for name, value in ours.items() if value is not None}
+
+
+def without_server_state(params: Json) -> Json:
+    """On the Responses API, reasoning travels with the history, so that a session resumes after any time."""
+    extra = {"include": ["reasoning.encrypted_content"]} | params.get("extra_body", {})
+    return {"store": False} | params | {"extra_body": extra}
+
+
+def _fit_thinking(params: Json, max_tokens: int, adaptive: bool) -> Json:
+    """Anthropic refuses a thinking budget that is not below max_tokens. A quarter is left for the answer."""
+    room = max_tokens * 3 // 4
+    params = dict(params)
+    thinking, effort = params.get("thinking"), params.get("reasoning_effort")
+    if isinstance(thinking, dict) and thinking.get("budget_tokens", 0) >= max_tokens:
+        del params["thinking"]
+        if room >= _SMALLEST_BUDGET:
+            params["thinking"] = thinking | {"budget_tokens": room}
+    if not adaptive and isinstance(effort, str) and _THINKING_BUDGETS.get(effort, 0) >= max_tokens:
+        del params["reasoning_effort"]
+        if lower := next((name for name, budget in _THINKING_BUDGETS.items() if budget <= room), None):
+            params["reasoning_effort"] = lower
+    return params
+
+
+def _for_ollama(params: Json, model: Model) -> Json:
+    """Makes Ollama run with the window that we show, and refuse a prompt instead of cutting it."""
+    extra = dict(params.get("extra_body", {}))
+    options = extra.pop("options", {})  # left there, they would replace litellm's, the reply's limit included
+    params = {name: value for name, value in options.items() if name not in _NOT_THE_USERS} | params
+    # A learned window is below what the server refused. Asking for it would shrink the real one, again and again.
+    window = model.spec.window if model.window_source == "learned" else model.window
+    sized = {"num_ctx": window} if window else {}
+    return params | sized | {"extra_body": extra | {"truncate": False, "shift": False}}

@@ -1,0 +1,228 @@
+"""The parent's side of the worker process. It is imported before the screen is, so it stays light."""
+
+import itertools
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+
+import msgspec
+
+from ctxchat.core.error import ModelError
+from ctxchat.core.model import Call, Completion, Delta, ModelSpec
+from ctxchat.providers.catalog.endpoint import require
+from ctxchat.providers.litellm import protocol
+from ctxchat.providers.litellm.protocol import (
+    Answer,
+    Cancel,
+    Done,
+    Embed,
+    Embedded,
+    Failure,
+    Fetching,
+    Imported,
+    Interim,
+    Job,
+    Load,
+    Start,
+    Streamed,
+)
+
+Listener = Callable[[Answer], None]
+
+
+class Worker:
+    """Makes calls through litellm in a child process. Any number of threads and event loops may share one."""
+
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self._lock = threading.Lock()
+        self._ids = itertools.count(1)
+        self._child: _Child | None = None
+        self._closed = False
+
+    @property
+    def ready(self) -> bool:
+        return self._child is not None and self._child.ready and self._child.alive
+
+    @property
+    def pid(self) -> int | None:
+        return self._child.process.pid if self._child and self._child.alive else None
+
+    def start(self) -> None:
+        self._closed = False
+        with suppress(ModelError):  # the first call tries again, and has someone to tell
+            self._running()
+
+    async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
+        def hear(report: Interim) -> None:
+            if on_delta and isinstance(report, Streamed):
+                on_delta(report.delta)
+
+        done = await self._carry_out(Start(next(self._ids), call, require(call.model.spec)), hear)
+        assert isinstance(done, Done)
+        return done.completion
+
+    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]:
+        """One packed vector for each text. Without a spec, the local model makes them."""
+        done = await self._carry_out(Embed(next(self._ids), texts, (spec, require(spec)) if spec else None))
+        assert isinstance(done, Embedded)
+        return done.vectors
+
+    async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None:
+        """Gets an embedded model ready. `on_fetch` gets the bytes downloaded and the bytes in all."""
+
+        def hear(report: Interim) -> None:
+            if isinstance(report, Fetching):
+                on_fetch(report.done, report.whole)
+
+        await self._carry_out(Load(next(self._ids), model), hear)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            child, self._child = self._child, None
+        if child:
+            child.stop()
+
+    async def _carry_out(self, order: Job, hear: Callable[[Interim], None] = lambda report: None) -> Answer:
+        import asyncio
+
+        loop = asyncio.get_running_loop()
+        inbox: asyncio.Queue[Answer] = asyncio.Queue()
+
+        def listen(report: Answer) -> None:
+            with suppress(RuntimeError):  # the caller's loop has closed
+                loop.call_soon_threadsafe(inbox.put_nowait, report)
+
+        child = self._running()
+        child.begin(order, listen)
+        try:
+            while isinstance(report := await inbox.get(), Interim):
+                hear(report)
+        finally:
+            child.abandon(order.id)
+        if isinstance(report, Failure):
+            raise report.error()
+        return report
+
+    def _running(self) -> "_Child":
+        with self._lock:
+            if self._closed:
+                raise ModelError("worker", "The process that talks to models has been closed.")
+            if self._child is None or not self._child.alive:
+                try:
+                    self._child = _Child(self._log)
+                except OSError as error:
+                    text = f"The process that talks to models could not start: {error}"
+                    raise ModelError("worker", text, passing=True) from error
+            return self._child
+
+
+class _Child:
+    """One life of the worker process, and the calls that end with it."""
+
+    def __init__(self, log: Path) -> None:
+        self.ready = False
+        self._log = log
+        self._ended = False
+        self._lock = threading.Lock()
+        self._listeners: dict[int, Listener] = {}
+        self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        errors = _open_log(log)
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "ctxchat.providers.litellm.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=_environment(),
+                start_new_session=True,  # out of reach of the terminal's Ctrl+C
+            )
+        finally:
+            os.close(errors)
+        for job in (self._read, self._write):
+            threading.Thread(target=job, name="ctxchat-worker", daemon=True).start()
+
+    @property
+    def alive(self) -> bool:
+        return not self._ended and self.process.poll() is None
+
+    def begin(self, order: Job, listener: Listener) -> None:
+        line = protocol.encode(order)
+        with self._lock:
+            if self._ended:
+                listener(self._death(order.id))
+            else:
+                self._listeners[order.id] = listener
+                self._outbox.put(line)
+
+    def abandon(self, call_id: int) -> None:
+        with self._lock:
+            if self._listeners.pop(call_id, None):
+                self._outbox.put(protocol.encode(Cancel(call_id)))
+
+    def stop(self) -> None:
+        self.process.kill()  # it holds nothing that needs saving
+        self.process.wait()
+
+    def _write(self) -> None:
+        """On a thread, because a long request fills the pipe while the worker is busy."""
+        assert self.process.stdin
+        with suppress(OSError), self.process.stdin as pipe:
+            while line := self._outbox.get():
+                pipe.write(line)
+                pipe.flush()
+
+    def _read(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as pipe:
+            for line in pipe:
+                with suppress(msgspec.DecodeError):  # printed by a start-up hook, or cut short by the worker's death
+                    self._deliver(protocol.reports.decode(line))
+        self.stop()
+        self._outbox.put(None)
+        with self._lock:
+            self._ended = True
+            while self._listeners:
+                call_id, listener = self._listeners.popitem()
+                listener(self._death(call_id))
+
+    def _deliver(self, report: protocol.Report) -> None:
+        if isinstance(report, Imported):
+            self.ready = True
+            return
+        with self._lock:
+            if listener := self._listeners.get(report.id):
+                listener(report)
+            if not isinstance(report, Interim):
+                self._listeners.pop(report.id, None)
+
+    def _death(self, call_id: int) -> Failure:
+        text = f"The process that talks to models stopped (status {self.process.returncode}). Its log is {self._log}."
+        return Failure(call_id, "worker", text, passing=True)
+
+
+def _environment() -> dict[str, str]:
+    """-P keeps the current folder off the import path, but a relative entry in PYTHONPATH would put it back."""
+    environment = dict(os.environ)
+    entries = environment.pop("PYTHONPATH", "").split(os.pathsep)
+    if kept := [entry for entry in entries if Path(entry).is_absolute()]:
+        environment["PYTHONPATH"] = os.pathsep.join(kept)
+    return environment
+
+
+def _open_log(log: Path) -> int:
+    try:
+        log.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # on a first run, the data folder itself
+        log.parent.mkdir(mode=0o700, exist_ok=True)
+        log.touch(mode=0o600)
+        log.chmod(0o600)
+        full = log.stat().st_size > protocol.LOG_LIMIT
+        return os.open(log, os.O_WRONLY | os.O_APPEND | (os.O_TRUNC if full else 0))
+    except OSError:
+        return os.open(os.devnull, os.O_WRONLY)

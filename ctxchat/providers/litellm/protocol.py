@@ -1,0 +1,104 @@
+"""What the worker and its parent say to each other: one JSON object a line."""
+
+import json
+
+import msgspec
+from msgspec import Struct
+
+from ctxchat.core.error import ErrorKind, ModelError
+from ctxchat.core.model import Call, Completion, Delta, ModelSpec
+from ctxchat.core.text import storable
+from ctxchat.providers.catalog.endpoint import Endpoint
+
+LOG_LIMIT = 1_000_000  # bytes
+
+
+class Start(Struct, frozen=True, tag=True):
+    id: int
+    call: Call
+    endpoint: Endpoint
+
+
+class Embed(Struct, frozen=True, tag=True):
+    id: int
+    texts: list[str]
+    source: tuple[ModelSpec, Endpoint] | None  # None is the local model
+
+
+class Load(Struct, frozen=True, tag=True):
+    id: int
+    model: str  # an embedded one
+
+
+class Cancel(Struct, frozen=True, tag=True):
+    id: int
+
+
+class Imported(Struct, frozen=True, tag=True):
+    """litellm is imported."""
+
+
+class Streamed(Struct, frozen=True, tag=True):
+    id: int
+    delta: Delta
+
+
+class Fetching(Struct, frozen=True, tag=True):
+    id: int
+    done: int  # bytes
+    whole: int
+
+
+class Loaded(Struct, frozen=True, tag=True):
+    id: int
+
+
+class Done(Struct, frozen=True, tag=True):
+    id: int
+    completion: Completion
+
+
+class Embedded(Struct, frozen=True, tag=True):
+    id: int
+    vectors: list[bytes]
+
+
+class Failure(Struct, frozen=True, tag=True):
+    id: int
+    kind: ErrorKind
+    text: str
+    passing: bool = False
+    retry_after: float | None = None
+    limit: int | None = None
+    counted: int | None = None
+
+    @classmethod
+    def of(cls, call_id: int, error: ModelError) -> "Failure":
+        return cls(call_id, error.kind, error.text, error.passing, error.retry_after, error.limit, error.counted)
+
+    def error(self) -> ModelError:
+        return ModelError(
+            self.kind,
+            self.text,
+            passing=self.passing,
+            retry_after=self.retry_after,
+            limit=self.limit,
+            counted=self.counted,
+        )
+
+
+Job = Start | Embed | Load
+Order = Job | Cancel
+Interim = Streamed | Fetching
+Answer = Interim | Done | Embedded | Loaded | Failure
+Report = Imported | Answer
+
+orders: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
+reports: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report)
+
+
+def encode(message: Order | Report) -> bytes:
+    try:
+        return msgspec.json.encode(message) + b"\n"
+    except UnicodeEncodeError:
+        return storable(json.dumps(msgspec.to_builtins(message), ensure_ascii=False)).encode() + b"\n"

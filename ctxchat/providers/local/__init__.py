@@ -1,0 +1,1 @@
+"""The models that run inside the worker."""

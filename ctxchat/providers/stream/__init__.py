@@ -1,0 +1,1 @@
+"""Joins a streamed reply."""

@@ -1,0 +1,92 @@
+"""The tools that change things, and what they ask first."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from ctxchat.core.text import plural, storable
+from ctxchat.core.tool import Permission, ToolError
+from ctxchat.tools.files.deadline import in_thread
+from ctxchat.tools.files.editing import edited, line_at, line_end, with_line_ends_of
+from ctxchat.tools.files.secrets import holds_secrets
+from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.files.writing import LARGEST, Original, load, save
+from ctxchat.tools.shell.tool import shell_tool
+from ctxchat.tools.showing import diff, visible_line
+from ctxchat.tools.tool import Job, Tool, built_in
+
+
+class _Edit(Struct, forbid_unknown_fields=True):
+    path: str
+    old: str
+    new: str
+    all: bool = False
+
+
+class _Write(Struct, forbid_unknown_fields=True):
+    path: str
+    content: str
+
+
+def change_tools(workspace: Workspace, environment: Callable[[], dict[str, str]], seconds: float) -> list[Tool]:
+    async def edit(arguments: _Edit) -> Job:
+        return await asyncio.to_thread(_edit, workspace, arguments)
+
+    async def write(arguments: _Write) -> Job:
+        return await asyncio.to_thread(_write, workspace, arguments)
+
+    editing = "Replace exact text in a file you have read. old must be unique, unless all."
+    return [
+        built_in("edit_file", editing, _Edit, edit, side_effects=True),
+        built_in("write_file", "Create a file, or replace one you have read.", _Write, write, side_effects=True),
+        shell_tool(workspace, environment, seconds),
+    ]
+
+
+def _edit(workspace: Workspace, arguments: _Edit) -> Job:
+    original = load(workspace, workspace.resolve(arguments.path))
+    name = original.name
+    if original.text is None:
+        raise ToolError("not_found", f"{name} does not exist. Use list_files to find it, or write_file to make it.")
+    text, starts = edited(name, original.text, arguments.old, storable(arguments.new), arguments.all)
+    where = f"in {len(starts)} places" if len(starts) > 1 else f"at line {line_at(original.text, starts[0])}"
+    return _job(workspace, "edit_file", "Edit", arguments.path, original, text, f"Edited {name} {where}.")
+
+
+def _write(workspace: Workspace, arguments: _Write) -> Job:
+    if arguments.path.endswith("/"):
+        raise ToolError("is_a_folder", "path names a folder. Give a file's path; missing folders are made.")
+    original = load(workspace, workspace.resolve(arguments.path))
+    text = with_line_ends_of(original.text or "", storable(arguments.content))
+    verb = "Create" if original.text is None else "Replace"
+    done = f"{verb}d {original.name}: {plural(len(text.splitlines()), 'line')}."
+    return _job(workspace, "write_file", verb, arguments.path, original, text, done)
+
+
+def _job(workspace: Workspace, tool: str, verb: str, given: str, original: Original, text: str, done: str) -> Job:
+    data = original.encode(text)
+    if len(data) > LARGEST:
+        raise ToolError("bad_arguments", f"{original.name} would be over {LARGEST // 1_000_000} MB.")
+
+    async def run() -> str:
+        await in_thread(partial(save, workspace, original, data))
+        return done
+
+    name = visible_line(original.name)
+    caution = _caution(workspace, original, Path(given))
+    scope = f"changing the file {name}" if caution else "changing files in the workspace, except secrets and .git"
+    detail = diff(original.name, original.text, text, line_end(original.text or text))
+    return Job(run, Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff"))
+
+
+def _caution(workspace: Workspace, original: Original, given: Path) -> str:
+    """Why this file needs a yes of its own, if it does."""
+    # Windows ignores dots and spaces at the end of a name.
+    if any(part.lower().rstrip(". ") == ".git" for part in (*original.path.parts, *given.parts)):
+        return ", which is git's own and can make it run programs"
+    if holds_secrets(original.path) or holds_secrets(given):
+        return ", which may hold secrets"
+    return ", in a workspace that holds all your files" if workspace.is_broad else ""

@@ -1,0 +1,72 @@
+"""Walks the part of the workspace that git does not ignore, and lists it."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ctxchat.core.text import storable
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.files.deadline import Deadline, OutOfTime
+from ctxchat.tools.files.patterns import Glob, Ignored
+from ctxchat.tools.files.workspace import Workspace
+
+MOST_LISTED = 500
+
+
+class Item(NamedTuple):
+    name: str  # relative to the workspace
+    path: Path  # with links resolved
+    is_folder: bool
+
+
+def walk(workspace: Workspace, start: Path, glob: Glob | None, deadline: Deadline) -> Iterator[Item]:
+    """Level by level, so that a list that is cut short still shows the top. Linked folders are not entered."""
+    workspace.require_unmoved(start)
+    if not workspace.is_folder(start):
+        yield Item(workspace.name(start), start, False)
+        return
+    waiting = deque([(start, Ignored.at(start, workspace.root))])
+    while waiting:
+        folder, ignored = waiting.popleft()
+        ignored = ignored.entering(folder)
+        try:
+            entries = [entry for entry in workspace.scan(folder) if entry.name != ".git"]
+        except ToolError:
+            if folder == start:
+                raise
+            continue
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            deadline.check()
+            path, enterable = Path(entry.path), entry.is_dir(follow_symlinks=False)
+            if ignored.hides(path, enterable) or not (item := _item(workspace, entry)):
+                continue
+            if enterable:
+                waiting.append((path, ignored))
+            # Models write a glob from either folder.
+            if not glob or glob.matches((item.name, path.relative_to(start).as_posix()), item.is_folder):
+                yield item
+
+
+def _item(workspace: Workspace, entry: os.DirEntry[str]) -> Item | None:
+    path = Path(entry.path)
+    try:
+        real = workspace.resolve(entry.path) if entry.is_symlink() else path
+        return Item(workspace.name(path), real, entry.is_dir()) if entry.is_dir() or entry.is_file() else None
+    except (ToolError, OSError):
+        return None
+
+
+def list_files(workspace: Workspace, start: Path, glob: Glob | None, deadline: Deadline) -> str:
+    names: list[str] = []
+    notes: list[str] = []
+    try:
+        for item in walk(workspace, start, glob, deadline):
+            if len(names) == MOST_LISTED:
+                notes.append(f"[Only the {MOST_LISTED} nearest the top are listed. Narrow path or glob for the rest.]")
+                break
+            names.append(item.name + "/" * item.is_folder)
+    except OutOfTime:
+        notes.append("[Time ran out, so there may be more. Narrow path.]")
+    return storable("\n".join([*sorted(names), *notes])) or "[No files. Those that git ignores are left out.]"

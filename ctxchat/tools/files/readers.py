@@ -1,0 +1,98 @@
+"""The tools that read the workspace, and when they ask first."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from ctxchat.core.text import one_line
+from ctxchat.core.tool import Permission
+from ctxchat.tools.files.deadline import in_thread
+from ctxchat.tools.files.listing import list_files
+from ctxchat.tools.files.patterns import Glob
+from ctxchat.tools.files.reading import read_page
+from ctxchat.tools.files.searching import Search, compile_pattern
+from ctxchat.tools.files.secrets import holds_secrets
+from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.tool import Arguments, Job, Tool, built_in
+
+_Count = Annotated[int, Meta(ge=0)]  # models write 0 for "from the start" and for "no limit"
+_GlobText = Annotated[str, Meta(max_length=500)]
+
+
+class _Read(Struct, forbid_unknown_fields=True):
+    path: str
+    offset: _Count = 1
+    limit: _Count = 0
+
+
+class _List(Struct, forbid_unknown_fields=True):
+    path: str = "."
+    glob: _GlobText = ""
+
+
+class _Search(Struct, forbid_unknown_fields=True):
+    pattern: str
+    path: str = "."
+    glob: _GlobText = ""
+
+
+def read_tools(workspace: Workspace) -> list[Tool]:
+    def checked_by(check: Callable[[Workspace, Arguments], Job]) -> Callable[[Arguments], Awaitable[Job]]:
+        return lambda arguments: asyncio.to_thread(check, workspace, arguments)
+
+    return [
+        built_in("read_file", "Read a text file. offset (from 1) and limit count lines.", _Read, checked_by(_read)),
+        built_in("list_files", "List workspace files, recursively.", _List, checked_by(_list)),
+        built_in("search_files", "Find lines matching a regex in workspace files.", _Search, checked_by(_search)),
+    ]
+
+
+def _read(workspace: Workspace, arguments: _Read) -> Job:
+    path = workspace.resolve(arguments.path)
+    workspace.require_file(path)
+    work = partial(read_page, workspace, path, arguments.offset or 1, arguments.limit or None)
+    secret = holds_secrets(path) or holds_secrets(Path(arguments.path))
+    return Job(partial(in_thread, work), _permission(workspace, "read_file", "Read", path, secret))
+
+
+def _list(workspace: Workspace, arguments: _List) -> Job:
+    path = workspace.resolve(arguments.path)
+    workspace.is_folder(path)
+    work = partial(list_files, workspace, path, _glob(arguments.glob))
+    return Job(partial(in_thread, work), _permission(workspace, "list_files", "List", path, False))
+
+
+def _search(workspace: Workspace, arguments: _Search) -> Job:
+    path = workspace.resolve(arguments.path)
+    pattern, glob = compile_pattern(arguments.pattern), _glob(arguments.glob)
+    if workspace.is_folder(path):
+        # A folder called .env may be anything, so what counts is whether any file in it would ask.
+        targets = [path / "file", *(glob.examples if glob else ())]
+    else:
+        targets, glob = [path, Path(arguments.path)], None
+    secret = any(map(holds_secrets, targets))
+    permission = _permission(workspace, "search_files", "Search", path, secret, arguments.glob if glob else "")
+    if permission:
+        permission = replace(permission, detail=arguments.pattern)
+    return Job(partial(in_thread, Search(workspace, pattern, path, glob, secret).run), permission)
+
+
+def _glob(text: str) -> Glob | None:
+    return Glob(text) if text.strip() else None
+
+
+def _permission(
+    workspace: Workspace, tool: str, verb: str, path: Path, secret: bool, glob: str = ""
+) -> Permission | None:
+    name = f"{glob} in {workspace.name(path)}" if glob else workspace.name(path)
+    if secret:
+        return Permission(tool, f"{verb} {one_line(name, 200)}, which may hold secrets", f"reading {name}")
+    if workspace.is_broad:
+        title = f"{verb} {one_line(name, 200)}, in a workspace that holds all your files"
+        return Permission(tool, title, f"reading anything under {workspace.root} but secrets")
+    return None

@@ -1,0 +1,119 @@
+"""Finds the lines that match a regular expression."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ctxchat.core.text import plural, storable
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.files.deadline import Deadline, OutOfTime
+from ctxchat.tools.files.listing import Item, walk
+from ctxchat.tools.files.patterns import Glob
+from ctxchat.tools.files.reading import lines
+from ctxchat.tools.files.secrets import holds_secrets
+from ctxchat.tools.files.workspace import Workspace
+
+if TYPE_CHECKING:
+    import regex  # type: ignore[import-untyped]
+
+MOST_MATCHES = 200
+LINE_SECONDS = 1.0
+_SHOWN = 300
+_LONGEST_PATTERN = 2000
+_MOST_REPEATS = 200_000
+_BLOCK = 200
+_BLOCK_SECONDS = 0.01
+# Anchors, lookarounds and possessive repeats: with these, a line that matches alone may not match among others.
+_SEES_NEIGHBOURS = re.compile(r"\\[AZzG]|\(\?(?!:|i\))|\(\*|[*+?}]\+")
+
+
+def compile_pattern(text: str) -> "regex.Pattern[str]":
+    """`re` cannot time out, and would hold up the screen for as long as a bad expression runs."""
+    import regex
+
+    if not text or len(text) > _LONGEST_PATTERN:
+        raise ToolError("bad_arguments", f"pattern must have 1 to {_LONGEST_PATTERN} characters.")
+    # Compiling unrolls the least count of each repeat, with no time limit, and nested ones multiply.
+    counts = [max(int(count), 1) for count in re.findall(r"\{([0-9]+)[,}]", text)]
+    if (math.prod(counts) if re.search(r"\)\s*\{", text) else sum(counts)) > _MOST_REPEATS:
+        raise ToolError("bad_arguments", "The pattern's repeat counts are too large. Use + or *.")
+    try:
+        return regex.compile(text, regex.MULTILINE)
+    except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
+        advice = "Put a backslash before ( [ { * + ? to match them as text."
+        raise ToolError("bad_arguments", f"pattern is not a valid regular expression: {error}. {advice}") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    workspace: Workspace
+    pattern: "regex.Pattern[str]"
+    start: Path
+    glob: Glob | None
+    with_secrets: bool
+
+    def run(self, deadline: Deadline) -> str:
+        found: list[str] = []
+        secret: list[str] = []
+        notes: list[str] = []
+        try:
+            for match in self._matches(secret, deadline):
+                if len(found) == MOST_MATCHES:
+                    notes.append(f"[Only the first {MOST_MATCHES} matches. Narrow pattern, path or glob for the rest.]")
+                    break
+                found.append(match)
+        except TimeoutError:
+            raise ToolError("timed_out", "The pattern is too slow. Avoid repeats within repeats.") from None
+        except OutOfTime:
+            if not found:
+                raise ToolError("timed_out", "The search ran out of time. Narrow path or glob.") from None
+            notes.append("[Time ran out, so there may be more. Narrow path or glob.]")
+        if secret:
+            names = ", ".join(secret[:5]) + ", …" * (len(secret) > 5)
+            notes.append(f"[Skipped {plural(len(secret), 'file')} that may hold secrets: {names}. Give one as path.]")
+        nothing = (
+            "[No matches. Letter case counts unless pattern starts with (?i). Files that git ignores are skipped.]"
+        )
+        return storable("\n".join([*(found or [nothing]), *notes]))
+
+    def _matches(self, secret: list[str], deadline: Deadline) -> Iterator[str]:
+        for item in walk(self.workspace, self.start, self.glob, deadline):
+            if item.is_folder:
+                continue
+            if not self.with_secrets and (holds_secrets(item.path) or holds_secrets(Path(item.name))):
+                secret.append(item.name)
+                continue
+            try:
+                yield from self._in_file(item, deadline)
+            except ToolError:  # binary, unreadable or gone
+                if item.path == self.start:
+                    raise
+
+    def _in_file(self, item: Item, deadline: Deadline) -> Iterator[str]:
+        passed = 0
+        with closing(lines(self.workspace, item.path, deadline)) as source:
+            while block := [line.rstrip("\r\n") for line in islice(source, _BLOCK)]:
+                for number, line in enumerate(block if self._may_match(block) else (), passed + 1):
+                    deadline.check()
+                    if match := self.pattern.search(line, concurrent=True, timeout=LINE_SECONDS):
+                        yield f"{item.name}:{number}: {_around(line, match.start())}"
+                passed += len(block)
+
+    def _may_match(self, block: list[str]) -> bool:
+        """One look at many lines is several times faster than one at each, and most hold no match."""
+        if _SEES_NEIGHBOURS.search(self.pattern.pattern):
+            return True
+        try:
+            return self.pattern.search("\n".join(block), concurrent=True, timeout=_BLOCK_SECONDS) is not None
+        except TimeoutError:
+            return True
+
+
+def _around(line: str, position: int) -> str:
+    start = max(min(position - _SHOWN // 3, len(line) - _SHOWN), 0)
+    return "…" * (start > 0) + line[start : start + _SHOWN] + "…" * (start + _SHOWN < len(line))

@@ -1,0 +1,162 @@
+"""One connection to an MCP server, from its handshake to its end."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ctxchat.core.message import Json
+from ctxchat.core.text import one_line
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.mcp.conversion import result_text
+from ctxchat.tools.mcp.transport import Transport, Unusable
+
+if TYPE_CHECKING:
+    import anyio
+    from mcp import Client
+    from mcp.types import Tool as Listed
+
+HANDSHAKE_SECONDS = 60.0  # npx and uvx download a server the first time
+_CLOSING_SECONDS = 2.0
+_MOST_PAGES = 100
+_UNKNOWN = "Its outcome is unknown: check what it did before you call it again."
+
+_log = logging.getLogger(__name__)
+
+
+@cache
+def _import_sdk() -> None:
+    for name in ("mcp", "httpx2"):
+        # Their records quote addresses and messages, and without a handler would land on the screen.
+        logging.getLogger(name).propagate = False
+        logging.getLogger(name).addHandler(logging.NullHandler())
+    for name in ("mcp", "mcp.client.client", "mcp.client.stdio", "mcp.client.streamable_http"):
+        import_module(name)
+
+
+class Connection:
+    """Starts at once. The SDK must be entered and left in one task, so the connection has its own."""
+
+    def __init__(
+        self, name: str, transport: Transport, on_change: Callable[[], None], previous: "Connection | None"
+    ) -> None:
+        self.listed: list[Listed] | None = None
+        self.reason = ""  # why it is over
+        self.settled = asyncio.Event()
+        self._name, self._transport, self._on_change = name, transport, on_change
+        self._client: Client | None = None
+        self._scope: anyio.CancelScope | None = None
+        self._over = asyncio.Event()
+        self.task: asyncio.Task[None] = asyncio.create_task(self._live(previous.task if previous else None))
+
+    async def _live(self, previous: asyncio.Task[None] | None) -> None:
+        try:
+            if previous:  # its child may hold a port or a lock
+                await asyncio.wait([previous], timeout=_CLOSING_SECONDS)
+            await asyncio.to_thread(_import_sdk)
+            if not self.reason:
+                await self._connect()
+        except Exception as error:
+            self._fail(_cause(error))
+        finally:
+            self._fail("The connection ended.")
+
+    async def _connect(self) -> None:
+        import anyio
+        from mcp import Client
+
+        timer = asyncio.get_running_loop().call_later(HANDSHAKE_SECONDS, self._give_up)
+        way = self._transport.open(lambda: self._fail("Its process ended."))
+        try:
+            # Unlike a task's cancel, this one lets the SDK stop the child.
+            with anyio.CancelScope() as self._scope:
+                async with Client(way, cache=None, validate_tool_results=False) as client:
+                    self.listed, self._client = await _list_tools(client), client
+                    timer.cancel()
+                    self.settled.set()
+                    self._on_change()
+                    while not self._over.is_set():
+                        self._transport.trim_log()
+                        with anyio.move_on_after(5):
+                            await self._over.wait()
+        finally:
+            timer.cancel()
+
+    def _give_up(self) -> None:
+        self._fail(f"It did not finish its handshake in {HANDSHAKE_SECONDS:g} s.")
+
+    def _fail(self, cause: str) -> None:
+        if not self.reason:
+            self.end(self._transport.explain(cause))
+            _log.info("MCP server %s failed: %s", self._name, self.reason)
+            self._on_change()
+
+    def end(self, reason: str) -> None:
+        if self.reason:
+            return
+        self.reason = reason
+        self.settled.set()
+        self._over.set()
+        if self._scope and not self._client:
+            self._scope.cancel()
+        elif not self._scope:
+            self.task.cancel()
+        asyncio.get_running_loop().call_later(_CLOSING_SECONDS, self.task.cancel)
+
+    async def call(self, tool: str, arguments: Json, seconds: float) -> str:
+        import httpx2
+        from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+        await self.settled.wait()
+        if self.reason or not self._client:
+            raise self._down()
+        try:
+            async with asyncio.timeout(seconds):
+                result = await self._client.call_tool(tool, arguments)
+        except TimeoutError:
+            raise ToolError("timed_out", f"{self._name} did not answer in {seconds:g} s. {_UNKNOWN}") from None
+        except SessionNotFoundError:
+            self._fail("It no longer knows this session.")
+            raise self._down() from None
+        except ConnectionClosedError as error:
+            self._fail(_cause(error))
+            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+                raise self._down() from None
+            raise ToolError(
+                "unknown_outcome", f"{self._name} was lost during the call. {_UNKNOWN} {self.reason}"
+            ) from None
+        except Exception as error:
+            said = one_line(self._transport.hide(_cause(error)), 500)
+            if isinstance(error, MCPError) and error.code in (-32600, -32601, -32602):  # refused as it stood
+                raise ToolError("bad_arguments" if error.code == -32602 else "failed", said) from None
+            raise ToolError("unknown_outcome", f"The call failed: {said} {_UNKNOWN}") from None
+        if result.is_error:
+            raise ToolError("failed", self._transport.hide(result_text(result))[:2000])
+        return result_text(result)
+
+    def _down(self) -> ToolError:
+        return ToolError("unavailable", f"{self._name} is down, so the call did not run. {self.reason}", retryable=True)
+
+
+async def _list_tools(client: "Client") -> "list[Listed]":
+    found: dict[str, Listed] = {}
+    cursor = None
+    for _ in range(_MOST_PAGES if client.server_capabilities.tools else 0):
+        page = await client.list_tools(cursor=cursor)
+        found |= {tool.name: tool for tool in page.tools}
+        if page.next_cursor in (None, "", cursor):
+            break
+        cursor = page.next_cursor
+    return [found[name] for name in sorted(found)]
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Unusable):
+        return str(error)
+    if type(error.__cause__).__module__.startswith("httpx2") and error.__cause__:
+        return f"Cannot reach it: {str(error.__cause__).rstrip('.') or type(error.__cause__).__name__}."
+    return f"{str(error).rstrip('.') or type(error).__name__}."

@@ -1,0 +1,117 @@
+"""The user's MCP servers, and their tools as ours."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ctxchat.core.message import Json
+from ctxchat.core.server import ServerSpec, ServerState
+from ctxchat.core.text import one_line, storable
+from ctxchat.core.tool import Permission, ToolError
+from ctxchat.tools.mcp.connection import Connection
+from ctxchat.tools.mcp.conversion import offered_names, parameters, prefixes
+from ctxchat.tools.mcp.transport import Transport
+from ctxchat.tools.showing import visible, visible_line
+from ctxchat.tools.tool import Job, Tool
+
+if TYPE_CHECKING:
+    from mcp.types import Tool as Listed
+
+_LONGEST_DESCRIPTION = 1024  # some providers refuse more
+
+
+class Servers:
+    """A server that was lost keeps its tools, since calling one is what connects it again."""
+
+    def __init__(
+        self, specs: Mapping[str, ServerSpec], logs: Path, folder: Path, on_change: Callable[[ServerState], None]
+    ) -> None:
+        self._specs, self._logs, self._folder, self._on_change = dict(specs), logs, folder, on_change
+        self._prefixes = prefixes(specs)
+        self._connections: dict[str, Connection] = {}
+        self._tools: dict[str, list[Tool]] = {name: [] for name in specs}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closed = False
+
+    def start(self) -> None:
+        for name in self._specs:
+            if name not in self._connections and not self._closed:
+                self._connect(name)
+
+    async def settle(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while starting := [each for each in self._connections.values() if not each.settled.is_set()]:
+                    await starting[0].settled.wait()
+
+    def tools(self) -> list[Tool]:
+        return [tool for tools in self._tools.values() for tool in tools]
+
+    def states(self) -> list[ServerState]:
+        return [self._state(name) for name in self._specs]
+
+    def restart(self, name: str) -> None:
+        """Returns at once. Raises KeyError for an unknown name."""
+        if not self._closed:
+            self._connect(name)
+            self._on_change(self._state(name))
+
+    async def close(self) -> None:
+        self._closed = True
+        for connection in self._connections.values():
+            connection.end("It was closed.")
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=3)
+
+    def _connect(self, name: str) -> None:
+        def changed() -> None:
+            if self._connections[name] is not connection or self._closed:
+                return
+            if not connection.reason and connection.listed is not None:
+                names = offered_names(self._prefixes[name], [each.name for each in connection.listed])
+                self._tools[name] = [self._tool(name, names[each.name], each) for each in connection.listed]
+            self._on_change(self._state(name))
+
+        log = self._logs / f"mcp-{self._prefixes[name].removesuffix('__')}.log"
+        transport = Transport(self._specs[name], log, self._folder)
+        if previous := self._connections.get(name):
+            previous.end("It was restarted.")
+        connection = self._connections[name] = Connection(name, transport, changed, previous)
+        self._tasks.add(connection.task)
+        connection.task.add_done_callback(self._tasks.discard)
+
+    def _state(self, name: str) -> ServerState:
+        connection, tools = self._connections.get(name), tuple(tool.name for tool in self._tools[name])
+        if connection is None or not connection.settled.is_set():
+            return ServerState(name, "starting", "", tools)
+        return ServerState(name, "failed" if connection.reason else "ready", connection.reason, tools)
+
+    def _tool(self, server: str, name: str, listed: "Listed") -> Tool:
+        async def prepare(arguments: Json) -> Job:
+            what = f"{visible_line(listed.name)} on the MCP server {visible_line(server)}"
+            detail = visible(json.dumps(arguments, ensure_ascii=False, indent=2))
+            permission = Permission(name, f"Call {what}", f"calling {what}", detail, "json")
+            if storable(text := json.dumps(arguments, ensure_ascii=False)) != text:
+                raise ToolError("bad_arguments", "The arguments hold half of a surrogate pair, which cannot be sent.")
+            return Job(lambda: self._call(server, listed.name, arguments), permission)
+
+        description = one_line(listed.description or listed.title or listed.name, _LONGEST_DESCRIPTION)
+        read_only = bool(listed.annotations and listed.annotations.read_only_hint)
+        return Tool(name, description, parameters(listed.input_schema), prepare, not read_only)
+
+    async def _call(self, server: str, tool: str, arguments: Json) -> str:
+        seconds = self._specs[server].timeout
+        if not (connection := self._connections[server]).reason:
+            was_ready = connection.settled.is_set()
+            try:
+                return await connection.call(tool, arguments, seconds)
+            except ToolError as error:
+                # A server that has restarted shows it only by turning a call away.
+                if not (error.passing and was_ready):
+                    raise
+        if self._connections[server].reason:
+            self.restart(server)
+        return await self._connections[server].call(tool, arguments, seconds)

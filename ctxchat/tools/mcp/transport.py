@@ -1,0 +1,151 @@
+"""Opens the way to an MCP server, and explains a failure without giving away a secret."""
+
+import os
+import re
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+from urllib.parse import unquote, urlsplit
+
+from ctxchat.core.server import ServerSpec
+from ctxchat.core.text import one_line
+from ctxchat.tools.shell.process import guarded
+
+if TYPE_CHECKING:
+    import httpx2
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_LARGEST_LOG = 1_000_000
+_LOG_END = 16_000
+_SHORTEST_SECRET = 6
+
+
+class Unusable(Exception):
+    """Its text is the whole reason."""
+
+
+class Transport:
+    """Serves one connection."""
+
+    def __init__(self, spec: ServerSpec, log: Path, folder: Path) -> None:
+        self._spec, self._log, self._folder = spec, log, folder
+        self._log_start: int | None = None
+        self._status = 0  # of the latest HTTP answer
+
+    def open(self, on_end: Callable[[], None]) -> AbstractAsyncContextManager[Any]:
+        """`on_end` is called when a child's output ends."""
+        return self._http(self._spec.url) if self._spec.url else self._stdio(self._spec.command or "", on_end)
+
+    @asynccontextmanager
+    async def _http(self, url: str) -> AsyncIterator[Any]:
+        import httpx2
+        from mcp.client.streamable_http import streamable_http_client
+
+        async def note(response: "httpx2.Response") -> None:
+            if response.request.method == "POST":
+                self._status = response.status_code
+
+        headers = {name: value.strip() for name, value in _expanded(self._spec.headers).items()}
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable()):
+                raise Unusable(f"The header {name} holds a character that HTTP does not allow.")
+        timeout = httpx2.Timeout(15, read=None)  # calls have their own limit
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note]}) as http,
+            streamable_http_client(
+                url, http_client=http, keep_open_on_network_error=True, max_sse_event_size=64_000_000
+            ) as streams,
+        ):
+            yield streams
+
+    @asynccontextmanager
+    async def _stdio(self, command: str, on_end: Callable[[], None]) -> AsyncIterator[Any]:
+        import anyio
+        from mcp.client.stdio import StdioServerParameters, get_default_environment, stdio_client
+
+        environment = get_default_environment() | _expanded(self._spec.env)
+        folder = self._folder if self._folder.is_dir() else self._log.parent
+        with self._open_log() as log:
+            words = [os.path.expanduser(command), *self._spec.args]  # noqa: PTH111 (a Path drops a leading ./)
+            try:
+                program, *arguments = guarded(words, folder, environment, until_stdin_closes=True)
+            except OSError as error:
+                advice = " Put its arguments in args." if " " in command else ""
+                raise Unusable(f"Cannot start {command.partition(' ')[0]}: {error.strerror}.{advice}") from None
+            child = StdioServerParameters(command=program, args=arguments, env=environment, cwd=folder)
+            inlet, outlet = anyio.create_memory_object_stream[Any]()
+            async with stdio_client(child, errlog=log) as (read, write), anyio.create_task_group() as group:
+                # The SDK tells of a dead child only by failing a call, which then may or may not have run.
+                async def relay() -> None:
+                    with inlet, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                        async for message in read:
+                            await inlet.send(message)
+                        on_end()
+
+                group.start_soon(relay)
+                with outlet:
+                    yield outlet, write
+                group.cancel_scope.cancel()
+
+    def _open_log(self) -> TextIO:
+        self._log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = os.fdopen(os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "a", encoding="utf-8")
+        self.trim_log()
+        self._log_start = os.fstat(file.fileno()).st_size
+        return file
+
+    def trim_log(self) -> None:
+        with suppress(OSError):
+            if sys.platform != "win32" and self._log.stat().st_size > _LARGEST_LOG:
+                self._log.write_bytes(self._log_end(0))
+                self._log_start = 0
+
+    def _log_end(self, start: int) -> bytes:
+        with self._log.open("rb") as file:
+            skipped = file.seek(max(start, self._log.stat().st_size - _LOG_END))
+            if skipped > start:
+                file.readline(_LOG_END)  # half a secret would not be recognised
+            return file.read(_LOG_END)
+
+    def explain(self, cause: str) -> str:
+        """The cause, and what the server itself had to say."""
+        if self._status >= 400:
+            advice = {401: " Check its headers.", 403: " Check its headers.", 404: " Check its url."}
+            cause = f"It answered with HTTP status {self._status}.{advice.get(self._status, '')} ({cause.rstrip('.')})"
+        cause = one_line(self.hide(cause), 300)
+        with suppress(OSError):
+            said = "" if self._log_start is None else self._log_end(self._log_start).decode(errors="replace")
+            if lines := [one_line(line, 200) for line in self.hide(said).splitlines() if line.strip()][-3:]:
+                return f"{cause} Its log ({self._log.name}) ends: {' | '.join(lines)}"
+        return cause
+
+    def hide(self, text: str) -> str:
+        spec = self._spec
+        given = [*spec.env.values(), *spec.headers.values()]
+        named = [os.environ.get(name, "").strip() for value in given for name in _VARIABLE.findall(value)]
+        given += [value.partition(" ")[2] for value in spec.headers.values()]  # what follows "Bearer"
+        for before, argument in zip(("", *spec.args), spec.args, strict=False):
+            if re.search(r"(?i)key|token|secret|passw", before if before.startswith("-") else ""):
+                given.append(argument)
+            given += re.findall(r"(?i)(?:key|token|secret|passw)[\w-]*=(.+)", argument)
+        for value in (spec.url or "", *spec.args, *given, *named):
+            named += re.findall(r"://[^/:@]*:([^/@]+)@", value)
+        with suppress(ValueError):
+            url = urlsplit(spec.url or "")
+            given += [pair.partition("=")[2] for pair in url.query.split("&")]
+            given += [part for part in url.path.split("/") if len(part) >= 16]
+        secrets = {each for each in given if len(each) >= _SHORTEST_SECRET} | {each for each in named if len(each) > 2}
+        for secret in sorted(secrets | set(map(unquote, secrets)), key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return text
+
+
+def _expanded(values: dict[str, str]) -> dict[str, str]:
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise Unusable(f"The variable {found[1]} is not set.")
+        return os.environ[found[1]]
+
+    return {name: _VARIABLE.sub(value, text) for name, text in values.items()}

@@ -1,0 +1,69 @@
+"""The tool that runs a command in the workspace."""
+
+import asyncio
+import shutil
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from ctxchat.core.text import printable, storable
+from ctxchat.core.tool import Permission, ToolError
+from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.shell.process import run_process
+from ctxchat.tools.shell.scopes import command_family
+from ctxchat.tools.showing import visible
+from ctxchat.tools.tool import Job, Tool, built_in
+
+LONGEST = 1800  # seconds that a model may ask for
+_SHOWN_AFTER_TIMEOUT = 1500  # characters of each end; a failure is meant to be short
+_UNATTENDED = {"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+
+
+class _Shell(Struct, forbid_unknown_fields=True):
+    command: str
+    seconds: Annotated[int, Meta(ge=0)] = 0
+
+
+def shell_tool(workspace: Workspace, environment: Callable[[], dict[str, str]], seconds: float) -> Tool:
+    async def prepare(arguments: _Shell) -> Job:
+        command = arguments.command
+        if not command.strip() or storable(command) != command:
+            raise ToolError("bad_arguments", "command is empty, or holds a character that no command can.")
+        limit = max(seconds, min(arguments.seconds, LONGEST))
+        family = await asyncio.to_thread(command_family, workspace, command)
+        scope = f"running `{family}` commands" if family else f"running exactly `{visible(command)}`"
+        title = "Run a command" + (f", for up to {limit:g} s" if limit > seconds else "")
+        permission = Permission("shell", title, scope, visible(command), "bash")
+        return Job(lambda: _run(command, workspace, environment() | _UNATTENDED, limit), permission)
+
+    shell = "cmd.exe" if sys.platform == "win32" else "shell"
+    description = f"Run a {shell} command in the workspace. No stdin; background jobs end with it. seconds: time limit."
+    return built_in("shell", description, _Shell, prepare, side_effects=True)
+
+
+async def _run(command: str, workspace: Workspace, environment: dict[str, str], seconds: float) -> str:
+    bash = sys.platform != "win32" and shutil.which("bash")  # models write bash, whatever /bin/sh is
+    try:
+        finished = await run_process(
+            [bash, "-c", command] if bash else command,
+            folder=workspace.root,
+            environment=environment,
+            given=b"",
+            seconds=seconds,
+            merged=True,
+        )
+    except OSError as error:
+        raise ToolError("failed", f"The command could not start: {error.strerror}.") from error
+    output = printable(finished.output).rstrip()
+    if finished.status is None:
+        if len(output) > 2 * _SHOWN_AFTER_TIMEOUT:
+            output = f"{output[:_SHOWN_AFTER_TIMEOUT]}\n[…]\n{output[-_SHOWN_AFTER_TIMEOUT:]}"
+        text = f"Stopped after {seconds:g} s. Its outcome is unknown: check what it did before you run it again."
+        more = f" seconds may be up to {LONGEST}." if seconds < LONGEST else ""
+        raise ToolError("timed_out", text + more + (f" Output so far:\n{output}" if output else " It printed nothing."))
+    # The status comes first, where a preview of a long result still shows it.
+    if finished.status:
+        return f"[Exit status {finished.status}.]\n{output}".rstrip()
+    return output or "[Exit status 0, no output.]"
