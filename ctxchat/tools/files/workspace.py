@@ -1,5 +1,6 @@
 """The folder that file tools are confined to, and what they have seen of it."""
 
+import copy
 import errno
 import hashlib
 import os
@@ -26,6 +27,12 @@ class Workspace:
         self.root = _real(root)
         self._protected = [_folded(real) for real in map(_real, protected) if real not in self.root.parents]
         self._read: dict[Path, bytes] = {}
+
+    def unread(self) -> "Workspace":
+        """The same folder and protected paths, with an empty record of the files read."""
+        other = copy.copy(self)
+        other._read = {}
+        return other
 
     @property
     def is_broad(self) -> bool:
