@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from textual import events
-from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import TextArea
@@ -24,7 +23,7 @@ from ctxchat.core.event import Copy, Event, Failed, Notice, Quit, Ready, Recalle
 from ctxchat.core.text import plural, printable
 from ctxchat.tui.clipboard import copy_to_system
 from ctxchat.tui.demo import play
-from ctxchat.tui.paste import keep_pastes_whole
+from ctxchat.tui.internals import TracelessApp, keep_pastes_whole
 from ctxchat.tui.screens import questions
 from ctxchat.tui.screens.chat import ChatScreen
 from ctxchat.tui.screens.dialog import Dialog, Viewer, stored_viewer
@@ -43,7 +42,7 @@ _QUIT_NOTE = "Ctrl+C again quits"
 _DIALOGS = ("help", "context", "sessions", "model", "commands", "find")  # on F1, F2 and so on
 
 
-class ChatApp(App[None]):
+class ChatApp(TracelessApp):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False  # its key is readline's "previous input"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -98,11 +97,11 @@ class ChatApp(App[None]):
         finally:
             await self._close_chat()
 
-    def _print_error_renderables(self) -> None:
-        """After a crash Textual would print a trace with every local variable, a pasted key among them."""
-        self._exit_renderables.clear()
-        if self._exception:
-            print(f"ctxchat: {printable(self.chat.services.explained(self._exception).text)}", file=sys.stderr)
+    def report_crash(self, error: Exception) -> None:
+        print(f"ctxchat: {printable(self.chat.services.explained(error).text)}", file=sys.stderr)
+
+    def child_environment(self) -> dict[str, str]:
+        return self.chat.services.child_environment()
 
     def _signalled(self, number: int) -> None:
         if not os.isatty(2):
@@ -320,4 +319,4 @@ class ChatApp(App[None]):
         super().copy_to_clipboard(text)
         self.main.flash(f"Copied {plural(len(text), 'character')}")
         if not self.is_headless:
-            self.run_worker(copy_to_system(text, self.chat.services.child_environment()))
+            self.run_worker(copy_to_system(text, self.child_environment()))

@@ -8,15 +8,21 @@ import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol, runtime_checkable
+
+from textual.app import App
 
 from ctxchat.core.error import ChatError
 
-if TYPE_CHECKING:
-    from ctxchat.tui.app import ChatApp
+
+@runtime_checkable
+class StartsPrograms(Protocol):
+    """What is asked of the app, which this module cannot import because the app imports the widgets."""
+
+    def child_environment(self) -> dict[str, str]: ...
 
 
-async def edit_outside(app: "ChatApp", text: str) -> str:
+async def edit_outside(app: App[object], text: str) -> str:
     """Raises ChatError if the editor fails. Whatever it had saved by then stays in its file."""
     named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
     editor = named or next(filter(shutil.which, ("nano", "vi", "notepad")), "")
@@ -38,8 +44,9 @@ async def edit_outside(app: "ChatApp", text: str) -> str:
     return edited if text.endswith("\n") else edited.removesuffix("\n")
 
 
-async def _run(app: "ChatApp", editor: str, name: str) -> str:
+async def _run(app: App[object], editor: str, name: str) -> str:
     """What went wrong, if anything. An exception that left `suspend` would leave the screen suspended."""
+    assert isinstance(app, StartsPrograms)
     with ExitStack() as stack:
         stack.callback(app.screen.refresh, layout=True)
         if not app.is_headless:
@@ -47,7 +54,7 @@ async def _run(app: "ChatApp", editor: str, name: str) -> str:
             stack.enter_context(app.suspend())
         try:
             command = *shlex.split(editor, posix=os.name != "nt"), name
-            process = await asyncio.create_subprocess_exec(*command, env=app.chat.services.child_environment())
+            process = await asyncio.create_subprocess_exec(*command, env=app.child_environment())
         except (OSError, ValueError) as error:
             return f"Cannot run {editor}: {getattr(error, 'strerror', error)}. Check $VISUAL and $EDITOR."
         # Ctrl+C reaches both programs, and is meant for the editor.

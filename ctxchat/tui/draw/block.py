@@ -43,7 +43,7 @@ class Block:
         self._width = None
 
 
-class Drawn(Block):
+class DrawnBlock(Block):
     """A block that a function draws."""
 
     def __init__(self, draw: Callable[[int], Sequence[Line]], height: int = 1, action: str = "") -> None:
@@ -66,7 +66,7 @@ def markdown_blocks(text: str) -> list[Block]:
             groups[-1].append(piece)
         else:
             groups.append([piece])
-    return [Drawn(partial(_pieces, group), sum(_guess(piece.text) for piece in group)) for group in groups]
+    return [DrawnBlock(partial(_pieces, group), sum(_guess(piece.text) for piece in group)) for group in groups]
 
 
 def text_blocks(text: str, language: str = "text") -> list[Block]:
@@ -77,7 +77,7 @@ def text_blocks(text: str, language: str = "text") -> list[Block]:
         newline = text.find("\n", start + 2 * PIECE, start + 8 * PIECE)
         end = min(start + 8 * PIECE, len(text)) if newline < 0 else newline
         joint = "" if newline < 0 else "\n"
-        blocks.append(Drawn(partial(_source, text[start:end], language, joint), _guess(text[start:end])))
+        blocks.append(DrawnBlock(partial(_source, text[start:end], language, joint), _guess(text[start:end])))
         start = end + (newline >= 0 or end == len(text))
     return blocks
 

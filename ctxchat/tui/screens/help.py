@@ -6,7 +6,7 @@ from functools import partial
 from textual.app import ComposeResult
 
 from ctxchat.commands.table import COMMANDS
-from ctxchat.tui.draw.block import Drawn
+from ctxchat.tui.draw.block import DrawnBlock
 from ctxchat.tui.draw.line import BLANK, Line, Span, hang, say
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.widgets.pager import Pager
@@ -57,7 +57,7 @@ class Help(Dialog[None]):
     def __init__(self) -> None:
         super().__init__("Help")
         commands = [(command.usage, command.help) for command in COMMANDS]
-        self._pager = Pager([Drawn(partial(_section, *each)) for each in (*KEYS.items(), ("COMMANDS", commands))])
+        self._pager = Pager([DrawnBlock(partial(_section, *each)) for each in (*KEYS.items(), ("COMMANDS", commands))])
 
     def body(self) -> ComposeResult:
         yield self._pager

@@ -13,7 +13,7 @@ from ctxchat.core.entry import Cut, handle
 from ctxchat.core.event import Event, Failed, Logged, Notice, QueueChanged, Ready
 from ctxchat.core.gauge import RequestItem
 from ctxchat.core.text import one_line, plural
-from ctxchat.tui.draw.block import Drawn
+from ctxchat.tui.draw.block import DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, spread
 from ctxchat.tui.screens.dialog import Dialog, Viewer, stored_viewer
 from ctxchat.tui.widgets.menu import Menu
@@ -80,7 +80,7 @@ class Inspector(Dialog[None]):
         if self._by_size:
             self._items.sort(key=lambda item: -item.tokens)
         self.retitle(f"The next request, {'largest first' if self._by_size else 'in order'}")
-        blocks = [Drawn(partial(self._draw, item), action=f"item {at}") for at, item in enumerate(self._items)]
+        blocks = [DrawnBlock(partial(self._draw, item), action=f"item {at}") for at, item in enumerate(self._items)]
         if was is None:
             self._menu.show(blocks)
         else:

@@ -2,7 +2,7 @@
 
 from textual.app import ComposeResult
 
-from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import say
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.widgets.menu import Menu
@@ -14,7 +14,7 @@ class Listing(Dialog[str]):
 
     def __init__(self, heading: str, note: str, blocks: list[Block], empty: str) -> None:
         super().__init__(heading, note)
-        self._menu = Menu(blocks or [Drawn(lambda width: say(empty, width, "muted"))])
+        self._menu = Menu(blocks or [DrawnBlock(lambda width: say(empty, width, "muted"))])
 
     def body(self) -> ComposeResult:
         yield self._menu

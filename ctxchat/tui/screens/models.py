@@ -8,7 +8,7 @@ from ctxchat.agent import setup
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.setup import Offer
 from ctxchat.core.text import short_count
-from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, say, spread
 from ctxchat.tui.screens.pickers import Picker
 
@@ -58,12 +58,14 @@ class ModelPicker(Picker):
         found.sort(key=lambda each: each.name != query)
         blocks: list[Block] = [option(each) for each in found[:_MOST_SHOWN]]
         if query and not (found and found[0].name == query):
-            typed = Drawn(partial(_typed, query), action=f"pick {query}")
+            typed = DrawnBlock(partial(_typed, query), action=f"pick {query}")
             # A whole name must not lose to a longer one that happens to hold it.
             whole = "/" in query.strip("/") and not (found and found[0].api_base)
             blocks.insert(0 if whole else min(len(blocks), 8), typed)
         if len(found) > _MOST_SHOWN:
-            blocks.append(Drawn(partial(say, f"and {len(found) - _MOST_SHOWN:,} more; type to narrow", role="muted")))
+            blocks.append(
+                DrawnBlock(partial(say, f"and {len(found) - _MOST_SHOWN:,} more; type to narrow", role="muted"))
+            )
         return blocks
 
     def _current(self) -> list[Offer]:
@@ -76,7 +78,7 @@ class ModelPicker(Picker):
 
 
 def option(offer: Offer) -> Block:
-    return Drawn(partial(_draw, offer), action=f"pick {offer.arguments}")
+    return DrawnBlock(partial(_draw, offer), action=f"pick {offer.arguments}")
 
 
 def _searched(offer: Offer) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ctxchat.commands.table import BY_NAME, COMMANDS, Command
-from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, clip
 from ctxchat.tui.screens.pickers import Picker
 from ctxchat.tui.widgets.sheet import Chosen
@@ -24,7 +24,7 @@ class CommandPicker(Picker):
         query = query.lower().removeprefix("/")
         found = [each for each in COMMANDS if all(word in _words(each) for word in query.split())]
         found.sort(key=lambda each: (query not in (each.name, *each.aliases), not each.name.startswith(query)))
-        return [Drawn(partial(_draw, each), action=f"pick {each.name}") for each in found]
+        return [DrawnBlock(partial(_draw, each), action=f"pick {each.name}") for each in found]
 
     def press(self, key: str) -> bool:
         if key != "tab":

@@ -9,7 +9,7 @@ from textual.widgets import TextArea
 
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import one_line
-from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import Span, say, spread
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.theme import load_theme, theme_names
@@ -104,8 +104,8 @@ class ThemePicker(Picker):
 
 
 def _option(name: str, about: list[Span]) -> Block:
-    return Drawn(lambda width: [spread([Span(name)], about, width)], action=f"pick {name}")
+    return DrawnBlock(lambda width: [spread([Span(name)], about, width)], action=f"pick {name}")
 
 
 def _remark(text: str) -> Block:
-    return Drawn(lambda width: say(text, width, "muted"))
+    return DrawnBlock(lambda width: say(text, width, "muted"))

@@ -8,7 +8,7 @@ from ctxchat.core.entry import handle
 from ctxchat.core.event import Recalled
 from ctxchat.core.recall import Memory
 from ctxchat.core.text import one_line, plural
-from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, say, spread
 from ctxchat.tui.draw.rows import hit_lines
 from ctxchat.tui.screens.dialog import stored_viewer
@@ -19,7 +19,9 @@ class HitListing(Listing):
     KEYS = (("↑↓", "choose"), ("Enter", "go to it"), ("p", "pin"), ("o", "open whole"), ("Esc", "close"))
 
     def __init__(self, chat: Chat, found: Recalled) -> None:
-        blocks: list[Block] = [Drawn(partial(hit_lines, hit, 3), 4, f"hit {at}") for at, hit in enumerate(found.hits)]
+        blocks: list[Block] = [
+            DrawnBlock(partial(hit_lines, hit, 3), 4, f"hit {at}") for at, hit in enumerate(found.hits)
+        ]
         note = f"{plural(len(found.hits), 'passage')}, best first. Nothing was sent."
         super().__init__(f"Recall: {one_line(found.query, 80)}", note, blocks, "Nothing in this session matches.")
         self._chat, self._hits = chat, found.hits
@@ -39,7 +41,7 @@ class MemoryListing(Listing):
 
     def __init__(self, chat: Chat) -> None:
         memories = sorted(chat.keeper.all(), key=lambda each: (not each.proposed, -each.time))
-        blocks: list[Block] = [Drawn(partial(_memory, each), 2, f"memory {each.id}") for each in memories]
+        blocks: list[Block] = [DrawnBlock(partial(_memory, each), 2, f"memory {each.id}") for each in memories]
         note = "These facts go into every session. /memory add TEXT adds one."
         super().__init__("Memory", note, blocks, "Nothing is remembered yet.")
 

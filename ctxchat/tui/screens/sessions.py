@@ -15,7 +15,7 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, QueueChanged
 from ctxchat.core.session import SessionInfo
 from ctxchat.core.text import one_line, plural
-from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import BLANK, Line, Span, say, spread
 from ctxchat.tui.draw.markdown import markdown_lines
 from ctxchat.tui.screens.pickers import Picker
@@ -52,7 +52,7 @@ class SessionPicker(Picker):
 
     def options(self, query: str) -> Sequence[Block]:
         self._infos = {info.id: info for info in self._chat.sessions(query)}
-        return [Drawn(partial(self._draw, info), 2, f"pick {info.id}") for info in self._infos.values()]
+        return [DrawnBlock(partial(self._draw, info), 2, f"pick {info.id}") for info in self._infos.values()]
 
     def typed(self) -> None:
         """A word that thousands of sessions hold takes a while to look up, so that waits for a pause."""

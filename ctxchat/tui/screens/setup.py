@@ -11,7 +11,7 @@ from ctxchat.agent.chat import Chat
 from ctxchat.agent.setup import KeyPlace, Offer
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Notice
-from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import BLANK, Line, Span, say, spread
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.screens.models import option
@@ -46,7 +46,7 @@ class _Step(Dialog[str]):
             self.app.push_screen(step, answered)
 
 
-class _Choosing(_Step):
+class _MenuStep(_Step):
     def __init__(self, heading: str, note: str, blocks: Sequence[Block] = ()) -> None:
         super().__init__(heading, note)
         self._menu = Menu(blocks)
@@ -58,7 +58,7 @@ class _Choosing(_Step):
         return self._menu.press(key) or super().press(key)
 
 
-class _Asking(_Step):
+class _InputStep(_Step):
     KEYS = _BACK
 
     def __init__(self, heading: str, note: str) -> None:
@@ -71,7 +71,7 @@ class _Asking(_Step):
         self._remark.redraw()
 
 
-class Setup(_Choosing):
+class Setup(_MenuStep):
     KEYS = (("↑↓", "choose"), ("Enter", "take"), ("Esc", "not now"))
 
     def __init__(self, chat: Chat) -> None:
@@ -98,11 +98,11 @@ class Setup(_Choosing):
             found.append(_choice(f"{len(served) - _MOST_SERVED} more local models…", "", "more"))
         if self._nearby is None or not found:
             text = "Looking for" if self._nearby is None else "Found no key, and no model on"
-            found.append(Drawn(partial(say, f"{text} a local Ollama, llama.cpp or LM Studio.", role="muted")))
+            found.append(DrawnBlock(partial(say, f"{text} a local Ollama, llama.cpp or LM Studio.", role="muted")))
         take_embedded = f"pick {embedded.arguments}" if embedded.source else ""
         blocks = [
             *found,
-            Drawn(lambda width: [BLANK]),
+            DrawnBlock(lambda width: [BLANK]),
             _choice("Run the embedded model", setup.about_embedded(), take_embedded),
             _choice("Paste a key", "For Anthropic, OpenAI, Gemini, OpenRouter and others.", "key"),
             _choice("Give a server's address", "Ollama, vLLM or anything that speaks OpenAI's protocol.", "address"),
@@ -129,12 +129,12 @@ class Setup(_Choosing):
                 self.answer(message.argument)
 
 
-class _Providers(_Choosing):
+class _Providers(_MenuStep):
     KEYS = (("↑↓", "choose"), *_BACK)
 
     def __init__(self, chat: Chat) -> None:
         self._chat, self._places = chat, {place.provider: place for place in setup.key_places()}
-        blocks = [Drawn(partial(_draw_place, place), action=f"key {name}") for name, place in self._places.items()]
+        blocks = [DrawnBlock(partial(_draw_place, place), action=f"key {name}") for name, place in self._places.items()]
         super().__init__("Whose key is it?", "Azure, Bedrock and the rest take their own variables.", blocks)
 
     def on_chosen(self, message: Chosen) -> None:
@@ -142,7 +142,7 @@ class _Providers(_Choosing):
         self.go_on(_Key(self._chat, self._places[message.argument]))
 
 
-class _Key(_Asking):
+class _Key(_InputStep):
     def __init__(self, chat: Chat, place: KeyPlace) -> None:
         note = "It goes to the system keyring, else to a file that only you can read."
         super().__init__(f"Paste your {place.title} key", note)
@@ -172,7 +172,7 @@ class _Key(_Asking):
         self.answer(offer.arguments)
 
 
-class _Address(_Asking):
+class _Address(_InputStep):
     def __init__(self) -> None:
         note = "One that wants a key needs a [models] table with api_key_env instead."
         super().__init__("The server's address", note)
@@ -213,7 +213,9 @@ class _Served(Picker):
         if query and self._api_base and all(offer.name != query for offer in offers):
             offers.append(Offer(query, "as typed", self._api_base))
         silent = "No list of models came from there. Go back and check the address, or type a model's name."
-        return [option(offer) for offer in offers] or ([] if query else [Drawn(partial(say, silent, role="warning"))])
+        return [option(offer) for offer in offers] or (
+            [] if query else [DrawnBlock(partial(say, silent, role="warning"))]
+        )
 
 
 def _fit_frame(dialog: Dialog[str]) -> None:
@@ -227,7 +229,7 @@ def _choice(title: str, about: str, action: str) -> Block:
         more = [Line(tuple(each._replace(action=action) for each in line.spans)) for line in say(about, width, "muted")]
         return [*say(title, width, "bold" if action else "muted"), *([*more, BLANK] if about else ())]
 
-    return Drawn(draw, 3, action)
+    return DrawnBlock(draw, 3, action)
 
 
 def _draw_place(place: KeyPlace, width: int) -> list[Line]:

@@ -7,7 +7,7 @@ from ctxchat.commands.inbox import Inbox
 from ctxchat.commands.tools import ToolLine, server_line, tool_lines, tools_summary
 from ctxchat.core.server import ServerState
 from ctxchat.core.text import one_line
-from ctxchat.tui.draw.block import Block, Drawn
+from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, say, spread
 from ctxchat.tui.screens.listing import Listing
 
@@ -38,8 +38,8 @@ class Tools(Listing):
         self._commands += [f"/tools {'off' if line.on else 'on'} {line.name}" for line in lines]
         rows = [*(partial(_server, server) for server in servers), *(partial(_tool, line) for line in lines)]
         summary = tools_summary(self._chat, lines)
-        head = Drawn(lambda width: say(summary, width, "muted"))
-        return [head, *(Drawn(row, action=f"row {at}") for at, row in enumerate(rows))]
+        head = DrawnBlock(lambda width: say(summary, width, "muted"))
+        return [head, *(DrawnBlock(row, action=f"row {at}") for at, row in enumerate(rows))]
 
 
 def _server(server: ServerState, width: int) -> list[Line]:

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from textual import events
-from textual.document._document import EditResult, Location
-from textual.document._edit import Edit
 from textual.message import Message
+from textual.widgets.text_area import Edit, EditResult, Location
 
 from ctxchat.commands.table import BY_NAME, Suggestion, complete
 from ctxchat.core.text import plural, printable, short_count

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from textual import events
 from textual.binding import Binding
-from textual.document._document import EditResult
-from textual.document._edit import Edit
 from textual.message import Message
 from textual.widgets import TextArea
+from textual.widgets.text_area import Edit, EditResult
 
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import one_line, printable
+from ctxchat.tui.external import edit_outside
 
 NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter", "shift+\r")
 _ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)} | {
@@ -56,10 +56,6 @@ class Editor(TextArea, inherit_bindings=False):
         self.move_cursor(self.document.end)
 
     async def edit_outside(self) -> None:
-        from ctxchat.tui.app import ChatApp
-        from ctxchat.tui.external import edit_outside
-
-        assert isinstance(self.app, ChatApp)
         try:
             self.set_draft(await edit_outside(self.app, self.draft))
         except ChatError as error:

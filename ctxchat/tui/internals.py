@@ -1,13 +1,26 @@
-"""Keeps a paste in one piece on its way in from the terminal."""
+"""Every use of a part of Textual that is not public. Each has a test that fails when Textual moves it."""
 
 import sys
 from collections.abc import Iterable
 
 from textual import events
 from textual._xterm_parser import XTermParser
+from textual.app import App
 from textual.message import Message
 
 _START, _END = "\x1b[200~", "\x1b[201~"
+
+
+class TracelessApp(App[None]):
+    """After a crash Textual would print a trace with every local variable, a pasted key among them."""
+
+    def report_crash(self, error: Exception) -> None:
+        """Called in place of that, once the terminal is restored."""
+
+    def _print_error_renderables(self) -> None:
+        self._exit_renderables.clear()
+        if self._exception:
+            self.report_crash(self._exception)
 
 
 class WholePasteParser(XTermParser):
