@@ -19,6 +19,7 @@ class Request:
     tools: list[str]
     max_tokens: int | None
     arrived: float = 0.0  # by time.monotonic
+    binds: bool = False  # its model follows the rule in binding.py
     tokens: int = 0
     cached: int = 0
     cache_written: int = 0

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Iterator
 from itertools import pairwise
 
+from tests.server.binding import setting_flaws
 from tests.server.request import Request, compactions_of, parts_of
 
 OPENAI_KEYS = {
@@ -64,8 +65,13 @@ class Notary:
         self._secret = secrets.token_hex()
         self.thought_before: set[tuple[str, str]] = set()
 
-    def sign(self, model: str, text: str) -> str:
-        return hashlib.sha256(json.dumps([self._secret, model, text]).encode()).hexdigest()
+    def sign(self, model: str, text: str, bond: str = "") -> str:
+        seal = hashlib.sha256(json.dumps([self._secret, model, text, bond]).encode()).hexdigest()
+        return f"{bond}.{seal}" if bond else seal
+
+    def signed(self, model: str, block: dict) -> bool:
+        signature = block.get("signature") or ""
+        return signature == self.sign(model, block.get("thinking", block.get("content")), signature.rpartition(".")[0])
 
 
 def flaws(request: Request, notary: Notary) -> Iterator[str]:
@@ -79,7 +85,8 @@ def flaws(request: Request, notary: Notary) -> Iterator[str]:
     yield from _order(request)
     yield from _calls(request.messages)
     yield from _content(request.messages)
-    if request.protocol == "anthropic":
+    yield from setting_flaws(request)
+    if request.protocol == "anthropic" or request.binds:
         yield from _signatures(request, notary)
 
 
@@ -98,7 +105,7 @@ def _keys(request: Request) -> Iterator[str]:
             yield f"messages[{at}] has an unknown role"
         match request.protocol:
             case "openai":  # a proxy hands Claude's own fields on
-                extra = {"cache_control", "thinking_blocks"} if "claude" in request.model else set()
+                extra = {"cache_control", "thinking_blocks"} if "claude" in request.model or request.binds else set()
                 extra |= {"reasoning_content"} if "deepseek" in request.model else set()
                 known = OPENAI_KEYS[message["role"]] | extra
             case "anthropic":
@@ -172,8 +179,8 @@ def _signatures(request: Request, notary: Notary) -> Iterator[str]:
     for at, message in enumerate(messages):
         thoughts = message.get("thinking_blocks", [])
         for block in [*thoughts, *compactions_of(message)]:
-            if block.get("signature") != notary.sign(request.model, block.get("thinking", block.get("content"))):
+            if not notary.signed(request.model, block):
                 yield f"messages[{at}] has an invalid signature in a {block['type']} block"
         thought = any((request.model, call["id"]) in notary.thought_before for call in message.get("tool_calls", ()))
-        if thought and not thoughts and at > max(asked, default=-1):
+        if thought and not thoughts and not request.binds and at > max(asked, default=-1):
             yield f"messages[{at}] lacks its thinking block in an open tool turn"

@@ -10,6 +10,7 @@ from contextlib import suppress
 from http.server import ThreadingHTTPServer
 from typing import Literal, Self
 
+from tests.server import binding
 from tests.server.connection import Connection
 from tests.server.counting import PrefixCache, count
 from tests.server.embedder import Embedder
@@ -27,6 +28,7 @@ class StrictServer:
         self.window = window
         self.windows: dict[str, int] = {}  # by the model's name on the wire
         self.wording: str | None = None  # a key of rules.OVERFLOW; by default the protocol's own
+        self.binding: set[str] = set()  # names on the wire that bind their thinking, beside binding.MODELS
         self.tools = True
         self.kind: Literal["ollama", "llama.cpp"] | None = None  # whose pages tell the window
         self.pages: dict[str, object] = {}  # more to serve, by path: a string as it is, all else as JSON
@@ -39,6 +41,7 @@ class StrictServer:
         self.refused: list[Request] = []
         self.count = 0
         self.refusals = 0
+        self.dropped_thinking = 0  # stale blocks, in requests that asked for them to be dropped
         self.invalid: list[str] = []  # the reasons, however few requests are kept
         self.crashes: list[Exception] = []
         self.probes: list[tuple[str, dict, dict]] = []  # path, headers and body of what was not a chat request
@@ -109,7 +112,8 @@ class StrictServer:
         return None
 
     def _judge(self, request: Request) -> tuple[str | None, dict]:
-        if flaw := next(flaws(request, self._notary), None):
+        request.binds = request.protocol != "ollama" and request.model in binding.MODELS | self.binding
+        if flaw := next(flaws(request, self._notary), None) or self._check_binding(request):
             request.invalid = True
             self.invalid.append(flaw)
             return flaw, {}
@@ -122,6 +126,15 @@ class StrictServer:
         elif request.tokens + (request.max_tokens or 0) > window:
             return overflow(request, window, self.wording)
         return None, {}
+
+    def _check_binding(self, request: Request) -> str | None:
+        if not request.binds or not (stale := binding.stale(request)):
+            return None
+        if refusal := binding.refusal(request, stale[0][0]):
+            return refusal
+        binding.drop(request, [block for _, block in stale])
+        self.dropped_thinking += len(stale)
+        return None
 
     def _record(self, request: Request) -> None:
         self.count += 1
@@ -142,6 +155,8 @@ class StrictServer:
         signature = None
         if "compaction" in request.body:
             signature = self._notary.sign(request.model, reply.text)
+        elif reply.signed and request.binds:
+            signature = self._notary.sign(request.model, reply.reasoning, binding.bond(request))
         elif reply.signed and request.protocol == "anthropic":
             signature = self._notary.sign(request.model, reply.reasoning)
             self._notary.thought_before.update((request.model, call_id) for call_id in ids)

@@ -6,6 +6,7 @@ from http.client import HTTPConnection
 import pytest
 
 from tests.server import Fault, Reply
+from tests.server.binding import BETA
 
 OPENAI, ANTHROPIC, OLLAMA = "/v1/chat/completions", "/v1/messages", "/api/chat"
 USER = {"role": "user", "content": "hi"}
@@ -14,9 +15,10 @@ SYSTEM = {"role": "system", "content": "Be brief."}
 MARKED = {"type": "text", "text": "hi", "cache_control": {"type": "ephemeral"}}
 
 
-def post(server, messages, path=OPENAI, **fields):
+def post(server, messages, path=OPENAI, headers=(), **fields):
     connection = HTTPConnection(server.origin.removeprefix("http://"))
-    connection.request("POST", path, json.dumps({"model": "m", "messages": messages, "stream": False} | fields))
+    body = {"model": "m", "messages": messages, "stream": False} | fields
+    connection.request("POST", path, json.dumps(body), dict(headers))
     response = connection.getresponse()
     outcome = response.status, json.loads(response.read() or "null")
     connection.close()
@@ -114,3 +116,75 @@ def test_a_compaction_block_must_come_back_unchanged(server):
     (block,) = post(server, [USER], ANTHROPIC, compaction={"type": "summarize"})[1]["content"]
     assert post(server, [blocks("assistant", block), USER], ANTHROPIC)[0] == 200
     assert post(server, [blocks("assistant", block | {"content": "edited"}), USER], ANTHROPIC)[0] == 400
+
+
+BOUND = "bound to a different conversation"
+DROP = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+WITH_BETA = {"anthropic-beta": f"other,{BETA}"}
+
+
+@pytest.fixture(params=[(ANTHROPIC, "claude-sonnet-5-5"), (ANTHROPIC, "mine"), (OPENAI, "mine")], ids=str)
+def think(request, server):
+    """Sends the replies with a question around each, and gives the next reply, or the refusal."""
+    path, model = request.param
+    server.expect_invalid, server.binding = True, {"mine"}
+    server.respond = lambda _: Reply("hello", reasoning="let me see", signed=True)
+
+    def send(*replies, first=USER, **fields):
+        messages = [first, *(message for reply in replies for message in (reply, USER))]
+        status, body = post(server, messages, path, model=model, **fields)
+        if status != 200:
+            return body["error"]["message"]
+        if path == ANTHROPIC:
+            return blocks("assistant", *body["content"])
+        return SAID | {"thinking_blocks": body["choices"][0]["message"]["thinking_blocks"]}
+
+    return send
+
+
+def test_thinking_is_bound_to_all_that_came_before_it(think, server):
+    reply = think()
+    think(reply, first=blocks("user", MARKED), max_tokens=7)
+    assert server.invalid == []
+    assert think(reply, first=USER | {"content": "ho"}).startswith("messages.1.content.0: Invalid `signature`")
+    assert think(reply, system="Be brief.").endswith("in the `anthropic-beta` header.")
+    assert think(reply, tools=[{"name": "f"}], headers=WITH_BETA).endswith('to "drop_block".')
+    assert [BOUND in reason for reason in server.invalid] == [True] * 3
+
+
+def test_the_blocks_that_are_kept_must_be_an_unbroken_run(think, server):
+    one = think()
+    two = think(one)
+    three = think(one, two)
+    for kept in [(one, two, three), (SAID, two, three), (one, two, SAID), (SAID, two, SAID), (SAID, SAID, SAID)]:
+        think(*kept)
+    without_one = think(SAID)
+    think(SAID, without_one)
+    assert server.invalid == []
+    assert think(one, SAID, three).startswith("messages.5.")
+    assert think(one, without_one).startswith("messages.3.")
+
+
+def test_stale_blocks_are_dropped_on_request_and_not_counted(think, server):
+    one, edited = think(), USER | {"content": "ho"}
+    two = think(one)
+    think(SAID, SAID, first=edited)
+    bare = server.last_request.tokens
+    three = think(one, two, first=edited, thinking=DROP, headers=WITH_BETA)
+    assert (server.dropped_thinking, server.last_request.tokens) == (2, bare)
+    think(SAID, SAID, three, first=edited)
+    assert server.invalid == []
+
+
+def test_dropping_needs_the_header_adaptive_thinking_and_a_genuine_block(think):
+    assert think(thinking=DROP).endswith("block_binding: Extra inputs are not permitted")
+    assert "adaptive" in think(thinking=DROP | {"type": "between_tools"}, headers=WITH_BETA)
+    forged = json.loads(json.dumps(think()).replace("let me see", "I see"))
+    assert "invalid signature" in think(forged, thinking=DROP, headers=WITH_BETA)
+
+
+def test_a_model_that_binds_takes_an_open_tool_turn_without_its_thinking(server):
+    server.script(Reply(calls=[("f", {})], reasoning="hmm", signed=True))
+    _, call = post(server, [USER], ANTHROPIC, model="claude-opus-5-5")[1]["content"]
+    done = blocks("user", {"type": "tool_result", "tool_use_id": call["id"], "content": "done"})
+    assert post(server, [USER, blocks("assistant", call), done], ANTHROPIC, model="claude-opus-5-5")[0] == 200

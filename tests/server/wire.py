@@ -65,6 +65,10 @@ def _object(arguments: str) -> object:
         return {}
 
 
+def _thought(text: str, **fields: str) -> dict:
+    return {"type": "thinking", "thinking": text, **fields}
+
+
 def _openai_usage(answer: Answer) -> dict:
     if answer.prompt_tokens is None:
         return {}
@@ -81,6 +85,8 @@ def _openai(answer: Answer) -> dict:
     message = {"role": "assistant", "content": answer.reply.text or None}
     if answer.reply.reasoning:
         message["reasoning_content"] = answer.reply.reasoning
+    if answer.signature:
+        message["thinking_blocks"] = [_thought(answer.reply.reasoning, signature=answer.signature)]
     if answer.calls:
         message["tool_calls"] = [
             {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
@@ -100,7 +106,10 @@ def _openai_stream(answer: Answer) -> Iterator[str]:
         return f"data: {json.dumps(head | {'choices': [{'index': 0, 'delta': delta, 'finish_reason': finish}]})}\n\n"
 
     yield chunk({"role": "assistant", "content": ""})
-    yield from (chunk({"reasoning_content": piece}) for piece in _pieces(reply.reasoning))
+    for piece in _pieces(reply.reasoning):
+        yield chunk({"reasoning_content": piece} | ({"thinking_blocks": [_thought(piece)]} if answer.signature else {}))
+    if answer.signature:
+        yield chunk({"reasoning_content": "", "thinking_blocks": [_thought("", signature=answer.signature)]})
     yield from (chunk({"content": piece}) for piece in _pieces(reply.text))
     yield from map(chunk, reply.chunks or ())
     yield TEXT_SENT
