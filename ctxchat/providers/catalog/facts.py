@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, WindowSource
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolve
-from ctxchat.providers.catalog.table import Facts, look_up, whole_number
+from ctxchat.providers.catalog.table import Facts, look_up, real_name, whole_number
 from ctxchat.providers.local import embedded
+from ctxchat.providers.rules import Rules, rules_for
 
 GUESSED_WINDOW = 8192
 _SERIAL_PORTS = ("11434/", "1234/", "8080/")  # Ollama, LM Studio, llama.cpp
-_COMPACTING_PROVIDERS = ("anthropic", "azure_ai", "vertex_ai")
 
 
 async def describe(spec: ModelSpec) -> Model:
@@ -29,6 +29,14 @@ def listed_facts(spec: ModelSpec, endpoint: Endpoint) -> Facts:
     return look_up(endpoint.provider, name) or (None if endpoint.hosted else look_up("", name)) or Facts()
 
 
+def rules_of(spec: ModelSpec, endpoint: Endpoint) -> Rules:
+    if endpoint.provider == OLLAMA:  # a model there has whatever name its owner gave it
+        return rules_for(OLLAMA)
+    names = (endpoint.model, str(spec.params.get("base_model", "")))
+    known = (real_name(form) for name in names for form in (name, name.rpartition("/")[2]))
+    return rules_for(endpoint.provider, " ".join(known))
+
+
 def _describe(spec: ModelSpec) -> Model:
     if embedded.is_embedded(spec.id):
         return _embedded(spec)
@@ -37,6 +45,7 @@ def _describe(spec: ModelSpec) -> Model:
     served = Facts() if setting else _served_facts(endpoint)
     listed = Facts() if served.at_most else listed_facts(spec, endpoint)
     window, source = _window(setting, served, listed)
+    rules = rules_of(spec, endpoint)
     cap = served.output_cap or listed.output_cap
     return Model(
         spec,
@@ -47,9 +56,10 @@ def _describe(spec: ModelSpec) -> Model:
         vision=_able(served.vision, listed.vision),
         prices=_prices(spec, served.prices or listed.prices),
         local=endpoint.local,
-        serial=_is_serial(spec, endpoint, served),
-        claude=_is_claude(spec, endpoint),
-        compacts=listed.compacts and endpoint.provider in _COMPACTING_PROVIDERS,
+        serial=rules.serial or _seems_serial(endpoint, served) if spec.parallel is None else not spec.parallel,
+        claude=rules.claude,
+        binds=rules.binds,
+        compacts=listed.compacts and rules.compacts,
     )
 
 
@@ -83,17 +93,10 @@ def _able(*answers: bool | None) -> bool:
     return next((bool(answer) for answer in answers if answer is not None), True)
 
 
-def _is_serial(spec: ModelSpec, endpoint: Endpoint, served: Facts) -> bool:
-    if spec.parallel is not None:
-        return not spec.parallel
+def _seems_serial(endpoint: Endpoint, served: Facts) -> bool:
     # A server that was not asked, because its window is set, is known by its usual port.
     usual = not served.window and any(f":{port}" in (endpoint.address or "") for port in _SERIAL_PORTS)
-    return served.serial or endpoint.provider in (OLLAMA, "lm_studio") or (endpoint.local and usual)
-
-
-def _is_claude(spec: ModelSpec, endpoint: Endpoint) -> bool:
-    named = "claude" in f"{spec.id} {spec.params.get('base_model', '')}".lower()
-    return endpoint.provider == "anthropic" or (named and endpoint.provider != OLLAMA)
+    return served.serial or (endpoint.local and usual)
 
 
 def _prices(spec: ModelSpec, known: Prices | None) -> Prices | None:

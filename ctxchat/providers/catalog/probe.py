@@ -13,6 +13,7 @@ from ctxchat.core.message import Json
 from ctxchat.core.model import Prices
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint
 from ctxchat.providers.catalog.table import Facts, read_row, whole_number
+from ctxchat.providers.rules import rules_for
 
 TIMEOUT = 2.0
 OPENROUTER = "https://openrouter.ai/api/v1"
@@ -68,7 +69,7 @@ def knock(endpoint: Endpoint) -> int | None:
 def _probes(endpoint: Endpoint) -> list[Probe]:
     if endpoint.provider == "openrouter":
         return [_listed]
-    if endpoint.hosted or endpoint.provider in ("azure", "azure_ai", "bedrock", "vertex_ai", "gemini"):
+    if endpoint.hosted or rules_for(endpoint.provider).no_pages:
         return []
     if endpoint.provider == OLLAMA:
         return [_ollama]

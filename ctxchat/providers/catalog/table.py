@@ -45,6 +45,15 @@ def look_up(provider: str, name: str) -> Facts | None:
     return read_row(row) if row and str(row.get("litellm_provider")).startswith(provider) else None
 
 
+def real_name(key: str) -> str:
+    """What an alias stands for. Any other name stands for itself."""
+    for _ in range(_ALIAS_HOPS):
+        if key not in _rows() or not (target := msgspec.json.decode(_rows()[key]).get("alias_of")):
+            break
+        key = target
+    return key
+
+
 def chat_rows() -> Iterator[tuple[str, Json]]:
     return ((key, row) for key in _rows() if (row := _row(key)))
 
@@ -88,14 +97,8 @@ def _rows() -> dict[str, msgspec.Raw]:
 
 
 def _row(key: str) -> Json | None:
-    for _ in range(_ALIAS_HOPS):
-        if key not in _rows():
-            break
-        row: Json = msgspec.json.decode(_rows()[key])
-        if "alias_of" not in row:
-            return row if row.get("mode") in ("chat", "responses") else None
-        key = row["alias_of"]
-    return None
+    row: Json = msgspec.json.decode(_rows().get(real_name(key), b"{}"))
+    return row if row.get("mode") in ("chat", "responses") else None
 
 
 def _prices(row: Json) -> Prices | None:

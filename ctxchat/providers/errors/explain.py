@@ -34,6 +34,7 @@ _NO_TOOLS = _phrases(
     r"tool choice requires|tools param requires|that support tool use",
     r"(?:unrecognized|unknown|unsupported) (?:request )?(?:argument|parameter|field)[\w ]*\W+tools\b",
 )
+_STALE = _phrases(r"bound to a different conversation", r"invalid\W+signature\W+in\W+(?:a )?(?:redacted_)?thinking")
 _NO_MODEL = _phrases(
     r"LLM Provider NOT provided",
     r"model_not_found|DeploymentNotFound",
@@ -77,6 +78,8 @@ def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError
             key = f"the key in {endpoint.variable}" if endpoint.key else "the sign-in"
             text = f"{place} refused {key}{said} Check that it is current and may use {model}."
             text += " /setup takes another." if endpoint.variable in keys.places() else ""
+        case "stale_reasoning":
+            text = f"{model} refused its own earlier reasoning{said} Use /compact, or choose another model."
         case "no_tools":
             text = f"{model} does not take tools{said} Set tools = false for this model."
         case "unknown_model" if "LLM Provider NOT provided" in found.body:
@@ -109,6 +112,8 @@ def classify(found: FailureDetails, call: Call, endpoint: Endpoint) -> ErrorKind
         return "rate_limit"
     if status in (401, 403) or _BAD_KEY.search(words) or (not answered and _NO_LOGIN.search(found.reason)):
         return "auth" if endpoint.key or (endpoint.ambient and answered) else "no_key"
+    if _STALE.search(words):
+        return "stale_reasoning"
     if overflow.is_familiar(words) or "ContextWindowExceededError" in found.causes:
         return "overflow"
     if call.tools and _NO_TOOLS.search(words):

@@ -3,7 +3,7 @@
 from ctxchat.core.message import Json
 from ctxchat.core.model import Call, Model, ModelSpec
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint
-from ctxchat.providers.catalog.facts import listed_facts
+from ctxchat.providers.catalog.facts import listed_facts, rules_of
 
 HOSTED_SILENCE = 300.0  # seconds; a reasoning model may think for minutes without a word
 LOCAL_SILENCE = 1200.0  # a small machine may take this long to load a model and read a full window
@@ -22,8 +22,11 @@ def silence(model: Model) -> float:
 def arguments(call: Call, endpoint: Endpoint) -> Json:
     spec = call.model.spec
     params = {name: value for name, value in spec.params.items() if name not in _NOT_THE_USERS}
-    if call.model.claude:
+    rules = rules_of(spec, endpoint)
+    if rules.claude:
         params = _fit_thinking(params, call.max_tokens, listed_facts(spec, endpoint).adaptive_thinking)
+    if rules.binds and rules.drops_stale:
+        params = _drop_stale_thinking(params)
     if endpoint.provider == OLLAMA:
         params = _for_ollama(params, call.model)
     if not call.tools:  # providers refuse these on their own, and a summary request has no tools
@@ -80,6 +83,20 @@ def _fit_thinking(params: Json, max_tokens: int, adaptive: bool) -> Json:
         if lower := next((name for name, budget in _THINKING_BUDGETS.items() if budget <= room), None):
             params["reasoning_effort"] = lower
     return params
+
+
+def _drop_stale_thinking(params: Json) -> Json:
+    """litellm would write `reasoning_effort` over `thinking`, so the effort is put in Anthropic's own words here."""
+    thinking, effort = params.get("thinking") or {"type": "adaptive"}, params.get("reasoning_effort")
+    effort = effort.get("effort") if isinstance(effort, dict) else effort
+    kind = thinking.get("type") if isinstance(thinking, dict) else None
+    if kind not in ("adaptive", "enabled") or effort not in (None, *_THINKING_BUDGETS):
+        return params  # only adaptive thinking takes the setting; litellm turns "enabled" into that
+    params = {name: value for name, value in params.items() if name != "reasoning_effort"}
+    if effort:
+        thinking = {"display": "summarized"} | thinking
+        params["output_config"] = {"effort": "low" if effort == "minimal" else effort} | params.get("output_config", {})
+    return params | {"thinking": {"block_binding": {"prefix_mismatch_behavior": "drop_block"}} | thinking}
 
 
 def _for_ollama(params: Json, model: Model) -> Json:

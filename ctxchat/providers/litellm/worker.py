@@ -20,6 +20,7 @@ from ctxchat.core.model import Call, Completion, Model
 from ctxchat.core.text import one_line
 from ctxchat.core.vector import packed
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolved_variables
+from ctxchat.providers.catalog.facts import rules_of
 from ctxchat.providers.errors.explain import explain, scrub
 from ctxchat.providers.errors.failure import examine
 from ctxchat.providers.litellm import protocol
@@ -142,7 +143,7 @@ class Service:
         return bool(route.get("mode") == "responses")
 
     async def _stream(self, order: Start, request: Json) -> Completion:
-        assembly = Assembly(order.call.model.spec.id)
+        assembly = Assembly(order.call.model.spec.id, rules_of(order.call.model.spec, order.endpoint))
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle | None = None
 

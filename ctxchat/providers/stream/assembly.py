@@ -6,6 +6,7 @@ from ctxchat.core.error import ModelError
 from ctxchat.core.message import Finish, Json, Signed
 from ctxchat.core.model import Completion, Delta, Usage
 from ctxchat.core.text import storable
+from ctxchat.providers.rules import Rules
 from ctxchat.providers.stream.calls import CallJoiner
 from ctxchat.providers.stream.think import ThinkSplitter
 
@@ -30,8 +31,8 @@ class _Text:
 
 
 class Assembly:
-    def __init__(self, model: str) -> None:
-        self._model = model
+    def __init__(self, model: str, rules: Rules) -> None:
+        self._model, self._rules = model, rules
         self._text, self._reasoning, self._arguments = _Text(), _Text(), _Text()
         self._think = ThinkSplitter()
         self._calls = CallJoiner()
@@ -75,8 +76,7 @@ class Assembly:
             "thinking_blocks": self._thinking_blocks,
             "reasoning_items": list(self._reasoning_items.values()),
             "provider_specific_fields": self._compaction_blocks and {"compaction_blocks": self._compaction_blocks},
-            # DeepSeek wants its reasoning back while it is using tools, though it signs nothing.
-            "reasoning_content": calls and self._model.startswith("deepseek/") and reasoning,
+            "reasoning_content": calls and self._rules.wants_reasoning and reasoning,
         }
         fields = {name: value for name, value in fields.items() if value}
         signed = Signed(self._model, fields) if fields else None

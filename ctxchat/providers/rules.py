@@ -1,0 +1,41 @@
+"""How providers and their models differ. A new rule is a field of `Rules` and a row of `_TABLE`."""
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+
+class Rules(Struct, frozen=True):
+    claude: bool = False  # takes cache marks and a thinking budget
+    binds: bool = False  # its thinking is valid only behind the very request that led to it
+    drops_stale: bool = False  # the route can be told to drop such thinking instead of refusing it
+    compacts: bool = False  # the route carries Anthropic's compaction, for the models that have it
+    wants_reasoning: bool = False  # unsigned reasoning must go back with the calls that it led to
+    serial: bool = False  # answers one request at a time
+    no_pages: bool = False  # has no page that describes a model, at any address
+
+
+_ANY = ""
+_BINDING = (  # Fable and Mythos from 5.1 on, the others from 5.5 on
+    r"claude-(?:(?:fable|mythos)-5[-.][1-4]|[a-z]+-(?:5[-.])?[1-9]\d|[a-z]+-5[-.][5-9]|[a-z]+-[6-9])(?!\d)"
+)
+# The provider, a pattern to find in the model's name, and what holds then. Every row that matches counts.
+_TABLE = (
+    (_ANY, "claude", Rules(claude=True)),
+    (_ANY, _BINDING, Rules(binds=True)),
+    ("anthropic", _ANY, Rules(claude=True, drops_stale=True, compacts=True)),
+    ("azure", _ANY, Rules(no_pages=True)),
+    ("azure_ai", _ANY, Rules(drops_stale=True, compacts=True, no_pages=True)),
+    ("bedrock", _ANY, Rules(drops_stale=True, no_pages=True)),
+    ("vertex_ai", _ANY, Rules(drops_stale=True, compacts=True, no_pages=True)),
+    ("gemini", _ANY, Rules(no_pages=True)),
+    ("deepseek", _ANY, Rules(wants_reasoning=True)),
+    ("ollama_chat", _ANY, Rules(serial=True)),
+    ("lm_studio", _ANY, Rules(serial=True)),
+)
+
+
+def rules_for(provider: str, name: str = "") -> Rules:
+    rows = (rules for route, pattern, rules in _TABLE if route in (_ANY, provider) and re.search(pattern, name.lower()))
+    return Rules(*map(any, zip(*map(astuple, rows), strict=True)))

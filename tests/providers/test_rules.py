@@ -1,0 +1,111 @@
+import pytest
+from msgspec.structs import replace
+
+from ctxchat.core.model import ModelSpec
+from ctxchat.providers.catalog.facts import describe
+from tests.providers.samples import CLAUDE, TOOL, turn, user
+from tests.server import Fault, Reply
+from tests.server.binding import BETA, MISMATCH
+
+LATEST = "anthropic/claude-sonnet-latest"
+DROP = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+STRICT = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "error"}}
+THOUGHT = Reply("Reading.", calls=[("read_file", {})], reasoning="Let me think this over.", signed=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "binds"),
+    [
+        (LATEST, True),
+        ("claude-fable-5-1", True),
+        ("anthropic/claude-mythos-5-2", True),
+        ("anthropic/claude-haiku-5-10", True),
+        ("anthropic/claude-opus-6", True),
+        ("bedrock/claude-opus-latest", True),
+        ("bedrock/us.anthropic.claude-sonnet-5-5", True),
+        ("vertex_ai/claude-sonnet-5-5@default", True),
+        ("openrouter/anthropic/claude-sonnet-5.5", True),
+        ("litellm_proxy/claude-haiku-latest", True),
+        (CLAUDE, False),
+        ("claude-fable-5", False),
+        ("anthropic/claude-sonnet-5-20260630", False),
+        ("anthropic/claude-opus-5-1", False),
+        ("anthropic/claude-3-5-sonnet-20241022", False),
+        ("ollama/claude-opus-5-5", False),
+    ],
+)
+async def test_which_models_bind(model, binds):
+    assert (await describe(ModelSpec(model, window=8000))).binds == binds
+
+
+async def test_a_deployment_has_the_rules_of_its_base_model():
+    model = await describe(ModelSpec("azure_ai/mine", window=8000, params={"base_model": "claude-opus-latest"}))
+    assert (model.claude, model.binds) == (True, True)
+
+
+@pytest.mark.parametrize("model", [LATEST, "azure_ai/claude-opus-5-5", "anthropic/claude-opus-6"])
+async def test_thinking_is_kept_until_the_history_changes_and_then_dropped(ask, server, model):
+    server.binding = {"claude-opus-6"}
+    server.script(THOUGHT)
+    reply = await ask(model, tools=[TOOL])
+    await ask(model, [user("hi"), *turn(reply)], tools=[TOOL])
+    assert (server.last_request.messages[1]["thinking_blocks"] != [], server.dropped_thinking) == (True, 0)
+    await ask(model, [user("edited"), *turn(reply)], tools=[TOOL])
+    assert server.dropped_thinking == 1
+
+
+@pytest.mark.parametrize(
+    ("params", "thinking", "effort"),
+    [
+        ({}, DROP, None),
+        ({"reasoning_effort": "high"}, DROP | {"display": "summarized"}, "high"),
+        ({"reasoning_effort": {"effort": "minimal"}}, DROP | {"display": "summarized"}, "low"),
+        ({"thinking": {"type": "adaptive", "display": "omitted"}}, DROP | {"display": "omitted"}, None),
+        ({"thinking": STRICT, "reasoning_effort": "low"}, STRICT | {"display": "summarized"}, "low"),
+        ({"thinking": {"type": "enabled", "budget_tokens": 2048}}, DROP, "medium"),
+        ({"thinking": {"type": "between_tools"}}, {"type": "between_tools"}, None),
+        ({"reasoning_effort": "none"}, {"type": "between_tools"}, None),
+    ],
+)
+async def test_the_users_thinking_settings_are_kept(ask, server, params, thinking, effort):
+    await ask(LATEST, params=params, max_tokens=4000)
+    body = server.last_request.body
+    assert (body["thinking"], body.get("output_config", {}).get("effort")) == (thinking, effort)
+
+
+async def test_bedrock_gets_the_setting_with_its_beta(fail, server):
+    params = {"reasoning_effort": "high", "api_key": "test-key", "aws_region_name": "us-east-1"}
+    await fail("bedrock/us.anthropic.claude-sonnet-5-5", params=params)
+    body = server.probes[-1][2]["additionalModelRequestFields"]
+    assert (body["thinking"], body["output_config"]) == (DROP | {"display": "summarized"}, {"effort": "high"})
+    assert BETA in body["anthropic_beta"]
+
+
+@pytest.mark.parametrize("model", [CLAUDE, "openai/claude-sonnet-5-5"])
+async def test_the_setting_goes_only_where_the_table_says(worker, make_call, server, model):
+    call = await make_call(model)
+    await worker.complete(replace(call, model=replace(call.model, binds=True)))
+    assert "thinking" not in server.last_request.body
+
+
+@pytest.mark.parametrize("route", ["anthropic", "openai", "litellm_proxy"])
+async def test_a_proxy_that_binds_refuses_a_changed_history(ask, fail, server, route):
+    server.binding, server.expect_invalid = {"team"}, True
+    server.script(THOUGHT)
+    reply = await ask(f"{route}/team", tools=[TOOL])
+    await ask(f"{route}/team", [user("hi"), *turn(reply)], tools=[TOOL])
+    error = await fail(f"{route}/team", [user("edited"), *turn(reply)], tools=[TOOL])
+    assert (error.kind, error.passing, server.count) == ("stale_reasoning", False, 3)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        MISMATCH.format(path="messages.1.content.0") + " The `system` prompt differs.",
+        "messages.3.content.0: Invalid `signature` in `thinking` block",
+    ],
+)
+@pytest.mark.parametrize("model", [CLAUDE, "openai/test"])
+async def test_any_refused_signature_is_stale_reasoning(fail, server, model, words):
+    server.script(Fault(400, words))
+    assert (await fail(model)).kind == "stale_reasoning"
