@@ -104,7 +104,7 @@ def _server(topic: str, spec: ModelSpec, endpoint: Endpoint) -> Finding:
     if endpoint.hosted:
         key = f"the key in {endpoint.variable}" if endpoint.key else "the sign-in"
         return Finding(topic, "note", f'{place} was not contacted. `ctxchat run "hi"` tries {key}.')
-    status = probe.knock(endpoint)
+    status = probe.listing_status(endpoint)
     if status is None:
         start = "Start it with `ollama serve`" if endpoint.provider == OLLAMA else "Start the server"
         return Finding(topic, "fault", f"Nothing answers at {place}.", f"{start}, or correct the address.")

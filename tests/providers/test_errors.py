@@ -170,7 +170,7 @@ def test_a_misspelt_hosted_model_gets_a_close_name():
 
 def test_a_distant_server_may_come_back_and_its_password_is_not_shown():
     spec = ModelSpec("openai/x", api_base="https://me:hunter2@box.example/v1")
-    error = explained(spec, FailureDetails(f"no route to {spec.api_base}", causes=frozenset({"ConnectError"})))
+    error = explained(spec, FailureDetails(f"no route to {spec.api_base}", signs=frozenset({"no_connection"})))
     assert (error.kind, error.passing) == ("unreachable", True)
     assert "https://box.example/v1" in error.text
     assert "hunter2" not in error.text

@@ -132,6 +132,6 @@ def test_the_parents_modules_import_nothing_heavy():
     script = (
         "import sys, ctxchat.providers.litellm.client; early = set(sys.modules);"
         "import ctxchat.providers.catalog.facts, ctxchat.providers.catalog.tokenizer;"
-        "print(early & {'asyncio', 'ssl'}, sys.modules.keys() & {'litellm', 'tiktoken', 'urllib.request'})"
+        "print(early & {'asyncio', 'ssl'}, sys.modules.keys() & {'litellm', 'tiktoken', 'httpx'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set() set()"

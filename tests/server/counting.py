@@ -1,6 +1,5 @@
 """Counts with a tokenizer that ctxchat does not use, and plays a provider's prefix cache."""
 
-import importlib.util
 import json
 import os
 from collections import OrderedDict
@@ -8,6 +7,7 @@ from functools import cache, lru_cache
 from itertools import accumulate
 from pathlib import Path
 
+from ctxchat.providers.litellm_files import TOKENIZERS
 from tests.server.request import Request, parts_of, texts_of
 
 PER_REQUEST = 3
@@ -20,8 +20,7 @@ CACHED_PREFIXES = 50_000
 
 
 def tokenizer_file() -> Path:
-    package = Path(importlib.util.find_spec("litellm").origin).parent
-    return package / "litellm_core_utils" / "tokenizers" / "anthropic_tokenizer.json"
+    return TOKENIZERS / "anthropic_tokenizer.json"
 
 
 @cache

@@ -15,6 +15,8 @@ from ctxchat.providers.local.embedded import EMBEDDED, USUAL, is_embedded
 
 OLLAMA = "ollama_chat"
 OLLAMA_PORT = 11434
+HOSTED_SILENCE = 300.0  # seconds; a reasoning model may think for minutes without a word
+LOCAL_SILENCE = 1200.0  # a small machine may take this long to load a model and read a full window
 
 
 class Provider(NamedTuple):
@@ -148,6 +150,10 @@ def require(spec: ModelSpec) -> Endpoint:
         way = f"{first} that variable and start ctxchat again, or choose another model."
         raise ModelError("no_key", f"{spec.id} needs a key, and {endpoint.variable} is not set. {way}")
     return endpoint
+
+
+def silence(spec: ModelSpec, endpoint: Endpoint) -> float:
+    return spec.timeout or (LOCAL_SILENCE if endpoint.local else HOSTED_SILENCE)
 
 
 def resolved_variables() -> set[str]:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, WindowSource
+from ctxchat.providers.catalog import probe
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolve
 from ctxchat.providers.catalog.table import Facts, look_up, real_name, whole_number
 from ctxchat.providers.local import embedded
@@ -42,7 +43,7 @@ def _describe(spec: ModelSpec) -> Model:
         return _embedded(spec)
     endpoint = resolve(spec)
     setting = spec.window or (whole_number(spec.params.get("num_ctx")) if endpoint.provider == OLLAMA else None)
-    served = Facts() if setting else _served_facts(endpoint)
+    served = Facts() if setting else probe.ask(endpoint) or Facts()
     listed = Facts() if served.at_most else listed_facts(spec, endpoint)
     window, source = _window(setting, served, listed)
     rules = rules_of(spec, endpoint)
@@ -70,12 +71,6 @@ def _embedded(spec: ModelSpec) -> Model:
     window = min(spec.window or embedded.WINDOW, embedded.LONGEST_WINDOW)
     source: WindowSource = "setting" if window == spec.window else "server"
     return Model(spec, window, source, tools=False, vision=False, prices=Prices(0, 0, 0, 0), local=True, serial=True)
-
-
-def _served_facts(endpoint: Endpoint) -> Facts:
-    from ctxchat.providers.catalog.probe import ask  # brings in ssl and email, which start-up can often do without
-
-    return ask(endpoint) or Facts()
 
 
 def _window(setting: int | None, served: Facts, listed: Facts) -> tuple[int, WindowSource]:

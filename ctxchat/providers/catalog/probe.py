@@ -2,11 +2,10 @@
 
 import json
 import re
-import urllib.error
-import urllib.request
+import ssl
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPException
 from typing import Any
 
 from ctxchat.core.message import Json
@@ -15,13 +14,19 @@ from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint
 from ctxchat.providers.catalog.table import Facts, read_row, whole_number
 from ctxchat.providers.rules import rules_for
 
-TIMEOUT = 2.0
+TIMEOUT = 2.0  # seconds of silence
+_LONGEST_WAIT = 10.0  # seconds for a page that keeps coming
+_MOST_REDIRECTS = 4
 OPENROUTER = "https://openrouter.ai/api/v1"
 SERVERS_DEFAULT = 4096  # the smallest window with which Ollama and LM Studio load a model unless told
 _LARGEST_PAGE = 20_000_000
-_NO_ANSWER = (OSError, HTTPException, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_NO_ANSWER = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 Probe = Callable[[Endpoint], Facts | None]
+
+
+class _Refused(OSError):
+    """Holds the status."""
 
 
 def ask(endpoint: Endpoint) -> Facts | None:
@@ -53,13 +58,13 @@ def page(url: str) -> Any:
         return None
 
 
-def knock(endpoint: Endpoint) -> int | None:
+def listing_status(endpoint: Endpoint) -> int | None:
     """The status with which the server answers a request for its models, or None if nothing answers."""
     try:
         _get(endpoint, f"{_root(endpoint)}/api/tags") if endpoint.provider == OLLAMA else _listing(endpoint)
-    except urllib.error.HTTPError as error:
-        return error.code
-    except (OSError, HTTPException):
+    except _Refused as refusal:
+        return int(refusal.args[0])
+    except OSError:
         return None
     except _NO_ANSWER:
         pass  # an answer, though in another form
@@ -161,12 +166,26 @@ def _root(endpoint: Endpoint) -> str:
 
 
 def _get(endpoint: Endpoint, url: str, body: Json | None = None) -> Any:
-    if not url.startswith(("http://", "https://")):
-        raise ValueError(url)
-    data = None if body is None else json.dumps(body).encode()
-    request = urllib.request.Request(url, data, {"Content-Type": "application/json", "User-Agent": "ctxchat"})
-    if endpoint.key:
-        request.add_unredirected_header("Authorization", f"Bearer {endpoint.key}")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if endpoint.local else None))
-    with opener.open(request, timeout=TIMEOUT) as response:
-        return json.loads(response.read(_LARGEST_PAGE))
+    import httpx  # takes over 0.1 s, which a start with a hosted model never pays
+
+    key = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    deadline, data = time.monotonic() + _LONGEST_WAIT, bytearray()
+    try:
+        for _ in range(_MOST_REDIRECTS + 1):
+            # Loading the certificates takes far longer than a local server takes to answer.
+            trust = ssl.create_default_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            client = httpx.Client(verify=trust, trust_env=not endpoint.local, timeout=TIMEOUT)
+            with client, client.stream("POST" if body else "GET", url, json=body, headers=key) as response:
+                if response.next_request:
+                    url, key = str(response.next_request.url), {}
+                    continue
+                if not response.is_success:
+                    break
+                for piece in response.iter_bytes():
+                    data += piece
+                    if len(data) > _LARGEST_PAGE or time.monotonic() > deadline:
+                        raise ValueError("the page does not end")
+                return json.loads(data)
+    except (httpx.HTTPError, httpx.InvalidURL, ImportError) as error:  # a SOCKS proxy needs another package
+        raise OSError(error) from error
+    raise _Refused(response.status_code)

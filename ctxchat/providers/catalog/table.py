@@ -1,17 +1,16 @@
 """litellm's table of models, read without importing litellm."""
 
 import difflib
-import importlib.util
 import re
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from ctxchat.core.message import Json
 from ctxchat.core.model import Prices
+from ctxchat.providers.litellm_files import MODEL_TABLE
 
 _TIER = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 _ALIAS_HOPS = 4
@@ -30,11 +29,6 @@ class Facts(Struct, frozen=True):
     serial: bool = False  # its server answers one request at a time
     compacts: bool = False
     adaptive_thinking: bool = False
-
-
-def litellm_folder() -> Path:
-    found = importlib.util.find_spec("litellm")
-    return Path(found.origin).parent if found and found.origin else Path("/litellm-is-not-installed")
 
 
 def look_up(provider: str, name: str) -> Facts | None:
@@ -90,8 +84,7 @@ def whole_number(value: object) -> int | None:
 def _rows() -> dict[str, msgspec.Raw]:
     """Rows stay undecoded, which makes this several times quicker than parsing the file."""
     try:
-        data = (litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes()
-        return msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        return msgspec.json.decode(MODEL_TABLE.read_bytes(), type=dict[str, msgspec.Raw])
     except (OSError, msgspec.DecodeError):
         return {}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import storable
-from ctxchat.providers.catalog.table import litellm_folder
+from ctxchat.providers.litellm_files import TOKENIZERS
 
 Counter = Callable[[str], int]
 
@@ -52,7 +52,7 @@ def _encoding(name: str) -> Counter:
 
     # This variable is tiktoken's only way to be told of local files. Tools that we run must not inherit it.
     before = os.environ.get("TIKTOKEN_CACHE_DIR")
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils" / "tokenizers")
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(TOKENIZERS)
     try:
         parts = ENCODING_CONSTRUCTORS[name]()
     finally:

@@ -7,36 +7,26 @@ from ctxchat.core.error import ErrorKind, ModelError
 from ctxchat.core.model import Call
 from ctxchat.core.text import one_line, storable
 from ctxchat.providers.catalog import keys
-from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint
+from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, silence
 from ctxchat.providers.catalog.probe import served_names
 from ctxchat.providers.catalog.table import close_names
 from ctxchat.providers.errors import overflow
 from ctxchat.providers.errors.failure import FailureDetails
-from ctxchat.providers.litellm.arguments import silence
+from ctxchat.providers.errors.overflow import any_of
 
-_CANNOT_CONNECT = {"ConnectError", "ConnectTimeout", "ClientConnectorError", "UnsupportedProtocol", "InvalidURL"}
-_SILENT = {"Timeout", "ReadTimeout", "APITimeoutError"}
-_CUT = {"MidStreamFallbackError", "ReadError", "WriteError", "RemoteProtocolError", "ServerDisconnectedError"}
 _LONGEST_REASON = 400
-
-
-def _phrases(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE)
-
-
-_OVER_QUOTA = _phrases(r"request too large.*(?:\bTPM\b|per min)")
-_UNPAID = _phrases(r"insufficient[_ ](?:quota|balance|credits)", r"credit balance", r"budget has been exceeded")
-_BAD_KEY = _phrases(r"api[ _-]?key (?:is )?(?:not valid|invalid)", r"(?:incorrect|invalid)[ _](?:x-)?api[ _-]?key")
-_NO_LOGIN = _phrases(r"api[_ ]key.* (?:must be set|not set|required)", r"missing.* (?:key|credentials)", r"credentials")
-_NO_TOOLS = _phrases(
+_OVER_QUOTA = any_of(r"request too large.*(?:\bTPM\b|per min)")
+_UNPAID = any_of(r"insufficient[_ ](?:quota|balance|credits)", r"credit balance", r"budget has been exceeded")
+_BAD_KEY = any_of(r"api[ _-]?key (?:is )?(?:not valid|invalid)", r"(?:incorrect|invalid)[ _](?:x-)?api[ _-]?key")
+_NO_LOGIN = any_of(r"api[_ ]key.* (?:must be set|not set|required)", r"missing.* (?:key|credentials)", r"credentials")
+_NO_TOOLS = any_of(
     r"(?:not|n't) support (?:the |parameters: \[.*)?(?:tools|tool[ _](?:use|call)|function[ _]call)",
     r"(?:tools|tool (?:use|calling)|function calling)\W+(?:is |are )?(?:not (?:supported|enabled)|unsupported)",
     r"tool choice requires|tools param requires|that support tool use",
     r"(?:unrecognized|unknown|unsupported) (?:request )?(?:argument|parameter|field)[\w ]*\W+tools\b",
 )
-_STALE = _phrases(r"bound to a different conversation", r"invalid\W+signature\W+in\W+(?:a )?(?:redacted_)?thinking")
-_NO_MODEL = _phrases(
-    r"LLM Provider NOT provided",
+_STALE = any_of(r"bound to a different conversation", r"invalid\W+signature\W+in\W+(?:a )?(?:redacted_)?thinking")
+_NO_MODEL = any_of(
     r"model_not_found|DeploymentNotFound",
     r"\bmodel\b.{0,120}(?:not found|not exist)",
     r"(?:invalid|unknown|not a valid|no such) model\b",
@@ -54,12 +44,12 @@ def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError
     match kind:
         case "unreachable":
             # Nothing listening here, or a bad certificate, will not mend in the next few seconds.
-            passing = not endpoint.local and not any("SSL" in name or "Certificate" in name for name in found.causes)
+            passing = not endpoint.local and "bad_certificate" not in found.signs
             text = f"Cannot reach {place}. {_way_to_connect(endpoint)}"
             text += "" if endpoint.local or not reason else f" ({reason})"
         case "timeout":
             passing = True
-            text = f"{model} at {place} sent nothing for {silence(call.model):g} s. "
+            text = f"{model} at {place} sent nothing for {silence(call.model.spec, endpoint):g} s. "
             text += "Try again, or raise the model's timeout setting."
         case "broken_stream":
             passing, text = True, f"The reply from {place} broke off{said} Try again."
@@ -82,7 +72,7 @@ def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError
             text = f"{model} refused its own earlier reasoning{said} Use /compact, or choose another model."
         case "no_tools":
             text = f"{model} does not take tools{said} Set tools = false for this model."
-        case "unknown_model" if "LLM Provider NOT provided" in found.body:
+        case "unknown_model" if "no_provider" in found.signs:
             text = f"No provider is known for {model}. {_suggestion(close_names(model))}"
             text += "Write it as provider/name, or give the address of its server with --api-base."
         case "unknown_model":
@@ -99,10 +89,10 @@ def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError
 def classify(found: FailureDetails, call: Call, endpoint: Endpoint) -> ErrorKind:
     """The order matters: a rate limit speaks of too many tokens, and a refusal of tools may be a 404."""
     words, status = f"{found.reason} {found.body}", found.status
-    answered = any(name.endswith("StatusError") for name in found.causes)
-    if found.causes & _CANNOT_CONNECT:
+    answered = "answered" in found.signs
+    if "no_connection" in found.signs:
         return "unreachable"
-    if found.causes & _SILENT and not answered:
+    if "silence" in found.signs and not answered:
         return "timeout"
     if _OVER_QUOTA.search(words):
         return "quota"
@@ -114,7 +104,7 @@ def classify(found: FailureDetails, call: Call, endpoint: Endpoint) -> ErrorKind
         return "auth" if endpoint.key or (endpoint.ambient and answered) else "no_key"
     if _STALE.search(words):
         return "stale_reasoning"
-    if overflow.is_familiar(words) or "ContextWindowExceededError" in found.causes:
+    if overflow.is_familiar(words) or "overflow" in found.signs:
         return "overflow"
     if call.tools and _NO_TOOLS.search(words):
         return "no_tools"
@@ -122,9 +112,9 @@ def classify(found: FailureDetails, call: Call, endpoint: Endpoint) -> ErrorKind
         return "overflow"
     if status == 413:  # a limit on bytes says nothing about the window
         return "quota"
-    if status == 404 or _NO_MODEL.search(words):
+    if status == 404 or "no_provider" in found.signs or _NO_MODEL.search(words):
         return "unknown_model"
-    if not answered and found.causes & _CUT:
+    if not answered and "cut" in found.signs:
         return "broken_stream"
     if answered and status and (status >= 500 or status in (408, 409)):
         return "server"

@@ -5,11 +5,11 @@ import re
 _N = r"(\d[\d,_]*)"
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
+def any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_FAMILIAR = _any_of(
+_FAMILIAR = any_of(
     r"context[_ ](?:length|window|size)[_ ](?:has been |was )?exceeded",
     r"exceed_context_size",
     r"maximum (?:context|prompt) length",
@@ -22,19 +22,19 @@ _FAMILIAR = _any_of(
     r"(?:greater|longer|larger) than the (?:model's |maximum )*(?:context|model) length",
     r"context (?:length of only|overflow)",
 )
-_SUBJECT = _any_of(
+_SUBJECT = any_of(
     r"\btokens?\b", r"\bcontext\b", r"\b(?:prompt|input|conversation|sequence)\b", r"\bmessages?\b(?![.\[])"
 )
-_EXCESS = _any_of(
+_EXCESS = any_of(
     r"too (?:long|large|big|many)", r"exceed", r"overflow", r"(?:not|n't) fit", r"must (?:be <=|have less)"
 )
-_OTHER_LIMIT = _any_of(
+_OTHER_LIMIT = any_of(
     r"max_(?:completion_|output_)?tokens",
     r"(?:output|completion) tokens",
     r"\b(?:images?|files?|tools?|functions?|tool_call\w*|stop|cache_control|budget|rate|quota|credits?)\b",
     r"\bper[ -](?:min|hour|day)",
 )
-_LIMIT = _any_of(
+_LIMIT = any_of(
     rf"\bn_ctx\W+{_N}",
     rf"(?:context|prompt|model|sequence) (?:length|window|size)\W+(?:(?:is|of|only) )*{_N}",
     rf"(?:configured|token) limit\W+(?:(?:is|of) )*{_N}",
@@ -45,7 +45,7 @@ _LIMIT = _any_of(
     rf"(?:limit|maximum) (?:of|is) {_N} tokens",
     rf"must be <= {_N}",
 )
-_COUNTED = _any_of(
+_COUNTED = any_of(
     rf"\bn_prompt_tokens\W+{_N}",
     rf"{_N} (?:in the messages|in your prompt|of text input|input tokens)",
     rf"(?:resulted in|too long:|contains) {_N} tokens",

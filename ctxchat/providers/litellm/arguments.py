@@ -2,11 +2,9 @@
 
 from ctxchat.core.message import Json
 from ctxchat.core.model import Call, Model, ModelSpec
-from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint
+from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, silence
 from ctxchat.providers.catalog.facts import listed_facts, rules_of
 
-HOSTED_SILENCE = 300.0  # seconds; a reasoning model may think for minutes without a word
-LOCAL_SILENCE = 1200.0  # a small machine may take this long to load a model and read a full window
 PLACEHOLDER_KEY = "no-key"  # given no key at all, litellm goes looking for one
 
 # The reply's room is planned by the engine, and the address and key are checked against each other.
@@ -15,13 +13,9 @@ _THINKING_BUDGETS = {"max": 16_384, "xhigh": 8192, "high": 4096, "medium": 2048,
 _SMALLEST_BUDGET = 1024
 
 
-def silence(model: Model) -> float:
-    return model.spec.timeout or (LOCAL_SILENCE if model.local else HOSTED_SILENCE)
-
-
 def arguments(call: Call, endpoint: Endpoint) -> Json:
     spec = call.model.spec
-    params = {name: value for name, value in spec.params.items() if name not in _NOT_THE_USERS}
+    params = _users_params(spec)
     rules = rules_of(spec, endpoint)
     if rules.claude:
         params = _fit_thinking(params, call.max_tokens, listed_facts(spec, endpoint).adaptive_thinking)
@@ -31,42 +25,33 @@ def arguments(call: Call, endpoint: Endpoint) -> Json:
         params = _for_ollama(params, call.model)
     if not call.tools:  # providers refuse these on their own, and a summary request has no tools
         params = {name: value for name, value in params.items() if name not in ("tool_choice", "parallel_tool_calls")}
-    streaming = {"stream": True, "stream_options": {"include_usage": True}}
-    ours = {
-        "model": endpoint.model,
-        "messages": call.messages,
-        "tools": call.tools or None,
-        "max_tokens": call.max_tokens,
-        "api_base": endpoint.address,
-        "api_version": spec.api_version,
-        "api_key": endpoint.key or (None if endpoint.ambient else PLACEHOLDER_KEY),
-        "timeout": silence(call.model),
-        "max_retries": 0,
-        "num_retries": 0,
-        # A streamed block loses fields that must go back unchanged.
-        **({"stream": False, "compaction": {"type": "summarize"}} if call.compact else streaming),
-    }
-    return params | {name: value for name, value in ours.items() if value is not None}
+    streaming: Json = {"stream": True, "stream_options": {"include_usage": True}}
+    # A streamed compaction block loses fields that must go back unchanged.
+    manner = {"stream": False, "compaction": {"type": "summarize"}} if call.compact else streaming
+    ours = {"messages": call.messages, "tools": call.tools or None, "max_tokens": call.max_tokens, "num_retries": 0}
+    return _addressed(params, spec, endpoint, ours | manner)
 
 
 def embedding_arguments(spec: ModelSpec, endpoint: Endpoint, texts: list[str]) -> Json:
-    params = {name: value for name, value in spec.params.items() if name not in _NOT_THE_USERS}
-    ours = {
-        "model": f"ollama/{endpoint.name}" if endpoint.provider == OLLAMA else endpoint.model,  # no chat route embeds
-        "input": texts,
-        "api_base": endpoint.address,
-        "api_version": spec.api_version,
-        "api_key": endpoint.key or (None if endpoint.ambient else PLACEHOLDER_KEY),
-        "timeout": spec.timeout or (LOCAL_SILENCE if endpoint.local else HOSTED_SILENCE),
-        "max_retries": 0,
-    }
-    return params | {name: value for name, value in ours.items() if value is not None}
+    model = f"ollama/{endpoint.name}" if endpoint.provider == OLLAMA else endpoint.model  # no chat route embeds
+    return _addressed(_users_params(spec), spec, endpoint, {"model": model, "input": texts})
 
 
 def without_server_state(params: Json) -> Json:
     """On the Responses API, reasoning travels with the history, so that a session resumes after any time."""
     extra = {"include": ["reasoning.encrypted_content"]} | params.get("extra_body", {})
     return {"store": False} | params | {"extra_body": extra}
+
+
+def _users_params(spec: ModelSpec) -> Json:
+    return {name: value for name, value in spec.params.items() if name not in _NOT_THE_USERS}
+
+
+def _addressed(params: Json, spec: ModelSpec, endpoint: Endpoint, request: Json) -> Json:
+    key = endpoint.key or (None if endpoint.ambient else PLACEHOLDER_KEY)
+    ours = {"model": endpoint.model, "api_base": endpoint.address, "api_version": spec.api_version, "api_key": key}
+    given = ours | {"timeout": silence(spec, endpoint), "max_retries": 0} | request
+    return params | {name: value for name, value in given.items() if value is not None}
 
 
 def _fit_thinking(params: Json, max_tokens: int, adaptive: bool) -> Json:

@@ -16,21 +16,7 @@ from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, Completion, Delta, ModelSpec
 from ctxchat.providers.catalog.endpoint import require
 from ctxchat.providers.litellm import protocol
-from ctxchat.providers.litellm.protocol import (
-    Answer,
-    Cancel,
-    Done,
-    Embed,
-    Embedded,
-    Failure,
-    Fetching,
-    Imported,
-    Interim,
-    Job,
-    Load,
-    Start,
-    Streamed,
-)
+from ctxchat.providers.litellm.protocol import Answer, Cancel, Embed, Failure, Interim, Job, Load, Start
 
 Listener = Callable[[Answer], None]
 
@@ -60,24 +46,24 @@ class Worker:
 
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
         def hear(report: Interim) -> None:
-            if on_delta and isinstance(report, Streamed):
+            if on_delta and isinstance(report, protocol.Streamed):
                 on_delta(report.delta)
 
         done = await self._carry_out(Start(next(self._ids), call, require(call.model.spec)), hear)
-        assert isinstance(done, Done)
+        assert isinstance(done, protocol.Done)
         return done.completion
 
     async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]:
         """One packed vector for each text. Without a spec, the local model makes them."""
         done = await self._carry_out(Embed(next(self._ids), texts, (spec, require(spec)) if spec else None))
-        assert isinstance(done, Embedded)
+        assert isinstance(done, protocol.Embedded)
         return done.vectors
 
     async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None:
         """Gets an embedded model ready. `on_fetch` gets the bytes downloaded and the bytes in all."""
 
         def hear(report: Interim) -> None:
-            if isinstance(report, Fetching):
+            if isinstance(report, protocol.Fetching):
                 on_fetch(report.done, report.whole)
 
         await self._carry_out(Load(next(self._ids), model), hear)
@@ -193,7 +179,7 @@ class _Child:
                 listener(self._death(call_id))
 
     def _deliver(self, report: protocol.Report) -> None:
-        if isinstance(report, Imported):
+        if isinstance(report, protocol.Imported):
             self.ready = True
             return
         with self._lock:

@@ -1,7 +1,6 @@
-"""The child process that makes the calls. litellm takes seconds to import, so only this module does."""
+"""The child process that makes the calls. litellm takes seconds to import, so only this process does."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -11,59 +10,42 @@ import threading
 import time
 import traceback
 import urllib.request
+from collections.abc import AsyncGenerator
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from ctxchat.core.error import ModelError
-from ctxchat.core.message import Json
 from ctxchat.core.model import Call, Completion, Model
 from ctxchat.core.text import one_line
 from ctxchat.core.vector import packed
-from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolved_variables
+from ctxchat.providers.catalog.endpoint import OLLAMA, resolved_variables
 from ctxchat.providers.catalog.facts import rules_of
 from ctxchat.providers.errors.explain import explain, scrub
-from ctxchat.providers.errors.failure import examine
 from ctxchat.providers.litellm import protocol
-from ctxchat.providers.litellm.arguments import PLACEHOLDER_KEY, arguments, embedding_arguments, without_server_state
-from ctxchat.providers.litellm.internals import defer_imports, skip_bookkeeping
-from ctxchat.providers.litellm.protocol import (
-    Cancel,
-    Done,
-    Embed,
-    Embedded,
-    Failure,
-    Fetching,
-    Imported,
-    Job,
-    Load,
-    Loaded,
-    Start,
-    Streamed,
-)
+from ctxchat.providers.litellm.arguments import arguments, embedding_arguments, without_server_state
+from ctxchat.providers.litellm.internals import LiteLLM, examine
+from ctxchat.providers.litellm.protocol import Cancel, Embed, Failure, Job, Load, Start
 from ctxchat.providers.local.embedded import EMBEDDED
 from ctxchat.providers.local.minilm import MiniLM
-from ctxchat.providers.local.runtime import Runtime
-from ctxchat.providers.stream.assembly import Assembly, compaction
+from ctxchat.providers.local.runner import EmbeddedRunner
+from ctxchat.providers.stream.assembly import Assembly, Chunk, compaction
 
 BATCH = 0.025  # seconds between deltas
 
-# Without these, importing litellm downloads catalogues and loads any .env file that it finds.
-_QUIET = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
-
 
 class Service:
-    def __init__(self, litellm: Any, pipe: BinaryIO) -> None:
-        self._litellm = litellm
+    def __init__(self, pipe: BinaryIO) -> None:
+        self._litellm = LiteLLM()
         self._pipe = pipe
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._minilm = MiniLM()
-        self._runtime = Runtime(litellm)
+        self._runner = EmbeddedRunner()
 
     async def serve(self, inbox: asyncio.Queue[protocol.Order]) -> None:
-        self._report(Imported())
+        self._report(protocol.Imported())
         await asyncio.sleep(0)  # lets in the orders that came during the import
         if inbox.empty():
-            await self._warm_up()
+            await self._litellm.warm_up()
         while True:
             match await inbox.get():
                 case Start() | Embed() | Load() as order:
@@ -72,14 +54,6 @@ class Service:
                     if task := self._tasks.pop(call_id, None):
                         task.cancel()
 
-    async def _warm_up(self) -> None:
-        """A first call imports more of litellm. One that litellm answers itself pays for that while the user types."""
-        nowhere = {"api_base": "http://127.0.0.1:0", "api_key": PLACEHOLDER_KEY, "mock_response": "hi"}
-        request = {"messages": [{"role": "user", "content": "hi"}], "stream": True, **nowhere}
-        with suppress(Exception):
-            async for _ in await self._litellm.acompletion("openai/warm-up", **request):
-                pass
-
     def _report(self, report: protocol.Report) -> None:
         self._pipe.write(protocol.encode(report))
         self._pipe.flush()
@@ -87,13 +61,13 @@ class Service:
     async def _answer(self, order: Job) -> None:
         try:
             if isinstance(order, Embed):
-                self._report(Embedded(order.id, await self._embed(order)))
+                self._report(protocol.Embedded(order.id, await self._embed(order)))
             elif isinstance(order, Load):
-                async with self._runtime.turn:
-                    await self._runtime.load(order.model, lambda *sizes: self._report(Fetching(order.id, *sizes)))
-                self._report(Loaded(order.id))
+                async with self._runner.lock:
+                    await self._runner.load(order.model, lambda *at: self._report(protocol.Fetching(order.id, *at)))
+                self._report(protocol.Loaded(order.id))
             else:
-                self._report(Done(order.id, await self._complete(order)))
+                self._report(protocol.Done(order.id, await self._complete(order)))
         except ModelError as error:
             self._report(Failure.of(order.id, error))
         except Exception as error:
@@ -106,43 +80,27 @@ class Service:
         if order.source is None:
             return list(map(packed, await asyncio.to_thread(self._minilm.embed, order.texts)))
         spec, endpoint = order.source
-        response = await self._litellm.aembedding(**embedding_arguments(spec, endpoint, order.texts))
-        try:
-            vectors = [packed(each["embedding"]) for each in sorted(response.data, key=lambda each: each["index"] or 0)]
-        except (KeyError, TypeError, ValueError, OverflowError):
-            vectors = []
+        vectors = await self._litellm.embed(embedding_arguments(spec, endpoint, order.texts))
         if len(vectors) != len(order.texts):
             raise ModelError("server", f"{spec.id} at {endpoint.place} did not send one vector for each text.")
         return vectors
 
     async def _complete(self, order: Start) -> Completion:
-        request = arguments(order.call, order.endpoint)
-        if order.endpoint.provider == EMBEDDED:
-            async with self._runtime.turn:
-                await self._runtime.load(order.endpoint.model)
-                self._runtime.check(order.call)
-                try:
-                    return await self._stream(order, request)
-                finally:
-                    self._runtime.stop()
-        if order.endpoint.provider == OLLAMA:
-            # About a model that it does not know, litellm asks Ollama, and blocks every other call meanwhile.
-            self._litellm.model_cost.setdefault(order.endpoint.model, {"litellm_provider": OLLAMA, "mode": "chat"})
-        elif self._uses_responses_api(order.endpoint, request):
+        call, endpoint = order.call, order.endpoint
+        if endpoint.provider == EMBEDDED:
+            async with self._runner.lock:
+                await self._runner.load(endpoint.model)
+                return await self._stream(order, self._runner.stream(call))
+        request = arguments(call, endpoint)
+        if endpoint.provider == OLLAMA:
+            self._litellm.declare(endpoint)
+        elif self._litellm.uses_responses_api(endpoint, request):
             request = without_server_state(request)
-        if order.call.compact:
-            return compaction(order.call.model.spec.id, await self._litellm.acompletion(**request))
-        return await self._stream(order, request)
+        if call.compact:
+            return compaction(call.model.spec.id, await self._litellm.whole(request))
+        return await self._stream(order, self._litellm.stream(request))
 
-    def _uses_responses_api(self, endpoint: Endpoint, request: Json) -> bool:
-        """litellm switches by itself, on the model, the address and the parameters together."""
-        if endpoint.provider not in ("openai", "azure"):
-            return False
-        facts = {name: request.get(name) for name in ("tools", "reasoning_effort", "api_base", "base_model")}
-        route, _ = self._litellm.main.responses_api_bridge_check(endpoint.name, endpoint.provider, **facts)
-        return bool(route.get("mode") == "responses")
-
-    async def _stream(self, order: Start, request: Json) -> Completion:
+    async def _stream(self, order: Start, stream: AsyncGenerator[Chunk]) -> Completion:
         assembly = Assembly(order.call.model.spec.id, rules_of(order.call.model.spec, order.endpoint))
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle | None = None
@@ -151,10 +109,9 @@ class Service:
             nonlocal timer
             timer = None
             if delta := assembly.take():
-                self._report(Streamed(order.id, delta))
+                self._report(protocol.Streamed(order.id, delta))
                 timer = loop.call_later(BATCH, flush)
 
-        stream = await self._litellm.acompletion(**request)
         try:
             async for chunk in stream:
                 assembly.add(chunk)
@@ -166,10 +123,9 @@ class Service:
             if timer:
                 timer.cancel()
             if delta := assembly.take(last=True):
-                self._report(Streamed(order.id, delta))
+                self._report(protocol.Streamed(order.id, delta))
             await stream.aclose()
-        # The last chunk's usage is litellm's own estimate when the provider sent none.
-        return assembly.completion(stream.final_usage())
+        return assembly.completion()
 
 
 def _diagnose(error: Exception, order: Job) -> ModelError:
@@ -180,7 +136,7 @@ def _diagnose(error: Exception, order: Job) -> ModelError:
         if order.source is None:
             return ModelError("internal", f"The local embedding model failed: {one_line(repr(error), 200)}.")
         spec, endpoint = order.source
-        order = Start(order.id, Call(Model(spec, 0, "guess", local=endpoint.local), [], [], 0), endpoint)
+        order = Start(order.id, Call(Model(spec, 0, "guess"), [], [], 0), endpoint)
     try:
         explained = explain(examine(error), order.call, order.endpoint)
     except Exception as second:
@@ -212,8 +168,7 @@ def _listen(loop: asyncio.AbstractEventLoop, inbox: asyncio.Queue[protocol.Order
     os._exit(0)
 
 
-def _import_litellm() -> Any:
-    os.environ.update(_QUIET)
+def _prepare_environment() -> None:
     # litellm falls back on these, and would hand OpenAI's key to any provider that lacks its own.
     for name in resolved_variables():
         os.environ.pop(name, None)
@@ -224,27 +179,16 @@ def _import_litellm() -> Any:
         os.environ.update(no_proxy=direct, NO_PROXY=direct)
     logging.disable()  # its records quote requests and keys
 
-    gc.disable()  # the import makes a great many objects and almost no garbage
-    defer_imports()
-    import litellm
-
-    litellm.disable_token_counter = True  # we never use its estimates, and its tokenizer takes 40 MB
-    skip_bookkeeping(litellm)
-    litellm.suppress_debug_info = True
-    litellm.disable_hf_tokenizer_download = True
-    gc.freeze()
-    gc.enable()
-    return litellm
-
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints goes to the log, not into the protocol
+    _prepare_environment()
     loop = asyncio.new_event_loop()
     inbox: asyncio.Queue[protocol.Order] = asyncio.Queue()
     threading.Thread(target=_listen, args=(loop, inbox), daemon=True).start()
-    loop.run_until_complete(Service(_import_litellm(), pipe).serve(inbox))
+    loop.run_until_complete(Service(pipe).serve(inbox))
 
 
 if __name__ == "__main__":

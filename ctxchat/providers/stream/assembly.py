@@ -1,9 +1,11 @@
-"""Builds a completion from what litellm returns. Its objects delete the fields they lack, hence `getattr`."""
+"""Builds a completion from the chunks of a reply."""
 
-from typing import Any
+from collections.abc import Sequence
+
+from msgspec import Struct
 
 from ctxchat.core.error import ModelError
-from ctxchat.core.message import Finish, Json, Signed
+from ctxchat.core.message import Finish, Json, Signed, ToolCall
 from ctxchat.core.model import Completion, Delta, Usage
 from ctxchat.core.text import storable
 from ctxchat.providers.rules import Rules
@@ -11,6 +13,17 @@ from ctxchat.providers.stream.calls import CallJoiner
 from ctxchat.providers.stream.think import ThinkSplitter
 
 _FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "filtered"}
+
+
+class Chunk(Struct, frozen=True):
+    text: str = ""
+    reasoning: str = ""
+    calls: Sequence[tuple[int, ToolCall]] = ()  # fragments, each with the index that it came with
+    thinking_blocks: Sequence[Json] = ()  # fragments too
+    reasoning_items: Sequence[Json] = ()
+    compaction_blocks: Sequence[Json] = ()  # all so far
+    finish: str | None = None  # in OpenAI's words
+    usage: Usage | None = None
 
 
 class _Text:
@@ -41,26 +54,22 @@ class Assembly:
         self._reasoning_items: dict[object, Json] = {}
         self._compaction_blocks: list[Json] = []
         self._finish: Finish = "done"
+        self._usage: Usage | None = None
 
-    def add(self, chunk: Any) -> None:
-        if not chunk.choices:
-            return
-        choice = chunk.choices[0]
-        delta = choice.delta
-        if choice.finish_reason:
-            self._finish = _FINISHES.get(choice.finish_reason, "done")
-        self._reasoning.pieces.append(getattr(delta, "reasoning_content", None) or "")
-        if content := delta.content or getattr(delta, "refusal", None):
-            self._write(content)
-        for call in delta.tool_calls or ():
-            arguments = getattr(call.function, "arguments", None) or ""
-            self._calls.add(call.index or 0, call.id or "", getattr(call.function, "name", None) or "", arguments)
-            self._arguments.pieces.append(arguments)
-        for block in getattr(delta, "thinking_blocks", None) or ():
+    def add(self, chunk: Chunk) -> None:
+        if chunk.finish:
+            self._finish = _FINISHES.get(chunk.finish, "done")
+        self._reasoning.pieces.append(chunk.reasoning)
+        if chunk.text:
+            self._write(chunk.text)
+        for index, call in chunk.calls:
+            self._calls.add(index, call.id, call.name, call.arguments)
+            self._arguments.pieces.append(call.arguments)
+        for block in chunk.thinking_blocks:
             self._add_thinking(block)
-        for item in getattr(delta, "reasoning_items", None) or ():
-            self._reasoning_items[item.get("id")] = dict(item)
-        self._compaction_blocks = _compaction_blocks(delta) or self._compaction_blocks
+        self._reasoning_items |= {item.get("id"): item for item in chunk.reasoning_items}
+        self._compaction_blocks = list(chunk.compaction_blocks) or self._compaction_blocks
+        self._usage = chunk.usage or self._usage
 
     def take(self, *, last: bool = False) -> Delta | None:
         """What has come since the last time, if anything."""
@@ -69,7 +78,7 @@ class Assembly:
         delta = Delta(self._text.take(last), self._reasoning.take(last), self._arguments.take(last))
         return None if delta == Delta() else delta
 
-    def completion(self, usage: Any) -> Completion:
+    def completion(self) -> Completion:
         """To be called after the last `take`."""
         calls, reasoning = self._calls.calls(), self._reasoning.whole()
         fields: Json = {
@@ -80,7 +89,7 @@ class Assembly:
         }
         fields = {name: value for name, value in fields.items() if value}
         signed = Signed(self._model, fields) if fields else None
-        return Completion(self._text.whole(), reasoning, calls, signed, self._finish, _usage(usage))
+        return Completion(self._text.whole(), reasoning, calls, signed, self._finish, self._usage)
 
     def _write(self, content: str, *, last: bool = False) -> None:
         text, reasoning = self._think.feed(content, last=last)
@@ -98,23 +107,10 @@ class Assembly:
             self._thinking_blocks.append({"type": "thinking", "thinking": thought, "signature": signature})
 
 
-def compaction(model: str, response: Any) -> Completion:
-    """litellm calls this finish "length" whether or not it went well, so the block itself is the judge."""
-    blocks = _compaction_blocks(response.choices[0].message)
+def compaction(model: str, reply: Chunk) -> Completion:
+    """The finish reason is "length" whether or not it went well, so the block itself is the judge."""
+    blocks = list(reply.compaction_blocks)
     if not blocks or not (blocks[-1].get("content") or "").strip():
         raise ModelError("server", f'{model} returned no compaction block. Set context.strategy to "summary".')
     signed = Signed(model, {"provider_specific_fields": {"compaction_blocks": blocks}})
-    return Completion(storable(blocks[-1]["content"]), signed=signed, usage=_usage(getattr(response, "usage", None)))
-
-
-def _compaction_blocks(message: Any) -> list[Json]:
-    return list((getattr(message, "provider_specific_fields", None) or {}).get("compaction_blocks") or ())
-
-
-def _usage(usage: Any) -> Usage | None:
-    """Where a provider reported nothing, litellm may fill in zeros."""
-    if usage is None or (usage.prompt_tokens or 0) <= 0:
-        return None
-    details = getattr(usage, "prompt_tokens_details", None)
-    cached, written = (getattr(details, name, None) or 0 for name in ("cached_tokens", "cache_creation_tokens"))
-    return Usage(usage.prompt_tokens, usage.completion_tokens or 0, cached, written)
+    return Completion(storable(blocks[-1]["content"]), signed=signed, usage=reply.usage)

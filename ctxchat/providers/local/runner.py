@@ -3,34 +3,31 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from importlib import import_module
 from typing import Any
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.message import Json
-from ctxchat.core.model import Call
+from ctxchat.core.model import Call, Usage
 from ctxchat.core.text import one_line
-from ctxchat.providers.local.embedded import EMBEDDED, LONGEST_WINDOW, Weights, obstacle, weights_of
+from ctxchat.providers.local.embedded import LONGEST_WINDOW, Weights, obstacle, weights_of
+from ctxchat.providers.stream.assembly import Chunk
 
 _FRAME = 5  # tokens that the chat template adds to each message
 _OPENING = 25  # and to a request, with a system message of its own
 _SAMPLING = {"temperature": 0.3, "top_p": 0.9, "frequency_penalty": 0.3}  # so small a model drifts, or loops
 
 
-class Runtime:
+class EmbeddedRunner:
     """Holds one model at a time."""
 
-    def __init__(self, litellm: Any) -> None:
-        self.turn = asyncio.Lock()  # to be held over a load and the call that needs it
+    def __init__(self) -> None:
+        self.lock = asyncio.Lock()  # to be held over a load and the call that needs it
         self._weights: Weights | None = None
         self._runner: Any = None
         self._tokenizer: Any = None
         self._chunks: Iterator[Any] = iter(())
-        handler = litellm.CustomLLM()
-        handler.astreaming = self._stream
-        litellm.custom_provider_map = [{"provider": EMBEDDED, "custom_handler": handler}]
-        litellm.utils.custom_llm_setup()
 
     async def load(self, model: str, on_fetch: Callable[[int, int], object] = lambda done, whole: None) -> None:
         weights = weights_of(model)
@@ -54,27 +51,31 @@ class Runtime:
         self._runner, self._tokenizer = _load(weights)
         self._weights = weights
 
-    def check(self, call: Call) -> None:
+    async def stream(self, call: Call) -> AsyncGenerator[Chunk]:
+        self._check(call)
+        names = ("top_k", "presence_penalty", *_SAMPLING)
+        sampling = _SAMPLING | {name: value for name, value in call.model.spec.params.items() if name in names}
+        request = import_module("mistralrs").ChatCompletionRequest(
+            model="default", messages=_plain(call.messages), max_tokens=call.max_tokens, stream=True, **sampling
+        )
+        self._chunks = self._runner.send_chat_completion_request(request)
+        try:
+            while (chunk := await asyncio.to_thread(lambda: next(self._chunks, None))) is not None:
+                usage = Usage(chunk.usage.prompt_tokens, chunk.usage.completion_tokens) if chunk.usage else None
+                yield Chunk(chunk.choices[0].delta.content or "", finish=chunk.choices[0].finish_reason, usage=usage)
+        except Exception as error:
+            text = f"The reply from {call.model.spec.id} broke off: {one_line(str(error), 200)}. Try again."
+            raise ModelError("broken_stream", text, passing=True) from None
+        finally:  # generation goes on until its stream is dropped, so no frame that a traceback keeps may hold that
+            self._chunks = iter(())
+
+    def _check(self, call: Call) -> None:
         """The runtime's own refusal of a long prompt would reach us as a broken stream."""
         texts = [message["content"] for message in _plain(call.messages)]
         counted = _OPENING + sum(len(self._tokenizer.encode(text)) + _FRAME for text in texts)
         if counted >= LONGEST_WINDOW:
             text = f"The request has {counted:,} tokens, and {call.model.spec.id} reads {LONGEST_WINDOW:,} at most."
             raise ModelError("overflow", f"{text} Use /compact.", limit=LONGEST_WINDOW, counted=counted)
-
-    def stop(self) -> None:
-        """Generation goes on until its stream is dropped, so no frame that a traceback could keep may hold that."""
-        self._chunks = iter(())
-
-    async def _stream(self, *, messages: list[Json], optional_params: Json, **_: object) -> AsyncIterator[Json]:
-        names = ("max_tokens", "top_k", "presence_penalty", *_SAMPLING)
-        given = {name: optional_params[name] for name in names if optional_params.get(name) is not None}
-        request = import_module("mistralrs").ChatCompletionRequest(
-            model="default", messages=_plain(messages), stream=True, **_SAMPLING | given
-        )
-        self._chunks = self._runner.send_chat_completion_request(request)
-        while (chunk := await asyncio.to_thread(lambda: next(self._chunks, None))) is not None:
-            yield _for_litellm(chunk)
 
 
 def _load(weights: Weights) -> tuple[Any, Any]:
@@ -102,15 +103,3 @@ def _plain(messages: list[Json]) -> list[dict[str, str]]:
         text = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
         plain.append({"role": "user" if message["role"] == "tool" else message["role"], "content": text})
     return plain
-
-
-def _for_litellm(chunk: Any) -> Json:
-    choice, counts = chunk.choices[0], ("prompt_tokens", "completion_tokens", "total_tokens")
-    return {
-        "index": 0,
-        "text": choice.delta.content or "",
-        "tool_use": None,
-        "is_finished": bool(choice.finish_reason),
-        "finish_reason": choice.finish_reason or "",
-        "usage": {name: getattr(chunk.usage, name) for name in counts} if chunk.usage else None,
-    }
