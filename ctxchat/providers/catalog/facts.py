@@ -43,7 +43,7 @@ def _describe(spec: ModelSpec) -> Model:
         return _embedded(spec)
     endpoint = resolve(spec)
     setting = spec.window or (whole_number(spec.params.get("num_ctx")) if endpoint.provider == OLLAMA else None)
-    served = Facts() if setting else probe.ask(endpoint) or Facts()
+    served = Facts() if setting else probe.ask(endpoint)
     listed = Facts() if served.at_most else listed_facts(spec, endpoint)
     window, source = _window(setting, served, listed)
     rules = rules_of(spec, endpoint)

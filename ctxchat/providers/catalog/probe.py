@@ -29,23 +29,18 @@ class _Refused(OSError):
     """Holds the status."""
 
 
-def ask(endpoint: Endpoint) -> Facts | None:
+def ask(endpoint: Endpoint) -> Facts:
     """Nothing says which program serves a compatible address, so every kind is asked at once."""
     probes = _probes(endpoint)
-    if not probes:
-        return None
-    with ThreadPoolExecutor(len(probes)) as pool:
+    with ThreadPoolExecutor(len(probes) or 1) as pool:
         answers = [facts for facts in pool.map(lambda probe: _attempt(probe, endpoint), probes) if facts]
-    return next((facts for facts in answers if facts.window or facts.at_most), answers[0] if answers else None)
+    return next((facts for facts in answers if facts.window or facts.at_most), answers[0] if answers else Facts())
 
 
 def served_names(endpoint: Endpoint) -> list[str]:
-    if not _probes(endpoint):
-        return []
+    label = "name" if endpoint.provider == OLLAMA else "id"
     try:
-        if endpoint.provider == OLLAMA:
-            return [str(model["name"]) for model in _get(endpoint, f"{_root(endpoint)}/api/tags")["models"]]
-        return [str(model["id"]) for model in _listing(endpoint)]
+        return [str(model[label]) for model in _listing(endpoint)] if _probes(endpoint) else []
     except _NO_ANSWER:
         return []
 
@@ -61,7 +56,7 @@ def page(url: str) -> Any:
 def listing_status(endpoint: Endpoint) -> int | None:
     """The status with which the server answers a request for its models, or None if nothing answers."""
     try:
-        _get(endpoint, f"{_root(endpoint)}/api/tags") if endpoint.provider == OLLAMA else _listing(endpoint)
+        _listing(endpoint)
     except _Refused as refusal:
         return int(refusal.args[0])
     except OSError:
@@ -157,6 +152,8 @@ def _listed_prices(pricing: Json) -> Prices | None:
 
 
 def _listing(endpoint: Endpoint) -> list[Json]:
+    if endpoint.provider == OLLAMA:
+        return list(_get(endpoint, f"{_root(endpoint)}/api/tags")["models"])
     base = f"{_root(endpoint)}/v1" if endpoint.provider == "anthropic" else endpoint.address or OPENROUTER
     return list(_get(endpoint, f"{base}/models")["data"])
 

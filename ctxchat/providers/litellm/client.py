@@ -16,7 +16,7 @@ from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, Completion, Delta, ModelSpec
 from ctxchat.providers.catalog.endpoint import require
 from ctxchat.providers.litellm import protocol
-from ctxchat.providers.litellm.protocol import Answer, Cancel, Embed, Failure, Interim, Job, Load, Start
+from ctxchat.providers.litellm.protocol import Answer, Cancel, Done, Embed, Failure, Interim, Job, Load, Start
 
 Listener = Callable[[Answer], None]
 
@@ -50,13 +50,11 @@ class Worker:
                 on_delta(report.delta)
 
         done = await self._carry_out(Start(next(self._ids), call, require(call.model.spec)), hear)
-        assert isinstance(done, protocol.Done)
         return done.completion
 
     async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]:
         """One packed vector for each text. Without a spec, the local model makes them."""
         done = await self._carry_out(Embed(next(self._ids), texts, (spec, require(spec)) if spec else None))
-        assert isinstance(done, protocol.Embedded)
         return done.vectors
 
     async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None:
@@ -75,7 +73,7 @@ class Worker:
         if child:
             child.stop()
 
-    async def _carry_out(self, order: Job, hear: Callable[[Interim], None] = lambda report: None) -> Answer:
+    async def _carry_out(self, order: Job, hear: Callable[[Interim], None] = lambda report: None) -> Done:
         import asyncio
 
         loop = asyncio.get_running_loop()

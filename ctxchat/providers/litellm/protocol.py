@@ -49,18 +49,10 @@ class Fetching(Struct, frozen=True, tag=True):
     whole: int
 
 
-class Loaded(Struct, frozen=True, tag=True):
-    id: int
-
-
 class Done(Struct, frozen=True, tag=True):
     id: int
-    completion: Completion
-
-
-class Embedded(Struct, frozen=True, tag=True):
-    id: int
-    vectors: list[bytes]
+    completion: Completion = Completion()  # of a Start
+    vectors: list[bytes] = []  # of an Embed
 
 
 class Failure(Struct, frozen=True, tag=True):
@@ -77,20 +69,14 @@ class Failure(Struct, frozen=True, tag=True):
         return cls(call_id, error.kind, error.text, error.passing, error.retry_after, error.limit, error.counted)
 
     def error(self) -> ModelError:
-        return ModelError(
-            self.kind,
-            self.text,
-            passing=self.passing,
-            retry_after=self.retry_after,
-            limit=self.limit,
-            counted=self.counted,
-        )
+        figures = {"limit": self.limit, "counted": self.counted}
+        return ModelError(self.kind, self.text, passing=self.passing, retry_after=self.retry_after, **figures)
 
 
 Job = Start | Embed | Load
 Order = Job | Cancel
 Interim = Streamed | Fetching
-Answer = Interim | Done | Embedded | Loaded | Failure
+Answer = Interim | Done | Failure
 Report = Imported | Answer
 
 orders: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)

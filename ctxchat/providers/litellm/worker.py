@@ -24,7 +24,7 @@ from ctxchat.providers.errors.explain import explain, scrub
 from ctxchat.providers.litellm import protocol
 from ctxchat.providers.litellm.arguments import arguments, embedding_arguments, without_server_state
 from ctxchat.providers.litellm.internals import LiteLLM, examine
-from ctxchat.providers.litellm.protocol import Cancel, Embed, Failure, Job, Load, Start
+from ctxchat.providers.litellm.protocol import Cancel, Done, Embed, Failure, Job, Load, Start
 from ctxchat.providers.local.embedded import EMBEDDED
 from ctxchat.providers.local.minilm import MiniLM
 from ctxchat.providers.local.runner import EmbeddedRunner
@@ -61,13 +61,13 @@ class Service:
     async def _answer(self, order: Job) -> None:
         try:
             if isinstance(order, Embed):
-                self._report(protocol.Embedded(order.id, await self._embed(order)))
+                self._report(Done(order.id, vectors=await self._embed(order)))
             elif isinstance(order, Load):
                 async with self._runner.lock:
                     await self._runner.load(order.model, lambda *at: self._report(protocol.Fetching(order.id, *at)))
-                self._report(protocol.Loaded(order.id))
+                self._report(Done(order.id))
             else:
-                self._report(protocol.Done(order.id, await self._complete(order)))
+                self._report(Done(order.id, await self._complete(order)))
         except ModelError as error:
             self._report(Failure.of(order.id, error))
         except Exception as error:
