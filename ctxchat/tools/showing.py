@@ -1,4 +1,4 @@
-"""Words what the user is asked to allow, so that what they see is what happens."""
+"""Shows a command or a change for the user to allow, with invisible characters spelled out."""
 
 import difflib
 import re

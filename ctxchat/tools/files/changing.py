@@ -1,4 +1,4 @@
-"""The tools that change things, and what they ask first."""
+"""The tools that can change the workspace (edit_file, write_file and shell), and the permission that each asks."""
 
 import asyncio
 from collections.abc import Callable
@@ -42,8 +42,17 @@ def change_tools(workspace: Workspace, environment: Callable[[], dict[str, str]]
     return [
         built_in("edit_file", editing, _Edit, edit, side_effects=True),
         built_in("write_file", "Create a file, or replace one you have read.", _Write, write, side_effects=True),
-        shell_tool(workspace, environment, seconds),
+        shell_tool(workspace.root, partial(_is_ordinary, workspace), environment, seconds),
     ]
+
+
+def _is_ordinary(workspace: Workspace, given: str) -> bool:
+    """False for a path that the file tools would refuse, or ask about by itself."""
+    try:
+        path = workspace.resolve(given)
+    except ToolError:
+        return False
+    return not (holds_secrets(path) or holds_secrets(Path(given)) or ".git" in workspace.name(path).lower().split("/"))
 
 
 def _edit(workspace: Workspace, arguments: _Edit) -> Job:

@@ -15,15 +15,17 @@ class OutOfTime(Exception):
 
 
 class Deadline:
+    """The time by which a piece of disk work must stop."""
+
     def __init__(self) -> None:
-        self._deadline = time.monotonic() + SECONDS
+        self._at = time.monotonic() + SECONDS
 
     def check(self) -> None:
-        if time.monotonic() >= self._deadline:
+        if time.monotonic() >= self._at:
             raise OutOfTime
 
-    def end(self) -> None:
-        self._deadline = float("-inf")
+    def expire(self) -> None:
+        self._at = float("-inf")
 
 
 async def in_thread(work: Callable[[Deadline], Value]) -> Value:
@@ -32,4 +34,4 @@ async def in_thread(work: Callable[[Deadline], Value]) -> Value:
     try:
         return await asyncio.to_thread(work, deadline)
     finally:
-        deadline.end()
+        deadline.expire()

@@ -17,8 +17,8 @@ def line_end(text: str) -> str:
     return max(counts, key=counts.__getitem__)
 
 
-def with_line_ends_of(model: str, text: str) -> str:
-    return re.sub(r"\r?\n", line_end(model), text) if _END.search(model) else text
+def with_line_ends_of(original: str, text: str) -> str:
+    return re.sub(r"\r?\n", line_end(original), text) if _END.search(original) else text
 
 
 def edited(name: str, text: str, old: str, new: str, everywhere: bool) -> tuple[str, list[int]]:

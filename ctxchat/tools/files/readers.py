@@ -1,4 +1,4 @@
-"""The tools that read the workspace, and when they ask first."""
+"""The tools that only read (read_file, list_files and search_files), and when they ask permission."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,4 @@
-"""Opens the way to an MCP server, and explains a failure without giving away a secret."""
+"""Connects to an MCP server by stdio or HTTP, and explains a failure without giving away a secret."""
 
 import os
 import re

@@ -2,11 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
-
-from ctxchat.core.tool import ToolError
-from ctxchat.tools.files.secrets import holds_secrets
-from ctxchat.tools.files.workspace import Workspace
 
 _SIMPLE = re.compile(r"""(?:[\w ./:=,+@-]|'[ -&(-~]*'|"[\w ./:=,+@*?|()\[\]'-]*")+""", re.ASCII)
 _PLAIN = re.compile(
@@ -21,12 +18,12 @@ _RUNNING_OPTION = re.compile(
 )
 
 
-def command_family(workspace: Workspace, command: str) -> str | None:
+def command_family(command: str, is_ordinary: Callable[[str], bool]) -> str | None:
     """The program and subcommand, or None for a command that must be allowed by itself."""
     if not _SIMPLE.fullmatch(command) or not (words := shlex.split(command)):
         return None
     program, *rest = words
-    if any(_RUNNING_OPTION.match(word) or _reaches_far(workspace, word) for word in rest):
+    if any(_RUNNING_OPTION.match(word) or not all(map(is_ordinary, _paths(word))) for word in rest):
         return None
     if _PLAIN.fullmatch(Path(program).name):
         return program if "=" not in program else None
@@ -41,13 +38,6 @@ def command_family(workspace: Workspace, command: str) -> str | None:
     return f"{program} {rest[0]}"
 
 
-def _reaches_far(workspace: Workspace, word: str) -> bool:
-    """Whether an argument, taken as a path, is one that the file tools would refuse or ask about."""
-    for part in filter(None, re.split("[=:]", re.sub(r"^-\w", "", word))):
-        try:
-            path = workspace.resolve(part)
-        except ToolError:
-            return True
-        if holds_secrets(path) or holds_secrets(Path(part)) or ".git" in workspace.name(path).lower().split("/"):
-            return True
-    return False
+def _paths(word: str) -> list[str]:
+    """The parts of an argument that may be paths."""
+    return [part for part in re.split("[=:]", re.sub(r"^-\w", "", word)) if part]

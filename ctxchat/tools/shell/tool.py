@@ -1,16 +1,16 @@
-"""The tool that runs a command in the workspace."""
+"""The shell tool: its arguments, the permission that it asks, and the text of its result."""
 
 import asyncio
 import shutil
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from ctxchat.core.text import printable, storable
 from ctxchat.core.tool import Permission, ToolError
-from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.shell.process import run_process
 from ctxchat.tools.shell.scopes import command_family
 from ctxchat.tools.showing import visible
@@ -26,29 +26,33 @@ class _Shell(Struct, forbid_unknown_fields=True):
     seconds: Annotated[int, Meta(ge=0)] = 0
 
 
-def shell_tool(workspace: Workspace, environment: Callable[[], dict[str, str]], seconds: float) -> Tool:
+def shell_tool(
+    folder: Path, is_ordinary: Callable[[str], bool], environment: Callable[[], dict[str, str]], seconds: float
+) -> Tool:
+    """A command that names a path which is not ordinary must be allowed by itself."""
+
     async def prepare(arguments: _Shell) -> Job:
         command = arguments.command
         if not command.strip() or storable(command) != command:
             raise ToolError("bad_arguments", "command is empty, or holds a character that no command can.")
         limit = max(seconds, min(arguments.seconds, LONGEST))
-        family = await asyncio.to_thread(command_family, workspace, command)
+        family = await asyncio.to_thread(command_family, command, is_ordinary)
         scope = f"running `{family}` commands" if family else f"running exactly `{visible(command)}`"
         title = "Run a command" + (f", for up to {limit:g} s" if limit > seconds else "")
         permission = Permission("shell", title, scope, visible(command), "bash")
-        return Job(lambda: _run(command, workspace, environment() | _UNATTENDED, limit), permission)
+        return Job(lambda: _run(command, folder, environment() | _UNATTENDED, limit), permission)
 
     shell = "cmd.exe" if sys.platform == "win32" else "shell"
     description = f"Run a {shell} command in the workspace. No stdin; background jobs end with it. seconds: time limit."
     return built_in("shell", description, _Shell, prepare, side_effects=True)
 
 
-async def _run(command: str, workspace: Workspace, environment: dict[str, str], seconds: float) -> str:
+async def _run(command: str, folder: Path, environment: dict[str, str], seconds: float) -> str:
     bash = sys.platform != "win32" and shutil.which("bash")  # models write bash, whatever /bin/sh is
     try:
         finished = await run_process(
             [bash, "-c", command] if bash else command,
-            folder=workspace.root,
+            folder=folder,
             environment=environment,
             given=b"",
             seconds=seconds,
