@@ -1,6 +1,5 @@
 """Finds the JSON files behind a path: itself, those in a folder, or those in a zip archive."""
 
-import base64
 import re
 import zipfile
 import zlib
@@ -10,6 +9,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
+from ctxchat.core.decode import image_of
 from ctxchat.core.message import Image
 from ctxchat.formats.records import PIECE, Unreadable
 
@@ -21,7 +21,6 @@ _ALWAYS_UNPACKED = 10_000_000
 _TOO_LARGE = "it is over 20 GB. Split it into smaller files"
 _JSON = (".json", ".jsonl", ".ndjson")
 _FILE_ID = re.compile(r"file[-_][A-Za-z0-9]+")
-_IMAGES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"WEBP": "webp"}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OverflowError)
 
 
@@ -89,11 +88,9 @@ def _image(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], file_i
     if file_id not in members or members[file_id].file_size > LARGEST_IMAGE:
         return None
     try:
-        data = b"".join(_guarded(_unpacked(archive, members[file_id])))
+        return image_of(b"".join(_guarded(_unpacked(archive, members[file_id]))))
     except Unreadable:
         return None
-    kind = next((kind for mark, kind in _IMAGES.items() if mark in data[:12]), None)
-    return Image(f"data:image/{kind};base64,{base64.b64encode(data).decode()}") if kind else None
 
 
 def _guarded(pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -1,27 +1,34 @@
 """Reads JSON or JSON Lines as a stream of records, holding little more than one of them at a time."""
 
 import codecs
-import json
+import io
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
-import msgspec
+import ijson
 
 from ctxchat.core.decode import find_encoding
-from ctxchat.core.text import storable
+from ctxchat.core.text import one_line
 
 LARGEST_CONVERSATION = 500_000_000  # characters of JSON
 DEEPEST = 100
 PIECE = 1 << 20
 
-_TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
 _TOO_LARGE = "it holds one conversation of over 500 MB, which is more than ctxchat imports"
-_GAP = re.compile(r"[\s\ufeff\x1a]*")  # files joined with cat keep their byte-order marks
-_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
-_MARGIN = 32  # a number, word or escape that the window cuts in two fails, or ends, this near its edge
-_decode = json.JSONDecoder(strict=False, parse_constant=lambda _: None).raw_decode
+# The escapes of NUL and of half a character, which cannot be stored. The first two choices step over sound ones.
+_UNSTORABLE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(u0000|ud[89a-f]\w\w))", re.IGNORECASE)
+_TWO_LINES = re.compile(rb"\S[}\]]\r?\n\s*[{\[]")  # shows JSON Lines even when the first line is cut short
+_PLAINER = {
+    "premature EOF": "it ends too early",
+    "probable comment": "it cannot have comments",
+    "unallowed token": "a value is missing, or a comma follows the last item",
+    "invalid object key": "a key has no quotes, or a comma follows the last item",
+    "overflow": "a number has too many digits",
+    "```": "remove the ``` lines around it",
+}
 
 
 class Unreadable(Exception):
@@ -31,10 +38,6 @@ class Unreadable(Exception):
         super().__init__(cause)
         self.place = place
         self.cause = cause
-
-
-class _Bad(Unreadable):
-    """One value is at fault, and not the whole file."""
 
 
 class JsonRecord(NamedTuple):
@@ -50,24 +53,24 @@ class JsonRecord(NamedTuple):
 
 
 def read_records(pieces: Iterable[bytes], passed_over: Callable[[Unreadable], None]) -> Iterator[JsonRecord]:
-    """Goes on after a bad record where the next one can be found, and else raises Unreadable."""
-    window = _Window(_texts(pieces))
-    lists, first = 0, True
-    while window.peek():
-        line = window.line()
-        is_list = window.take("[")
-        try:
-            if is_list:
-                lists += 1
-                yield from _items(window, lists, "" if first else f"line {line}, ", passed_over)
+    """Goes on after a bad line of JSON Lines, and raises Unreadable for any other fault of syntax."""
+    pieces = iter(pieces)
+    start = next(pieces, b"")
+    parser, line, skipping = _Parser(0, bool(_TWO_LINES.search(start))), 1, False
+    for text, starts_line in _fragments(start, pieces):
+        skipping = skipping and not (starts_line and text.startswith(("{", "[")))
+        fault = None if skipping else parser.feed(text, line)
+        while parser.found:
+            if isinstance(found := parser.found.popleft(), Unreadable):
+                passed_over(found)
             else:
-                value, size = window.value(f"line {line}")
-                yield JsonRecord("" if first and not window.peek() else f"line {line}", value, size)
-        except _Bad as error:
-            if (first and is_list) or not window.pass_line():
-                raise
-            passed_over(error)
-        first = False
+                yield found
+        if fault and not parser.has_lines and (parser.lists or parser.began < line):
+            raise fault
+        if fault:
+            passed_over(fault)
+            parser, skipping = _Parser(parser.lists, parser.has_lines), True
+        line += text.endswith("\n")
 
 
 def of_one_conversation(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
@@ -79,178 +82,98 @@ def of_one_conversation(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
         yield record
 
 
-def _items(
-    window: "_Window", group: int, start: str, passed_over: Callable[[Unreadable], None]
-) -> Iterator[JsonRecord]:
-    number = 0
-    while not window.take("]"):
-        if number and not window.take(","):
-            raise window.invalid("Expecting ',' delimiter", window.at)
-        if number and window.peek() == "]":
-            raise window.invalid("No comma may follow the last item", window.at)
-        number += 1
-        place = f"{start}item {number}"
+class _Parser:
+    """Gathers ijson's events into records. Its own gathering has no limit on depth, and knows no places."""
+
+    def __init__(self, lists: int, has_lines: bool) -> None:
+        self.found: deque[JsonRecord | Unreadable] = deque()
+        self.lists, self.has_lines = lists, has_lines  # in JSON Lines, a value ends with its line
+        self.began = 0  # the line on which the outermost value began
+        self._line = self._depth = self._size = self._items = 0
+        self._in_list = self._too_deep = False
+        self._builder = ijson.ObjectBuilder()
+        # Without use_float, an integer of thousands of digits crashes the interpreter.
+        self._events = ijson.basic_parse_coro(self, multiple_values=True, use_float=True)
+
+    def feed(self, text: str, line: int) -> Unreadable | None:
+        """Takes part of a line, or nothing at the end of the file, and returns any fault of syntax."""
+        self._line, self._size = line, self._size + len(text)
+        self.began = self.began if self._depth else line
+        if self._size > LARGEST_CONVERSATION + PIECE:
+            raise Unreadable(f"line {line}", _TOO_LARGE)
         try:
-            value, size = window.value(place)
-        except _Bad as error:
-            if not window.pass_brackets():
-                raise
-            passed_over(error)
-        else:
-            yield JsonRecord(place, value, size, group)
+            if text:
+                self._events.send(text.encode())
+        except ijson.JSONError as error:
+            message = error.args[0]
+            return self._invalid(message.decode(errors="replace") if isinstance(message, bytes) else message)
+        if self._depth and (not text or (self.has_lines and text.endswith("\n"))):
+            return self._invalid("premature EOF")
+        return None
+
+    def send(self, event: tuple[str, Any]) -> None:
+        """ijson calls this with each bracket, key and plain value."""
+        kind, value = event
+        if kind == "start_array" and not self._depth:
+            self._depth, self._in_list, self._items, self.lists = 1, True, 0, self.lists + 1
+            return
+        if kind in ("start_map", "start_array"):
+            self._depth += 1
+            if self._depth > DEEPEST + self._in_list and not self._too_deep:
+                self._too_deep = True
+                self.found.append(Unreadable(self._place(), f"it is nested more than {DEEPEST} levels deep"))
+        elif kind in ("end_map", "end_array"):
+            self._depth -= 1
+        if not self._depth:
+            self.has_lines |= self.began == self._line
+        if self._depth < self._in_list:
+            self._in_list = False
+            return
+        if not self._too_deep:
+            self._builder.event(kind, value)
+        if self._depth == self._in_list:
+            if not self._too_deep:
+                self.found.append(
+                    JsonRecord(self._place(), self._builder.value, self._size, self.lists * self._in_list)
+                )
+            self._builder, self._size, self._items, self._too_deep = ijson.ObjectBuilder(), 0, self._items + 1, False
+
+    def _place(self) -> str:
+        if self._in_list:
+            return f"line {self.began}, " * self.has_lines + f"item {self._items + 1}"
+        return f"line {self.began}" * self.has_lines
+
+    def _invalid(self, message: str) -> Unreadable:
+        """ijson gives the cause on one line, and the text around the fault on the next."""
+        cause, near, *_ = *message.split("\n"), ""
+        plain = (words for sign, words in _PLAINER.items() if sign in cause or near.lstrip().startswith(sign))
+        cause = f"this is not valid JSON ({next(plain, cause.partition(': ')[2].rstrip('.'))})"
+        cause += f" near {one_line(near, 80)}" * bool(near.strip())
+        if self._in_list:
+            return Unreadable(f"line {self._line}, item {self._items + 1}", f"{cause}. The list is read no further")
+        return Unreadable(f"line {self._line}", cause)
 
 
-class _Window:
-    def __init__(self, texts: Iterator[str]) -> None:
-        self._texts, self._text, self.at = texts, "", 0
-        self._line, self._column, self._counted = 1, 1, 0
-
-    def peek(self) -> str:
-        """The next character that is not a space, or none at the end."""
-        while True:
-            if gap := _GAP.match(self._text, self.at):
-                self.at = gap.end()
-            if self.at < len(self._text) or not self._grow():
-                return self._text[self.at : self.at + 1]
-
-    def take(self, mark: str) -> bool:
-        found = self.peek() == mark
-        self.at += found
-        return found
-
-    def line(self) -> int:
-        self._line, self._column = self._position(self.at)
-        self._counted = self.at
-        return self._line
-
-    def value(self, place: str) -> tuple[Any, int]:
-        """With its size. After a failure the window is still at its start."""
-        self.peek()
-        while True:
-            try:
-                value, end = _decode(self._text, self.at)
-            except json.JSONDecodeError as error:
-                cut = error.pos > len(self._text) - _MARGIN or error.msg.startswith("Unterminated")
-                if not (cut and self._grow()):
-                    raise self.invalid(error.msg, error.pos) from None
-            except RecursionError:
-                raise _Bad(place, _TOO_DEEP) from None
-            except ValueError:
-                raise _Bad(place, "a number has too many digits") from None
-            else:
-                if end < len(self._text) - _MARGIN or not self._grow():
-                    break
-        if _is_too_deep(value):
-            raise _Bad(place, _TOO_DEEP)
-        if self._text.find("\\u0000", self.at, end) >= 0 or not _is_encodable(value):
-            value = _cleaned(value)
-        size, self.at = end - self.at, end
-        return value, size
-
-    def pass_line(self) -> bool:
-        """Move on to the next line that opens an object, unless this is one object laid out over many lines."""
-        if self._text.startswith(("{\n", "{\r"), self.at):
-            return False
-        while (found := self._text.find("\n{", self.at)) < 0:
-            self.at = max(self.at, len(self._text) - 1)
-            if not self._grow():
-                self.at = len(self._text)
-                return True
-        self.at = found + 1
-        return True
-
-    def pass_brackets(self) -> bool:
-        """Move past the object or list that starts here, if its brackets close."""
-        while self.peek() in ("{", "["):
-            depth = 0
-            for found in _BRACKET.finditer(self._text, self.at):
-                depth += bool(found[1]) - bool(found[2])
-                if depth == 0:
-                    self.at = found.end()
-                    return True
-                if depth > 100 * DEEPEST:
-                    return False
-            if len(self._text) - self.at > 64 * PIECE or not self._grow():
-                break
-        return False
-
-    def invalid(self, message: str, at: int) -> _Bad:
-        before, after = self._text[max(at - 200, 0) : at], self._text[at : at + 200]
-        if not after.strip() or message.startswith("Unterminated"):
-            message = "the file ends too early"
-        elif after.startswith("```"):
-            message = "remove the ``` lines around it"
-        elif after.startswith(("//", "/*", "#")):
-            message = "it cannot have comments"
-        elif before.rstrip().endswith(",") and after.startswith(("]", "}")):
-            message = "no comma may follow the last item"
-        line, column = self._position(at)
-        cause = f"this is not valid JSON ({message[0].lower()}{message[1:].removesuffix(' at')})"
-        return _Bad(f"line {line}, column {column}", cause)
-
-    def _position(self, at: int) -> tuple[int, int]:
-        if breaks := self._text.count("\n", self._counted, at):
-            return self._line + breaks, at - self._text.rfind("\n", self._counted, at)
-        return self._line, self._column + at - self._counted
-
-    def _grow(self) -> bool:
-        """Drop what is read and at least double the rest, so that decoding a value afresh stays linear."""
-        held, more = len(self._text) - self.at, list[str]()
-        if held > LARGEST_CONVERSATION:
-            raise Unreadable(f"line {self.line()}", _TOO_LARGE)
-        wanted = min(held, LARGEST_CONVERSATION - held)
-        for text in self._texts:
-            more.append(text)
-            if (wanted := wanted - len(text)) < 0:
-                break
-        if not any(more):
-            return False
-        self.line()
-        self._text, self.at, self._counted = "".join([self._text[self.at :], *more]), 0, 0
-        return True
-
-
-def _texts(pieces: Iterable[bytes]) -> Iterator[str]:
-    decoder, undecided = None, True
-    for piece in pieces:
-        if decoder is None:
-            try:
-                encoding = find_encoding(piece)
-            except ValueError as error:
-                raise Unreadable("", str(error)) from None
-            decoder = codecs.getincrementaldecoder(encoding.codec)("replace")
-            undecided = encoding.codec == "utf-8" and piece.isascii()
-        elif undecided and not piece.isascii():  # until here, UTF-8 and Windows-1252 look the same
-            undecided = False
-            with suppress(ValueError):
-                if find_encoding(piece).codec == "cp1252":
-                    decoder = codecs.getincrementaldecoder("cp1252")("replace")
-        yield decoder.decode(piece).replace("\0", "\ufffd")
-    if decoder:
-        yield decoder.decode(b"", True)
-
-
-def _is_too_deep(value: Any) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(DEEPEST):
-        inner = (each.values() if type(each) is dict else each for each in level)
-        if not (level := [each for values in inner for each in values if type(each) in (dict, list)]):
-            return False
-    return True
-
-
-def _is_encodable(value: Any) -> bool:
-    """Far quicker than searching each string for half a character."""
+def _fragments(start: bytes, pieces: Iterator[bytes]) -> Iterator[tuple[str, bool]]:
+    """Each line, a long one in parts, and whether it starts a line. The last is empty."""
     try:
-        msgspec.json.encode(value)
-    except UnicodeError:
-        return False
-    return True
+        texts = codecs.iterdecode(chain([start], pieces), find_encoding(start), "replace")
+    except ValueError as error:
+        raise Unreadable("", str(error)) from None
+    held, starts_line = "", True
+    for text in chain(texts, [None]):
+        # An escape that the end of a piece cuts in two waits for its rest. The final space ends a bare number.
+        text, held = _split_before_escapes(held + text) if text else (f"{held} ", "")
+        text = _UNSTORABLE.sub(lambda found: "\ufffd" if found[1] else found[0], text).replace("\0", "\ufffd")
+        for part in io.StringIO(text):
+            # Files joined with cat keep their byte-order marks, and DOS marks a file's end.
+            yield (part.lstrip("\ufeff\x1a") or " " if starts_line else part), starts_line
+            starts_line = part.endswith("\n")
+    yield "", False
 
 
-def _cleaned(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_cleaned(each) for each in value]
-    if isinstance(value, dict):
-        return {storable(key): _cleaned(each) for key, each in value.items()}
-    return storable(value) if isinstance(value, str) else value
+def _split_before_escapes(text: str) -> tuple[str, str]:
+    end = len(text)
+    while (found := text.rfind("\\", max(end - 6, 0), end)) >= 0:
+        end = found
+    return text[:end], text[end:]

@@ -70,7 +70,7 @@ def test_a_named_file_replaces_the_usual_one_and_must_be_readable(load, home, tm
     assert load_settings(home, named, {}, []).settings == Settings(theme="light")
 
 
-@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_files_as_people_save_them(load, codec, end):
     text = 'system_prompt = """Sé\nbreve"""\n\n[clear]\nkeep = 1\n'

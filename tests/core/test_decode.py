@@ -1,36 +1,75 @@
+import base64
 import gzip
 import random
 
 import pytest
 
-from ctxchat.core.decode import decode, find_encoding
+from ctxchat.core.decode import decode, find_encoding, image_of
 
 TEXTS = ["hi", "plain\r\ntext\n", "café – “5 €”\n", "Привет, мир\n", "这是一个测试。\n第二行\n", "a 😀 b", "😀 smile"]
+MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
 
 @pytest.mark.parametrize("text", TEXTS)
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
-@pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
-def test_unicode_is_read_and_can_be_written_back_as_it_was(text, mark, codec):
+@pytest.mark.parametrize(("mark", "codec"), [("", "utf-8"), *(("\ufeff", codec) for codec in MARKED)])
+def test_unicode_is_read(text, mark, codec):
     data = (mark + text).encode(codec)
     assert decode(data) == text
-    assert find_encoding(data).encode(text) == data
 
 
 @pytest.mark.parametrize("text", ["café", "naïve – “5 €”\r\n", "é", "x" * 100_000 + " déjà vu"], ids=len)
-def test_windows_1252_is_the_fallback(text):
+def test_windows_1252_is_read(text):
     data = text.encode("cp1252")
     assert decode(data) == text
-    assert find_encoding(data).encode(text) == data
 
 
-def test_a_little_damage_does_not_garble_the_rest():
-    assert decode("déjà vu ".encode() + b"\xff") == "déjà vu \ufffd"
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("# 读取配置\nx = 1\n", "gbk"),
+        ("這是一個測試檔案", "big5"),
+        ("これはテストです", "cp932"),
+        ("안녕하세요 여러분", "cp949"),
+    ],
+)
+def test_east_asian_encodings_are_read(text, codec):
+    assert decode(text.encode(codec)) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["x +AGE- y", "~{<:Ky2;S{~}", '<meta charset="cp500">', "# coding: latin-1\né", "x" * 300_000 + "雪"],
+    ids=len,
+)
+def test_utf_8_is_not_taken_for_what_it_mentions_or_resembles(text):
+    assert find_encoding(text.encode()) == "utf-8"
+
+
+def test_a_character_cut_short_does_not_garble_the_rest():
     assert decode("你好".encode()[:-1]) == "你\ufffd"
 
 
 def test_a_stray_nul_is_replaced():
-    assert decode(b"hello\0world\n") == "hello\ufffdworld\n"
+    assert decode(b"hello there,\0wide world\n") == "hello there,\ufffdwide world\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"),
+    [
+        (b"\x89PNG\r\n\x1a\n", "png"),
+        (b"\xff\xd8\xff\xe0", "jpeg"),
+        (b"GIF89a", "gif"),
+        (b"RIFF\x20\0\0\0WEBPVP8 ", "webp"),
+    ],
+)
+def test_an_image_becomes_a_data_url_of_its_kind(start, kind):
+    data = start + bytes(range(40))
+    assert image_of(data).url == f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+@pytest.mark.parametrize("data", [b"", b"plain text", b"RIFF\x20\0\0\0WAVEfmt ", b"BM" + bytes(30), b"<svg/>"])
+def test_other_data_is_no_image(data):
+    assert image_of(data) is None
 
 
 def test_terminal_output_and_empty_files_are_text():
@@ -40,12 +79,17 @@ def test_terminal_output_and_empty_files_are_text():
 
 @pytest.mark.parametrize(
     "data",
-    [b"\x89PNG\r\n\x1a\n", bytes(64), b"\0\1\2\3", bytes(range(256)), gzip.compress(b"x"), b"%PDF-1.7\n"],
+    [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes(64), b"\0\1\2\3", bytes(range(256)), gzip.compress(b"x"), b"%PDF-1.7\n"],
     ids=len,
 )
 def test_binary_data_is_refused(data):
     with pytest.raises(ValueError, match="binary"):
         decode(data)
+
+
+def test_utf_16_without_a_mark_is_refused_and_not_misread():
+    with pytest.raises(ValueError, match="binary"):
+        decode("plain text\n".encode("utf-16-le"))
 
 
 def test_noise_is_refused_or_storable():

@@ -43,7 +43,7 @@ def test_every_wrapping_gives_the_same_conversation(read, content, count):
     assert [(each.title, each.entries) for each in read(content)] == [("", ENTRIES)] * count
 
 
-@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "cp1252"])
 def test_files_as_people_save_them(read, codec):
     text = "".join(f"\r\n{json.dumps(each, ensure_ascii=False)}\r\n" for each in CHAT)
     assert read(text.encode(codec))[0].entries == ENTRIES
@@ -100,8 +100,8 @@ def test_a_late_result_joins_its_call_and_one_without_a_call_keeps_its_text(read
         ([], "no conversation"),
         ({"messages": []}, "no conversation"),
         ({"mapping": {}}, "no conversation"),
-        ("hello", "line 1, column 1: this is not valid JSON"),
-        (lines(*CHAT) + "\n{oops}", "line 3, column 2"),
+        ("hello", "line 1: this is not valid JSON"),
+        (lines(*CHAT) + "\n{oops}", "line 3: this is not valid JSON (invalid char in json text) near {oops}"),
         (json.dumps(CHAT)[:-4], "ends too early"),
         ("```json\n[]\n```", "remove the ```"),
         ("// mine\n[]", "comments"),

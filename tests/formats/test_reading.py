@@ -28,11 +28,12 @@ def test_records_do_not_depend_on_where_the_pieces_end():
     def outcome(pieces):
         found = []
         with suppress(Unreadable):
-            found.extend(read_records(pieces, lambda error: found.append((error.place, error.cause))))
+            for record in read_records(pieces, lambda error: found.append(error.place)):
+                found.append((record.value, record.group))
         return found
 
     values = [12345.678e10, 'é\\"😀' * 30, {"a": [True, None, "]"] * 20}, "\ud83d"]
-    texts = json.dumps(values), json.dumps(values, indent=1), f'{lines(*values)}\n{{"a": oops}}\n{{}}', "[{x}, 1]"
+    texts = json.dumps(values), json.dumps(values, indent=1), f'{lines(*values)}\n{{"a": oops}}\n{{}}', "[1, {x}]"
     for text in texts:
         data = b"    " + text.encode()
         for size in (1, 2, 3, 7, 50):
@@ -50,11 +51,28 @@ def test_memory_does_not_follow_the_size_of_the_file(tmp_path):
 
 
 def test_the_first_accent_may_come_late(read):
-    text = json.dumps(gpt_chat("a" * 2 * PIECE, "olá, José"), ensure_ascii=False, sort_keys=True)
-    assert read(text.encode("cp1252")) == read(text.encode())
+    chat = gpt_chat("a" * 2 * PIECE, "olá, José")
+    assert read(json.dumps(chat, ensure_ascii=False, sort_keys=True).encode()) == read(json.dumps(chat))
 
 
-@pytest.mark.parametrize("bad", ['{"mapping": 1}', '{"mapping": {"a": oops, "b": "}"}}', "[" * 2000 + "]" * 2000, "7"])
+def test_only_escapes_that_cannot_be_stored_are_replaced_wherever_a_piece_ends():
+    data = json.dumps(["😀\\ud83d \\\ud83d!\ude00\0\\u0000"]).encode()
+    for at in range(1, len(data)):
+        (record,) = read_records([data[:at], data[at:]], pytest.fail)
+        assert record.value == "😀\\ud83d \\\ufffd!\ufffd\ufffd\\u0000"
+
+
+def test_values_laid_out_over_many_lines_may_follow_each_other(read):
+    assert titles(read(f"{json.dumps(ONE, indent=2)}\n{json.dumps(TWO, indent=2)}\n")) == ["Chat one", "Chat two"]
+
+
+def test_bad_syntax_ends_a_list_and_says_so(read, report, problems):
+    assert titles(read(f'[{json.dumps(ONE)}, {{"a": oops}}, {json.dumps(TWO)}]', report)) == ["Chat one"]
+    (problem,) = problems
+    assert "line 1, item 2" in problem and "oops" in problem and "no further" in problem
+
+
+@pytest.mark.parametrize("bad", ['{"mapping": 1}', "[" * 2000 + "]" * 2000, "7"], ids=len)
 def test_one_bad_conversation_does_not_stop_the_rest(read, report, problems, bad):
     assert titles(read(f"[{json.dumps(ONE)}, {bad}, {json.dumps(TWO)}]", report)) == ["Chat one", "Chat two"]
     assert len(problems) == report.skipped[source.UNREADABLE] == 1

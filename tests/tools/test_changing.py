@@ -4,6 +4,7 @@ import os
 import pytest
 
 from ctxchat.core.tool import ToolError
+from ctxchat.tools.files.workspace import Workspace
 from tests.tools.desk import Desk
 
 
@@ -142,3 +143,28 @@ async def test_hidden_characters_in_a_path_or_diff_are_spelled_out(desk):
     asked = (await desk.job("write_file", path="a\n\u202etxt.sh", content="ok\x1b[2K\u200b\n")).permission
     assert asked.title == "Create a<U+000A><U+202E>txt.sh"
     assert asked.detail.endswith("+ok<U+001B>[2K<U+200B>")
+
+
+async def test_a_file_whose_other_bytes_would_change_is_not_edited(desk):
+    await desk.known({"a": "\ufeffold text\n".encode("utf-16-be")})
+    assert (await desk.refusal("edit_file", path="a", old="old", new="new")).error_type == "bad_encoding"
+
+
+async def test_an_ascii_file_takes_any_character(desk, workspace):
+    await desk.known({"a": "old\n"})
+    await desk.allowed("edit_file", path="a", old="old", new="é雪")
+    assert (workspace / "a").read_bytes() == "é雪\n".encode()
+
+
+async def test_an_unread_workspace_keeps_the_boundary_and_its_own_record(workspace):
+    first = Workspace(workspace, [workspace / "own"])
+    first.note_read(first.resolve("a"), b"")
+    second = first.unread()
+    second.note_read(second.resolve("b"), b"")
+    assert [each.was_read(each.resolve(name)) for each in (first, second) for name in "ab"] == [
+        True,
+        False,
+        False,
+        True,
+    ]
+    assert second.is_protected(second.root / "own")

@@ -25,7 +25,7 @@ async def pages(desk, **arguments):
         offset = int(note[1])
 
 
-@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 async def test_a_small_file_is_returned_as_it_is(desk, codec):
     desk.write({"a b/é.txt": "déjà\r\nvu\n".encode(codec)})
     assert await desk.call("read_file", path="a b/é.txt") == "déjà\r\nvu\n"

@@ -24,8 +24,8 @@ def lines(workspace: Workspace, path: Path, deadline: Deadline) -> Generator[str
             encoding = find_encoding(file.read(_SNIFFED))
         except ValueError:
             raise ToolError("bad_encoding", f"{workspace.name(path)} is binary, not text.") from None
-        file.seek(len(encoding.mark))
-        with io.TextIOWrapper(file, encoding.codec, "replace", newline="") as text:
+        file.seek(0)
+        with io.TextIOWrapper(file, encoding, "replace", newline="") as text:
             while line := text.readline(LONGEST_LINE):
                 deadline.check()
                 yield line

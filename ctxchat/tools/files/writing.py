@@ -7,14 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxchat.core.decode import Encoding, find_encoding
+from ctxchat.core.decode import find_encoding
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.deadline import Deadline, OutOfTime
 from ctxchat.tools.files.workspace import Workspace
 
 LARGEST = 8_000_000  # bytes; below the size from which a fingerprint stops being a hash
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-_FOR_NEW_FILES = Encoding("utf-8")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,19 +24,14 @@ class Original:
     name: str
     text: str | None = None
     fingerprint: bytes | None = None
-    encoding: Encoding = _FOR_NEW_FILES
+    encoding: str = "utf-8"
 
     def encode(self, text: str) -> bytes:
         try:
-            return self.encoding.mark + text.encode(self.encoding.codec, _lossless(self.encoding))
+            return text.encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
-            lacking = f"{self.encoding.codec}, which has no {error.object[error.start]!r}"
+            lacking = f"{self.encoding}, which has no {error.object[error.start]!r}"
             raise ToolError("bad_encoding", f"{self.name} is in {lacking}. Write it another way.") from None
-
-
-def _lossless(encoding: Encoding) -> str:
-    """Damaged bytes in a part that an edit does not touch must come through as they are."""
-    return "surrogateescape" if encoding.codec in ("utf-8", "cp1252") else "surrogatepass"
 
 
 def load(workspace: Workspace, path: Path) -> Original:
@@ -57,9 +51,12 @@ def load(workspace: Workspace, path: Path) -> Original:
         raise ToolError("failed", f"{name} is over {LARGEST // 1_000_000} MB, too large to change with this tool.")
     try:
         encoding = find_encoding(data)
-        text = data.removeprefix(encoding.mark).decode(encoding.codec, _lossless(encoding))
+        text = data.decode(encoding, "surrogateescape")
+        lossless = text.encode(encoding, "surrogateescape") == data
     except ValueError:
         raise ToolError("bad_encoding", f"{name} is binary, not text.") from None
+    if not lossless:
+        raise ToolError("bad_encoding", f"{name} is in a form of {encoding} that cannot be written back as it is.")
     if not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222:
         raise ToolError("no_permission", f"{name} is read-only.")
     if not workspace.was_read(path):
