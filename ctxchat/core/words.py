@@ -2,6 +2,8 @@
 
 import re
 
+from Stemmer import Stemmer
+
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 """The scripts that are written without spaces, or whose words take endings without one, as a character range."""
 
@@ -34,8 +36,8 @@ def words(text: str) -> list[str]:
 
 
 def key_words(text: str) -> set[str]:
-    """The words without their commonest English endings, for comparing two sentences."""
-    return {re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word) for word in words(text)}
+    """The English stems of the words, for comparing two sentences."""
+    return set(Stemmer("english").stemWords(words(text)))  # a new one each time, since threads cannot share it
 
 
 def has_cjk(text: str) -> bool:
