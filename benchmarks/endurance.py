@@ -42,12 +42,12 @@ async def run() -> AsyncIterator[Figure]:
         async with bench.user() as driver:
             server = driver.server
             server.keep = 1
-            engine = (await driver.open(window=WINDOW, context__background="true")).agent.engine
+            window = (await driver.open(window=WINDOW)).agent.window
             while tokens.total() < TOKENS:
                 for kind in ROUND:
                     turns.append(await _turn(driver, kind, rng, len(turns)))
-                    tokens[kind] += sum(map(engine.meter.count, turns[-1].texts))
-            exported = json.loads(export_json(engine.session.conversation()))["messages"]
+                    tokens[kind] += sum(map(window.meter.count, turns[-1].texts))
+            exported = json.loads(export_json(window.session.conversation()))["messages"]
 
     yield Figure("tokens", f"{tokens.total():,} in {len(turns):,} turns, with {sum(t.cuts for t in turns):,} cuts")
     for kind, count in Counter(turn.kind for turn in turns).items():

@@ -80,11 +80,11 @@ async def _play(driver: Driver, conversation: Conversation) -> list[tuple[float,
 
     driver.server.keep, driver.server.respond = 1, respond
     driver.events.clear()
-    engine = (await driver.open(window=WINDOW)).agent.engine
+    window = (await driver.open(window=WINDOW)).agent.window
     if conversation.system:
-        engine.session.append(System(text=conversation.system))
+        window.session.append(System(text=conversation.system))
     if tools := _recorded_tools(conversation, results):
-        engine.configure(tools)
+        window.configure(tools)
     estimates, cut = list[tuple[int, bool]](), False
     for turn in conversation.turns:
         if not turn.replies:

@@ -21,7 +21,7 @@ async def run() -> AsyncIterator[Figure]:
             async with bench.user() as driver:
                 rng, tally = random.Random(2), _Tally()
                 driver.server.keep, driver.server.respond = 1, tally.respond
-                await driver.open(window=WINDOW, context__background="true")
+                await driver.open(window=WINDOW)
                 for number in range(1, TURNS + 1):
                     if tools_every and number % tools_every == 0:
                         (driver.workspace / f"part{number}.py").write_text(text.code(rng, rng.randint(5, 40)))

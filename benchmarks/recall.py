@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.figure import Figure, Skipped
 from benchmarks.rig import rig
-from ctxchat.agent.importing import store_conversation
+from ctxchat.agent.session.importing import store_conversation
 from ctxchat.cli.stored import open_catalog
 from ctxchat.core.entry import Assistant, Compaction, Entry, User
 from ctxchat.core.session import Conversation
@@ -63,7 +63,7 @@ async def open_history(driver: Driver, entries: list[Entry], *, hidden: bool = T
     info, _ = store_conversation(catalog, Conversation("", (*entries, *cut)))
     catalog.database.close()
     await driver.open("-r", info.id, **settings)
-    await driver.agent.recaller.caught_up()
+    await driver.agent.embeddings.caught_up(driver.chat.session.log)
     if "by words alone" in driver.notices:
         raise Skipped(driver.notices)
 
@@ -73,14 +73,14 @@ def alternating(texts: Iterable[str]) -> list[Entry]:
 
 
 async def _searched(driver: Driver, question: str, evidence: set[int]) -> bool:
-    hits = await driver.agent.recaller.search(question)
-    assert sum(driver.agent.engine.meter.count(hit.text) for hit in hits) <= BUDGET
+    hits = await driver.agent.recaller.for_user(question, BUDGET)
+    assert sum(driver.agent.window.meter.count(hit.text) for hit in hits) <= BUDGET
     return evidence <= {hit.entry for hit in hits}
 
 
 async def _automatic(driver: Driver, question: str, evidence: set[int]) -> tuple[bool, int]:
-    hits, piece = await driver.agent.recaller.for_input(User(text=question), BUDGET)
-    return evidence <= {hit.entry for hit in hits}, driver.agent.engine.meter.tokens(piece) if piece else 0
+    found = await driver.agent.recaller.for_input(User(text=question), BUDGET)
+    return evidence <= {hit.entry for hit in found.hits}, driver.agent.window.meter.count(found.text)
 
 
 def _share(groups: list[list]) -> float:

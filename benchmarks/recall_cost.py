@@ -36,7 +36,10 @@ async def _speed(bench: Rig, texts: list[str]) -> AsyncIterator[Figure]:
     async with bench.user() as driver:
         await open_history(driver, alternating(_history(texts)), window=128_000)
         recaller = driver.agent.recaller
-        ways = {"search": recaller.search, "automatic": lambda text: recaller.for_input(User(text=text), BUDGET)}
+        ways = {
+            "search": lambda text: recaller.for_user(text, BUDGET),
+            "automatic": lambda text: recaller.for_input(User(text=text), BUDGET),
+        }
         for name, way in ways.items():
             times = []
             for question in questions:

@@ -60,7 +60,7 @@ async def _session(driver: Driver, messages: int, window: int = WINDOW) -> str:
     driver.server.script(LAST)
     await driver.send("And now?")
     driver.events.clear()
-    return driver.chat.session_id
+    return driver.client.session_id
 
 
 def _opening(driver: Driver, session: str) -> tuple[float, float, float]:

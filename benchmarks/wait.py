@@ -37,7 +37,7 @@ async def _chat(bench: Rig, window: int, *, background: bool) -> tuple[float, li
     async with bench.user() as driver:
         driver.server.respond = lambda request: Reply(SUMMARY, delay=SUMMARY_DELAY) if is_summary(request) else None
         await driver.open(window=window, context__background=str(background).lower())
-        driver.chat.subscribe(lambda event: events.append((time.perf_counter(), event)))
+        driver.client.subscribe(lambda event: events.append((time.perf_counter(), event)))
         while len(driver.compactions) < COMPACTIONS:
             words = round(WORDS[window] * rng.uniform(0.5, 1.5))
             driver.server.script(Reply(text.prose(rng, words * 2 // 3), delay=SERVER_DELAY))

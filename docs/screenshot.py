@@ -129,7 +129,7 @@ async def shoot(folder, theme):
         home.config_file.write_text(f'model = "demo"\ntheme = "{theme}"\n[models.demo]\n{model}')
         driver = Driver(home, server, worker, workspace).build(model=None, window=None, clear__trigger="79%")
         server.respond = lambda request: SUMMARY if is_summary(request) else None
-        async with ChatApp(driver.chat, driver.inbox).run_test(size=(COLUMNS, LINES)) as pilot:
+        async with ChatApp(driver.client).run_test(size=(COLUMNS, LINES)) as pilot:
             await converse(Person(pilot), server, workspace)
             return page(pilot.app)
 

@@ -1,18 +1,21 @@
 """A real chat on the strict server, driven the way a front end drives one."""
 
 import asyncio
+import json
 import random
-import re
 
 import pytest
 
+from ctxchat.api.client import Client
+from ctxchat.api.wording import worded
 from ctxchat.cli.arguments import parse
 from ctxchat.cli.wiring import open_chat
-from ctxchat.commands.inbox import Inbox
 from ctxchat.core.entry import Compaction, Cut, Shrink
 from ctxchat.core.event import Failed, Logged, Notice, TurnEnded
+from ctxchat.core.report import Report
 from ctxchat.tools.tool import Job, Tool
 from tests.server import Reply
+from tests.server.request import texts_of
 
 SUMMARY = "## Intent\nThe user is chatting about many things.\n## Known\nNothing that is still open."
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -52,13 +55,13 @@ class Driver:
 
     def __init__(self, home, server, worker, workspace):
         self.home, self.server, self.worker, self.workspace = home, server, worker, workspace
-        self.chat = self.inbox = None
+        self.chat = self.client = self.inbox = None
         self.events = []
         server.respond = summarise
 
     def build(self, *flags, window=8192, model="openai/mock", **settings):
         """A chat that has not begun. A setting is written as context__keep="2 messages"."""
-        settings = {"retry__delay": 0, "context__background": "false"} | settings
+        settings = {"retry__delay": 0} | settings
         argv = ["--workspace", str(self.workspace), *flags]
         argv += [f"--set={key.replace('__', '.')}={value}" for key, value in settings.items()]
         if model:
@@ -68,19 +71,24 @@ class Driver:
             argv += ["--window", str(window)]
         self._built = flags, {"window": window, "model": model} | settings
         self.chat = open_chat(self.home, parse(argv), self.worker)
-        self.inbox = Inbox(self.chat)
-        self.chat.subscribe(self.events.append)
+        self.client = Client(self.chat)
+        self.inbox = self.client.inbox
+        self.client.subscribe(self.events.append)
         return self
 
     async def open(self, *flags, **options):
         await self.close()
         self.build(*flags, **options).chat.begin()
-        self.agent = await self.chat.agent()
+        await self.chat.agent()
         return self
+
+    @property
+    def agent(self):
+        return self.chat.connected
 
     async def resume(self, **changes):
         flags, options = self._built
-        return await self.open(*flags, "-r", self.chat.session_id, **options | changes)
+        return await self.open(*flags, "-r", self.client.session_id, **options | changes)
 
     async def send(self, *inputs):
         if self.chat is None:
@@ -109,7 +117,7 @@ class Driver:
             return Job(lambda: run(arguments))
 
         tool = Tool(name, "For a test.", {"type": "object", "properties": {}}, prepare, side_effects)
-        self.agent.engine.configure([tool, *(each for each in self.agent.engine.tools.values() if each.name != name)])
+        self.agent.offer([tool, *(each for each in self.agent.runner.tools.values() if each.name != name)])
 
     async def until(self, condition):
         async with asyncio.timeout(60):
@@ -119,7 +127,7 @@ class Driver:
     async def close(self):
         if self.inbox:
             await self.inbox.close()
-            self.chat.services.catalog.database.close()
+            self.chat.runtime.catalog.database.close()
             self.inbox = None
 
     def of(self, kind):
@@ -141,7 +149,7 @@ class Driver:
 
     @property
     def notices(self):
-        return "\n".join(event.text for event in self.of(Notice))
+        return "\n".join(each.text if isinstance(each, Notice) else worded(each) for each in self.of(Notice | Report))
 
     @property
     def errors(self):
@@ -176,9 +184,15 @@ def reads(*paths):
     return Reply(calls=[("read_file", {"path": path}) for path in paths])
 
 
-def stored_messages(request):
-    """The messages without the tail and the cache marks, which belong to one request only."""
-    messages = [{key: value for key, value in each.items() if key != "cache_control"} for each in request.messages]
-    if isinstance(last := messages[-1]["content"], str):
-        messages[-1]["content"] = re.split(r"(?:^|\n\n)\[ctxchat: (?:this is a notice|recalled|remembered)", last)[0]
-    return messages if messages[-1]["content"] else messages[:-1]
+def as_read(request):
+    """All that the model reads, in order, as one text. Cache marks are no part of it."""
+    rows = [json.dumps(request.body.get("tools"))]
+    for message in request.messages:
+        calls = [json.dumps(call) for call in message.get("tool_calls") or ()]
+        thoughts = [block["signature"] for block in message.get("thinking_blocks") or ()]
+        rows += [f"<{message['role']} {message.get('tool_call_id', '')}>", *thoughts, *texts_of(message), *calls]
+    return "\n".join(rows)
+
+
+def extends(later, earlier):
+    return as_read(later).startswith(as_read(earlier))

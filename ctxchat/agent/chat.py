@@ -1,35 +1,33 @@
-"""What a front end talks to: the open session, its model, and the ways to change either."""
+"""The open session and its model, and the ways to change either."""
 
 import asyncio
-import re
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxchat.agent import setup
-from ctxchat.agent.attachments import Tray
-from ctxchat.agent.consent import Consent
-from ctxchat.agent.engine import Engine
-from ctxchat.agent.loading import Loader
-from ctxchat.agent.memory import Keeper
-from ctxchat.agent.policy import plan_budget
-from ctxchat.agent.services import Asker, Services
-from ctxchat.agent.session import Session
-from ctxchat.agent.speaker import Speaker
-from ctxchat.agent.toolbox import Toolbox
+from ctxchat.agent.agent import Agent
+from ctxchat.agent.model import setup
+from ctxchat.agent.model.connected import ConnectedModel
+from ctxchat.agent.model.loading import EmbeddedLoader
+from ctxchat.agent.model.policy import plan_budget
+from ctxchat.agent.runtime import Runtime
+from ctxchat.agent.session.attachments import PendingAttachments
+from ctxchat.agent.session.session import Session
+from ctxchat.agent.tools.consent import Consent
+from ctxchat.agent.tools.memory import propose_memories
+from ctxchat.agent.tools.toolbox import Toolbox
 from ctxchat.agent.toolset import toolset
-from ctxchat.agent.turn import Agent
-from ctxchat.config.home import Home
 from ctxchat.config.models import resolve_model
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Activity, Event, Failed, Notice, Opened, Ready, Show
-from ctxchat.core.gauge import Gauge, RequestItem
+from ctxchat.core.event import Activity, Failed, Notice, Opened, Ready
 from ctxchat.core.model import Choice
-from ctxchat.core.session import SessionInfo
+from ctxchat.core.report import SetupWanted
+from ctxchat.core.text import plural
+from ctxchat.recall.memories import Memories
 from ctxchat.store.catalog import Record
-from ctxchat.store.scratch import Scratch
 from ctxchat.tools.files.workspace import Workspace
 
 _SERVERS_WAIT = 10.0  # seconds
@@ -37,125 +35,95 @@ _NO_MODEL = "No model is chosen. /setup finds one, and /model takes a name."
 
 
 class Chat:
-    def __init__(self, services: Services, record: Record, *, writable: bool = True, on_screen: bool = False) -> None:
+    def __init__(self, runtime: Runtime, record: Record, *, writable: bool = True, recorded: bool = False) -> None:
         """`record` holds the model and workspace to use, which may differ from those that were saved."""
-        self.services = services
-        self.session = Session(services, record, writable=writable)
+        self.runtime = runtime
+        self.recorded = recorded  # the replies are a recording, so there is no model to choose
         self.on_summary: Callable[[], None] = lambda: None  # one has been written in the background
-        self._agent: Agent | None = None
-        self._joining: asyncio.Task[ChatError | None] | None = None
-        self.tray = Tray()
-        self.toolbox = Toolbox(services)
+        self.attachments = PendingAttachments()
+        self.toolbox = Toolbox(runtime.home, runtime.settings, runtime.emit)
+        self.loader = EmbeddedLoader(runtime.transport, runtime.front)
+        self.connected: Agent | None = None  # once the model is ready
+        self._connecting: asyncio.Task[ChatError | None] | None = None
         self._tools_version: int | None = None  # of the toolbox when the agent got its tools; None until it starts
-        self._workspace = self._workspace_at(record.workspace)
-        self._consent = Consent(services)
         self._waited = False
-        self.on_screen = on_screen
-        self.loader = Loader(services, on_screen=on_screen)
-        self.recorded = False  # the replies are a recording, so there is no model to choose
+        self._enter(Session(runtime.catalog, record, runtime.emit, writable=writable))
 
     @property
     def settings(self) -> Settings:
-        return self.services.settings
-
-    @property
-    def home(self) -> Home:
-        return self.services.home
-
-    @property
-    def session_id(self) -> str:
-        return self.session.record.id
-
-    @property
-    def title(self) -> str:
-        return self.session.record.title
-
-    @property
-    def model_name(self) -> str:
-        return self.session.record.choice.name or ""
+        return self.runtime.settings
 
     @property
     def folder(self) -> Path:
         return Path(self.session.record.workspace)
 
     @property
-    def asker(self) -> Asker:
-        return self.services.asker
-
-    @asker.setter
-    def asker(self, asker: Asker) -> None:
-        self.services.asker = asker
-
-    @property
-    def joined(self) -> Agent | None:
-        """The agent, if the model is ready."""
-        return self._agent
-
-    @property
-    def keeper(self) -> Keeper:
-        return Keeper(self.services, self.session)
-
-    def subscribe(self, listener: Callable[[Event], None]) -> None:
-        self.services.listeners.append(listener)
+    def memories(self) -> Memories:
+        return Memories(self.runtime.catalog.database, self.session.record.workspace)
 
     def begin(self) -> None:
         """Find out about the model in the background. Ready or Failed follows, or the set-up screen."""
+        emit, choice = self.runtime.emit, self.session.record.choice
 
-        async def join() -> ChatError | None:
-            chosen = (self.model_name or self.settings.model or "").strip()
-            if not chosen and self.on_screen:
-                self.services.emit(Show("setup", _NO_MODEL))
+        async def connect() -> ChatError | None:
+            chosen = (choice.name or self.settings.model or "").strip()
+            if not chosen and self.runtime.front.on_screen:
+                emit(SetupWanted(_NO_MODEL))
                 return None
             try:
                 if not chosen:
                     raise ChatError("settings", f"No model is chosen. {await setup.advice(self.settings)}")
-                await self._join(self.session.record.choice, strict=first and not self.session.record.key)
+                await self._connect(self.runtime, choice, strict=first and self.session.empty)
             except Exception as error:
-                failure = self.services.explained(error)
-                self.services.emit(Failed(failure.kind, failure.text))
+                failure = self.runtime.explained(error)
+                emit(Failed(failure.kind, failure.text))
                 return failure
             return None
 
         first = self._tools_version is None
-        self._leave()
+        self._disconnect()
         if first and self.session.writable:
             self._tools_version = 0
             self.toolbox.start()
         self.session.report_damage()
-        self.keeper.mention_proposals()
-        self._joining = asyncio.create_task(join())
+        if waiting := sum(each.proposed for each in self.memories.all()):
+            emit(Notice(f"{plural(waiting, 'fact')} proposed for memory: /memory to keep or forget."))
+        self._connecting = asyncio.create_task(connect())
 
     async def agent(self) -> Agent:
         """Waits until the model is ready, or raises ChatError with the reason why it is not."""
-        error = await asyncio.shield(self._joining) if self._joining else None
-        if self._agent is None:
+        error = await self._settled()
+        if self.connected is None:
             raise error or ChatError("settings", _NO_MODEL)
-        if self._tools_version not in (None, self.toolbox.version) and not self._agent.engine.allowance:
+        if self._tools_version not in (None, self.toolbox.version) and not self.connected.turn:
             self._tools_version = self.toolbox.version
-            self._agent.engine.configure(toolset(self._agent, self.toolbox))
-        return self._agent
+            self.connected.offer(toolset(self.connected, self.toolbox))
+        return self.connected
 
     async def agent_with_tools(self) -> Agent:
         """For a turn: servers that are still starting get a moment, since a later change of tools costs the cache."""
         if any(server.state == "starting" for server in self.toolbox.servers.states()) and not self._waited:
             self._waited = True
-            self.services.emit(Activity("Starting MCP servers"))
+            self.runtime.emit(Activity("Starting MCP servers"))
             try:
                 await self.toolbox.servers.settle(_SERVERS_WAIT)
             finally:
-                self.services.emit(Activity(""))
+                self.runtime.emit(Activity(""))
         await self.agent()
         # Without a screen to give the message back to, the turn goes on: it saves the message and meets the same fault.
-        if (error := await self.loader.wait()) and self.on_screen:
+        if (error := await self.loader.wait()) and self.runtime.front.on_screen:
             raise error
         return await self.agent()
 
     async def switch_model(self, choice: Choice) -> Agent:
         self.refuse_if_recorded()
         await self._settled()
-        if self.session.record.key:
-            self.session.scratch.put("learned", None)  # the user's word beats a window that was learned
-        return await self._join(choice, strict=False)
+        self.session.scratch.put("learned", None)  # the user's word beats a window that was learned
+        before = self.session.record.choice
+        agent = await self._connect(self.runtime, choice, strict=False)
+        if choice != before:
+            agent.cutter.drop_inserts()
+        return agent
 
     def refuse_if_recorded(self) -> None:
         if self.recorded:
@@ -164,30 +132,26 @@ class Chat:
     async def change_settings(self, settings: Settings) -> None:
         """Settings that cannot work are refused, and the old ones stay."""
         await self._settled()
-        before, agent, choice = self.settings, self._agent, self.session.record.choice
-        if settings.model != before.model:
-            choice = Choice(settings.model)
-        self.services.settings = settings
-        try:
-            if agent and resolve_model(settings, choice) == agent.engine.speaker.model.spec:
-                # A size that was lowered for this model earlier is no reason to refuse another setting.
-                clean = not plan_budget(before, agent.engine.speaker.model, strict=False)[1]
-                agent.engine.configure(toolset(agent, self.toolbox), strict=clean)
-            elif choice.name:
-                await self._join(choice, strict=False)
-        except ChatError:
-            self.services.settings = before
-            raise
-        if settings.mcp != before.mcp:
-            await self.toolbox.renew()
+        runtime, old = dataclasses.replace(self.runtime, settings=settings), self.connected
+        choice = self.session.record.choice if settings.model == self.settings.model else Choice(settings.model)
+        if old and resolve_model(settings, choice) == old.window.model.spec:
+            # A size that was lowered for this model earlier is no reason to refuse another setting.
+            clean = not plan_budget(self.settings, old.window.model, strict=False)[1]
+            await self._wire(runtime, old.window.connected, strict=clean)
+        elif choice.name:
+            await self._connect(runtime, choice, strict=False)
+        self.runtime = runtime
+        await self.toolbox.change_settings(settings)
+        if self.connected:
+            self.connected.offer(toolset(self.connected, self.toolbox))
 
     async def wind_up(self) -> None:
         """What is done when the user ends a session. Its failure stops nothing."""
-        if self.settings.memory.extract and self._agent:
+        if self.settings.memory.extract and self.connected:
             try:
-                await self._agent.keeper.propose(self._agent.engine)
+                await propose_memories(self.memories, self.session, self.connected.summariser, self.runtime.emit)
             except ChatError as error:
-                self.services.emit(Notice(f"Nothing could be proposed for memory. {error.text}"))
+                self.runtime.emit(Notice(f"Nothing could be proposed for memory. {error.text}"))
 
     def open(self, record: Record) -> None:
         """Go over to another session, which keeps its own model and workspace if it has them."""
@@ -196,70 +160,60 @@ class Chat:
             return
         choice = record.choice if record.choice.name else now.choice
         workspace = record.workspace if record.workspace and Path(record.workspace).is_dir() else now.workspace
-        session = Session(self.services, replace(record, choice=choice, workspace=workspace))
-        self._leave()
+        session = Session(self.runtime.catalog, replace(record, choice=choice, workspace=workspace), self.runtime.emit)
+        self._disconnect()
         self.session.close()
-        self.session, self._workspace, self._consent = session, self._workspace_at(workspace), Consent(self.services)
-        self.services.emit(Opened())
+        self._enter(session)
+        self.runtime.emit(Opened())
         self.begin()
 
-    def gauge(self, draft: str = "") -> Gauge | None:
-        draft = "" if re.match(r"/[a-z-]*(?: |$)", draft) else draft
-        attached = sum(tokens or 0 for _, tokens in self.attached(draft))
-        return self._agent.panel.gauge(draft, attached) if self._agent else None
-
-    def attached(self, draft: str) -> list[tuple[str, int | None]]:
-        """The name and size of each file that would go with this message. A fault has its text and no size."""
-        try:
-            items = self.tray.pending(draft, self.folder)
-        except ChatError as error:
-            return [(error.text, None)]
-        return [(each.name, self.tray.tokens(each, self._agent.engine) if self._agent else 0) for each in items]
-
-    def inspect(self) -> list[RequestItem]:
-        return self._agent.panel.items() if self._agent else []
-
-    def sessions(self, query: str = "") -> list[SessionInfo]:
-        return self.services.catalog.search(query)
-
     async def close(self) -> None:
-        self._leave()
+        self._disconnect()
         self.session.close()
         await self.toolbox.servers.close()
 
-    def _workspace_at(self, folder: str) -> Workspace:
-        """The model must not be able to change ctxchat's settings, or read its keys."""
-        return Workspace(Path(folder), protected=[self.home.config, self.home.data, *self.services.config_files])
+    def _enter(self, session: Session) -> None:
+        """What the model has read and what the user has allowed last while the session is open."""
+        self.session, self._consent, home = session, Consent(), self.runtime.home
+        # The model must not be able to change ctxchat's settings, or read its keys.
+        self._workspace = Workspace(self.folder, protected=[home.config, home.data, *self.runtime.config_files])
 
-    async def _settled(self) -> None:
-        if self._joining:
-            await asyncio.shield(self._joining)
+    async def _settled(self) -> ChatError | None:
+        return await asyncio.shield(self._connecting) if self._connecting else None
 
-    async def _join(self, choice: Choice, *, strict: bool) -> Agent:
-        services, session = self.services, self.session
-        speaker = await Speaker.load(resolve_model(self.settings, choice), Scratch(services.catalog.database))
-        engine = Engine(services, session, speaker)
-        agent, model = Agent(engine, self._consent, self._workspace), speaker.model
-        agent.background.on_ready = lambda: self.on_summary()
-        engine.configure(toolset(agent, self.toolbox), strict=strict and model.window_source != "guess")
-        await engine.warm()
-        if self._agent:
-            self._agent.close()
-        self._agent = agent
+    async def _connect(self, runtime: Runtime, choice: Choice, *, strict: bool) -> Agent:
+        session = self.session
+        connected = await ConnectedModel.load(resolve_model(runtime.settings, choice), runtime.catalog.database)
+        connected.resume(session.scratch)
+        runtime.front.told.clear()
+        model = connected.model
+        agent = await self._wire(runtime, connected, strict=strict and model.window_source != "guess")
         session.choose(choice)
-        services.emit(Ready(session.record.id, self.model_name, model.window))
+        runtime.emit(Ready(session.record.id, choice.name or "", model.window))
         if session.writable:
-            agent.recaller.catch_up()
             self.loader.begin(model.spec.id)
         if model.window_source == "guess":
             text = f"The window of {model.spec.id} is unknown, so ctxchat assumes {model.window:,} tokens."
-            services.emit(Notice(f"{text} Give the real one with --window, or as window in its [models] table."))
+            runtime.emit(Notice(f"{text} Give the real one with --window, or as window in its [models] table."))
         return agent
 
-    def _leave(self) -> None:
+    async def _wire(self, runtime: Runtime, connected: ConnectedModel, *, strict: bool) -> Agent:
+        plan_budget(runtime.settings, connected.model, strict=strict)
+        agent = Agent(runtime, self.session, connected, self._workspace, self._consent)
+        agent.pipeline.background.on_ready = lambda: self.on_summary()
+        agent.offer(toolset(agent, self.toolbox))
+        await agent.window.warm()
+        if self.connected:
+            self.connected.close()
+        self.connected = agent
+        if self.session.writable:
+            agent.embeddings.catch_up(self.session.log)
+        return agent
+
+    def _disconnect(self) -> None:
         self.loader.stop()
-        if self._joining:
-            self._joining.cancel()
-        if self._agent:
-            self._agent.close()
-        self._agent = self._joining = None
+        if self._connecting:
+            self._connecting.cancel()
+        if self.connected:
+            self.connected.close()
+        self.connected = self._connecting = None

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from ctxchat.agent.engine import Engine
+from ctxchat.agent.agent import Agent
+from ctxchat.agent.model.connected import ConnectedModel
 from ctxchat.agent.prompts import prompt
-from ctxchat.agent.session import Session, title_from
-from ctxchat.agent.speaker import Speaker
-from ctxchat.agent.turn import Agent
-from ctxchat.context.circles import Circles
+from ctxchat.agent.runtime import FrontEnd
+from ctxchat.agent.session.session import Session, title_from
+from ctxchat.agent.turn.state import Turn
 from ctxchat.context.counting.meter import Meter
 from ctxchat.core.entry import Assistant, Spend, System, User
 from ctxchat.core.error import ChatError
@@ -30,40 +30,45 @@ def delegate_tool(parent: Agent, tools_for: Callable[[Agent], list[Tool]]) -> To
     async def prepare(arguments: _Delegate) -> Job:
         if not arguments.task.strip():
             raise ToolError("bad_arguments", "Describe the task in full: the sub-agent sees nothing else.")
-        return Job(lambda: _Errand(parent, storable(arguments.task)).run(tools_for))
+        return Job(lambda: _SubAgent(parent, storable(arguments.task)).run(tools_for))
 
     description = "Have a sub-agent with an empty context and read-only tools do a task. Returns its conclusion."
     return built_in("delegate", description, _Delegate, prepare)
 
 
-class _Errand:
+class _SubAgent:
+    """It shares the turn's allowance and the user's consent. Its window and the files that it has read are its own."""
+
     def __init__(self, parent: Agent, task: str) -> None:
-        self._parent, self._task, self._emit = parent, task, parent.engine.services.emit
+        self._parent, self._task, self._emit = parent, task, parent.runtime.emit
         self._spent = Totals()
 
     async def run(self, tools_for: Callable[[Agent], list[Tool]]) -> str:
-        above = self._parent.engine
-        allowance, record = above.allowance, above.session.record
-        assert allowance
-        services = dataclasses.replace(above.services, listeners=[self._hear])
+        parent, above = self._parent, self._parent.window
+        assert parent.turn
+        allowance, record = parent.turn.allowance, above.session.record
+        front = FrontEnd(parent.runtime.front.asker, [self._hear], lasting=False)
+        runtime = dataclasses.replace(parent.runtime, front=front)
         own = Record(
-            f"s{services.catalog.new_id()}", record.workspace, record.choice, title_from(self._task), parent=record.key
+            f"s{runtime.catalog.new_id()}", record.workspace, record.choice, title_from(self._task), parent=record.key
         )
-        session = Session(services, own)
-        speaker = Speaker(above.speaker.model, Meter(above.meter.count, above.meter.calibration))
-        agent = Agent(Engine(services, session, speaker, "delegate"), self._parent.consent, self._parent.workspace)
-        agent.engine.configure(tools_for(agent))
-        agent.engine.allowance, agent.engine.calls_to_spare = allowance, 1  # the parent needs one to answer
+        session = Session(runtime.catalog, own, front.emit)
+        connected = ConnectedModel(above.model, Meter(above.meter.count, above.meter.calibration))
+        agent = Agent(runtime, session, connected, parent.workspace.unread(), parent.consent, "delegate")
+        agent.offer(tools_for(agent))
         try:
             if spent := allowance.short_of(2, above.tokens):
                 raise ToolError("not_run", f"The turn has used {spent}, which leaves nothing for a sub-agent.")
             session.append(System(text=prompt("delegate")))
             agent.say(User(text=self._task))
             self._show("starting")
-            outcome = await agent.loop(allowance, Circles())
+            outcome = await agent.loop.steps(
+                Turn(session.next_id, allowance, calls_to_spare=1)
+            )  # for the parent's answer
         except ChatError as error:
             raise ToolError("failed", f"The sub-agent failed: {error.text}") from error
         finally:
+            agent.close()
             session.close()
             self._emit(Activity(""))
             if session.record.key:
@@ -71,7 +76,7 @@ class _Errand:
         last = session.view.last.head if session.view.last else None
         conclusion = last.text.strip() if isinstance(last, Assistant) else ""
         stopped = " It ran out of budget, so its work is incomplete." * (outcome == "budget")
-        return f"{conclusion or '(no conclusion)'}\n[ctxchat: the sub-agent's transcript is {own.id}.{stopped}]"
+        return f"{conclusion or '(no conclusion)'}\n[The sub-agent's transcript is {own.id}.{stopped}]"
 
     @property
     def _bill(self) -> str:
@@ -87,7 +92,7 @@ class _Errand:
         match event:
             case Logged(Spend() as spend):
                 self._spent += Totals.of(spend)
-                self._parent.engine.session.append(spend)
+                self._parent.window.session.append(spend)
             case Requested():
                 self._emit(event)
             case Calling(call):

@@ -2,16 +2,18 @@
 
 from msgspec import Struct
 
-from ctxchat.agent.cuts import Order
+from ctxchat.agent.agent import Agent
 from ctxchat.agent.delegate import delegate_tool
-from ctxchat.agent.notes import notes_tool
-from ctxchat.agent.toolbox import Toolbox
-from ctxchat.agent.turn import Agent
+from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.tools.memory import remember_tool
+from ctxchat.agent.tools.notes import notes_tool
+from ctxchat.agent.tools.toolbox import Toolbox
 from ctxchat.context.cuts import stubs
 from ctxchat.context.warner import nearness
 from ctxchat.core.entry import parse_handle
-from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
+from ctxchat.recall.choice import OPENING
+from ctxchat.recall.memories import Memories
 from ctxchat.tools.files.changing import change_tools
 from ctxchat.tools.files.readers import read_tools
 from ctxchat.tools.stored import read_stored_tool
@@ -20,6 +22,10 @@ from ctxchat.tools.tool import Job, Tool, built_in
 
 class _Compact(Struct):
     focus: str = ""
+
+
+class _Query(Struct):
+    query: str
 
 
 class _Ask(Struct):
@@ -32,32 +38,44 @@ def toolset(agent: Agent, toolbox: Toolbox) -> list[Tool]:
 
 def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
     """The most needed first: a small window gets only the start of the list."""
-    engine, services = agent.engine, agent.engine.services
+    runtime, window = agent.runtime, agent.window
     reading = [_read_stored(agent), *read_tools(agent.workspace)]
-    if engine.purpose == "delegate":
-        return [*reading, agent.recaller.tool()]
-    changing = change_tools(agent.workspace, services.child_environment, services.settings.tools.timeout)
-    compacting = [_compact(agent)] if services.settings.context.strategy != "off" else []
+    if agent.purpose == "delegate":
+        return [*reading, _recall(agent)]
+    memories = Memories(runtime.catalog.database, window.session.record.workspace)
     return [
         *reading,
-        *changing,
-        agent.recaller.tool(),
+        *change_tools(agent.workspace, runtime.child_environment, runtime.settings.tools.timeout),
+        _recall(agent),
         *toolbox.servers.tools(),  # the user set these up, so they come before our own conveniences
-        notes_tool(engine),
-        agent.keeper.tool(),
-        *compacting,
-        _ask_user(agent),
+        notes_tool(window),
+        remember_tool(memories, window.session, runtime.emit),
+        *([_compact(window)] if runtime.settings.context.strategy != "off" else []),
+        _ask_user(),
         delegate_tool(agent, lambda helper: toolset(helper, toolbox)),
     ]
 
 
-def _ask_user(agent: Agent) -> Tool:
+def _recall(agent: Agent) -> Tool:
+    async def prepare(arguments: _Query) -> Job:
+        async def run() -> str:
+            budget = agent.window.budget
+            room = min(agent.runtime.settings.recall.budget, budget.offload_over, budget.tokens // 6)
+            found = await agent.recaller.for_tool(arguments.query, room)
+            return f"[{OPENING}]\n{found.text}" if found.hits else "Nothing matches. Try other words."
+
+        return Job(run)
+
+    description = "Search this whole conversation by key words, also what you no longer see."
+    return built_in("recall", description, _Query, prepare)
+
+
+def _ask_user() -> Tool:
     async def prepare(arguments: _Ask) -> Job:
         if not arguments.question.strip():
             raise ToolError("bad_arguments", "The question is empty.")
 
         async def run() -> str:
-            agent.questions.append(storable(arguments.question.strip()))
             return "Asked. The answer will be the user's next message."
 
         return Job(run)
@@ -66,29 +84,26 @@ def _ask_user(agent: Agent) -> Tool:
 
 
 def _read_stored(agent: Agent) -> Tool:
-    engine = agent.engine
+    window = agent.window
 
     def page(text: str) -> str:
-        room = min(engine.budget.offload_over, engine.budget.tokens // 4)
-        return stubs.head(text, max(room - 40, 20), engine.meter.ceiling)
+        room = min(window.budget.offload_over, window.budget.tokens // 4)
+        return stubs.head(text, max(room - 40, 20), window.meter.ceiling)
 
     def note(name: str) -> str:
-        return agent.recaller.stale_note(entry_id) if (entry_id := parse_handle(name)) else ""
+        return agent.staleness.note(entry_id) if (entry_id := parse_handle(name)) else ""
 
-    return read_stored_tool(engine.session.read_stored, page, note)
+    return read_stored_tool(window.session.read_stored, page, note)
 
 
-def _compact(agent: Agent) -> Tool:
-    engine = agent.engine
-
+def _compact(window: ContextWindow) -> Tool:
     async def prepare(arguments: _Compact) -> Job:
-        if nearness(engine.trigger, engine.tokens, engine.view.count) < 0.5:
+        if nearness(window.trigger, window.tokens, window.view.count) < 0.5:
             raise ToolError(
-                "denied", f"The context holds only {engine.tokens:,} tokens, under half its trigger. Go on."
+                "denied", f"The context holds only {window.tokens:,} tokens, under half its trigger. Go on."
             )
 
         async def run() -> str:
-            agent.wanted_compaction = Order(focus=arguments.focus[:500])
             return "Older messages are being summarised. Go on with the task."
 
         return Job(run)

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from ctxchat.agent.policy import plan_budget
+from ctxchat.agent.model.policy import plan_budget
 from ctxchat.config.home import Home
 from ctxchat.config.models import resolve_model
 from ctxchat.config.settings import Settings

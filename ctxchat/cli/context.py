@@ -4,10 +4,11 @@ import asyncio
 import json
 from argparse import Namespace
 
-from ctxchat.agent.chat import Chat
+from ctxchat.api.client import Client
+from ctxchat.api.wording import worded
 from ctxchat.cli.wiring import open_chat
-from ctxchat.commands.reports import context_text
 from ctxchat.config.home import Home
+from ctxchat.core.report import Inspected
 from ctxchat.core.text import printable
 from ctxchat.providers.litellm.client import Worker
 
@@ -15,17 +16,17 @@ from ctxchat.providers.litellm.client import Worker
 def main(arguments: Namespace) -> int:
     home = Home.find()
     chat = open_chat(home, arguments, Worker(home.logs / "worker.log"), writable=False)
-    print(asyncio.run(_described(chat, as_json=arguments.json)))
+    print(asyncio.run(_described(Client(chat), as_json=arguments.json)))
     return 0
 
 
-async def _described(chat: Chat, *, as_json: bool) -> str:
-    chat.begin()
-    agent = await chat.agent()
-    gauge = agent.panel.gauge()
+async def _described(client: Client, *, as_json: bool) -> str:
+    client.begin()
+    await client.ready()
+    gauge, call = client.gauge(), client.next_call()
+    assert gauge and call
     if not as_json:
-        return printable(context_text(gauge, agent.panel.items()))
-    call = agent.panel.request(to_send=False).call
+        return printable(worded(Inspected(gauge, tuple(client.inspect()))))
     figures = {name: getattr(gauge, name) for name in ("tokens", "window", "window_source", "budget", "trigger")}
     more = {"estimated": gauge.estimated, "parts": gauge.parts, "messages": call.messages, "tools": call.tools}
     return json.dumps(figures | more, indent=2)

@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ctxchat.agent.chat import Chat
-from ctxchat.agent.services import Services
+from ctxchat.agent.runtime import Runtime
+from ctxchat.api.client import Client
 from ctxchat.cli.recording import DemoPlayer, DemoRecording
 from ctxchat.cli.stored import open_catalog
 from ctxchat.cli.wiring import keep_log, load
-from ctxchat.commands.inbox import Inbox
 from ctxchat.config.home import Home
 from ctxchat.config.settings import ContextSettings, Settings
 from ctxchat.config.state import read_state
@@ -33,7 +33,7 @@ def main(arguments: Namespace) -> int:
     on_screen = os.isatty(0) and sys.stdout.isatty() and not arguments.json
     with TemporaryDirectory(prefix="ctxchat-demo-", ignore_cleanup_errors=True) as folder:
         chat = open_demo(Path(folder).resolve(), recording, paced=on_screen, theme=_theme(arguments))
-        with closing(chat.services.catalog.database):
+        with closing(chat.runtime.catalog.database):
             return _show(chat, recording) if on_screen else _print(chat, recording, as_json=arguments.json)
 
 
@@ -47,15 +47,13 @@ def open_demo(folder: Path, recording: DemoRecording, *, paced: bool, theme: str
     # A summary written in the background would be over before anyone saw it.
     settings = Settings(theme=theme, models={_NAME: _MODEL}, context=ContextSettings(background=False))
     record = Record(catalog.new_id(), str(workspace), choice=Choice(_NAME))
-    chat = Chat(Services(home, settings, catalog, player), record)
-    chat.recorded = True
+    chat = Chat(Runtime(home, settings, catalog, player), record, recorded=True)
 
     def label(event: Event) -> None:
         if isinstance(event, Ready):
-            chat.services.emit(Notice(recording.opening))
+            chat.runtime.emit(Notice(recording.opening))
 
-    chat.subscribe(player.hear)
-    chat.subscribe(label)
+    chat.runtime.front.listeners += [player.hear, label]
     return chat
 
 
@@ -71,7 +69,7 @@ def _theme(arguments: Namespace) -> str | None:
 def _show(chat: Chat, recording: DemoRecording) -> int:
     from ctxchat.tui.app import ChatApp
 
-    app = ChatApp(chat, Inbox(chat), demo=[(turn.pause, turn.say) for turn in recording.turns])
+    app = ChatApp(Client(chat), demo=[(turn.pause, turn.say) for turn in recording.turns])
     app.run()
     print("That was a recording. For a real model, start `ctxchat` by itself.")
     return app.return_code or 0
@@ -82,7 +80,7 @@ def _print(chat: Chat, recording: DemoRecording, *, as_json: bool) -> int:
 
     def echo(event: Event) -> None:
         if isinstance(event, Logged) and isinstance(event.entry, User):
-            chat.services.emit(Notice(f"\n› {event.entry.text}"))
+            chat.runtime.emit(Notice(f"\n› {event.entry.text}"))
 
-    chat.subscribe(echo)
-    return asyncio.run(run_inputs(chat, [turn.say for turn in recording.turns], [], str, as_json=as_json))
+    chat.runtime.front.listeners.append(echo)
+    return asyncio.run(run_inputs(Client(chat), [turn.say for turn in recording.turns], [], str, as_json=as_json))

@@ -5,20 +5,20 @@ import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ctxchat.agent.attachments import Attached
-from ctxchat.agent.chat import Chat
-from ctxchat.agent.services import Unattended
+from ctxchat.agent.runtime import Unattended
+from ctxchat.agent.session.attachments import Attached
+from ctxchat.api.client import Client
 from ctxchat.cli.pipe import silence_stdout
 from ctxchat.cli.printing import JsonPrinter, TextPrinter
-from ctxchat.commands.inbox import Inbox
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Event, Failed, Notice, Quit, Review, TurnEnded
+from ctxchat.core.event import Event, Failed, Notice, Review, TurnEnded
 from ctxchat.core.message import Attachment
+from ctxchat.core.report import Quit
 
 
 class _Showing(Unattended):
-    def __init__(self, chat: Chat) -> None:
-        self._emit = chat.services.emit
+    def __init__(self, client: Client) -> None:
+        self._emit = client.front.emit
 
     async def review(self, question: Review) -> str | None:
         self._emit(Notice(f"{question.title}\n{question.text}"))
@@ -26,15 +26,15 @@ class _Showing(Unattended):
 
 
 async def run_inputs(
-    chat: Chat,
+    client: Client,
     inputs: Sequence[str | ChatError],
     attachments: list[Attachment],
     keep_unsent: Callable[[], str],
     *,
     as_json: bool,
 ) -> int:
-    inbox, status, stopped = Inbox(chat), 0, False
-    printer = JsonPrinter(chat) if as_json else TextPrinter()
+    inbox, status, stopped = client.inbox, 0, False
+    printer = JsonPrinter(client) if as_json else TextPrinter()
 
     def watch(event: Event) -> None:
         nonlocal status, stopped
@@ -55,26 +55,26 @@ async def run_inputs(
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         with suppress(NotImplementedError, AttributeError):  # Windows: Ctrl+C cancels this task instead
             asyncio.get_running_loop().add_signal_handler(getattr(signal, name), interrupt)
-    chat.subscribe(watch)
-    chat.asker = _Showing(chat)
-    chat.tray.items += [Attached(each.name, each) for each in attachments]
-    chat.begin()
+    client.subscribe(watch)
+    client.front.asker = _Showing(client)
+    client.attachments.items += [Attached(each.name, each) for each in attachments]
+    client.begin()
     try:
-        await chat.agent()
+        await client.ready()
         for number, text in enumerate(inputs, 1):
             if stopped:
                 break
-            chat.services.lasting = number < len(inputs)
+            client.front.lasting = number < len(inputs)
             if isinstance(text, ChatError):
-                chat.services.emit(Failed(text.kind, text.text))
+                client.front.emit(Failed(text.kind, text.text))
             else:
                 inbox.submit(text)
                 await inbox.drain()
-        if not stopped and chat.settings.memory.extract:
+        if not stopped and client.settings.memory.extract:
             inbox.submit("/quit")
             await inbox.drain()
     except ChatError:  # the model cannot be used, as begin has reported
-        chat.services.emit(Notice(keep_unsent()))
+        client.front.emit(Notice(keep_unsent()))
         return 2
     finally:
         await inbox.close()

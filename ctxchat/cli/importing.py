@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxchat.agent.importing import Outcome, store_conversation
+from ctxchat.agent.session.importing import Outcome, store_conversation
 from ctxchat.cli.stored import open_catalog
 from ctxchat.config.home import Home
 from ctxchat.core.error import ChatError

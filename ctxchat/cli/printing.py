@@ -3,26 +3,15 @@
 import json
 import sys
 
-from ctxchat.agent.chat import Chat
+from ctxchat.api.client import Client
+from ctxchat.api.wording import dropped_line, worded
 from ctxchat.core.describe import cut_line
-from ctxchat.core.entry import Assistant, Compaction, Cut, Entry, Result, Shrink, Spend, handle
+from ctxchat.core.entry import Assistant, Compaction, Cut, DropInserts, Entry, Result, Shrink, Spend, handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import (
-    Activity,
-    Copy,
-    Event,
-    Failed,
-    Logged,
-    Notice,
-    Ready,
-    Recalled,
-    Requested,
-    Show,
-    TurnEnded,
-    Warned,
-)
+from ctxchat.core.event import Activity, Event, Failed, Logged, Notice, Ready, Recalled, Requested, TurnEnded, Warned
 from ctxchat.core.message import Json
 from ctxchat.core.model import Delta
+from ctxchat.core.report import Report, Searched
 from ctxchat.core.text import one_line, plural, printable
 
 
@@ -53,14 +42,15 @@ class TextPrinter:
             case Activity(text) if text and (what := text.rpartition(" in ")[0] or text) != self._activity:
                 self._activity = what  # a countdown is said once
                 self._say(text)
-            case Recalled(hits, _, automatic):
-                rows = [f"{handle(hit.entry)} {hit.who}: {one_line(hit.text, 200)}" for hit in hits]
-                self._say(
-                    f"recalled {plural(len(hits), 'passage')}" if automatic else "\n".join(rows) or "Nothing found."
-                )
+            case Logged(DropInserts() as dropped):
+                self._say(f"── {dropped_line(dropped)}")
+            case Recalled(hits):
+                self._say(f"recalled {plural(len(hits), 'passage')}")
             case Warned(alert):
                 self._say(f"warning: {alert.text}")
-            case Notice(text) | Show(text=text) | Copy(text):
+            case Notice(text):
+                self._say(text)
+            case Report() if text := worded(event):
                 self._say(text)
             case Failed(text=text):
                 self._say(f"ctxchat: {text}")
@@ -81,8 +71,8 @@ def print_json_error(error: ChatError) -> None:
 
 
 class JsonPrinter:
-    def __init__(self, chat: Chat) -> None:
-        self._chat = chat
+    def __init__(self, client: Client) -> None:
+        self._client = client
 
     def __call__(self, event: Event) -> None:
         for each in self._objects(event):
@@ -96,12 +86,14 @@ class JsonPrinter:
                 return [{"type": "request", "purpose": purpose, "estimated_tokens": tokens}]
             case Logged(entry, transcript):
                 return self._logged(entry, str(transcript) if transcript else None)
-            case Recalled(hits, tokens, automatic):
+            case Recalled(hits, tokens) | Searched(_, hits, tokens):
                 found = [{"entry": hit.entry, "text": hit.text, "who": hit.who, "note": hit.note} for hit in hits]
-                return [{"type": "recall", "hits": found, "tokens": tokens, "automatic": automatic}]
+                return [{"type": "recall", "hits": found, "tokens": tokens, "automatic": isinstance(event, Recalled)}]
             case Warned(alert):
                 return [{"type": "warning", "limit": alert.limit, "text": alert.text, "urgent": alert.urgent}]
-            case Notice(text) | Show(text=text) | Copy(text):
+            case Notice(text):
+                return [{"type": "notice", "text": text}]
+            case Report() if text := worded(event):
                 return [{"type": "notice", "text": text}]
             case Failed(kind, text):
                 return [{"type": "error", "kind": kind, "text": text}]
@@ -123,7 +115,7 @@ class JsonPrinter:
                 ]
                 said = entry.text.strip() or not calls
                 return [{"type": "reply", "text": entry.text, "finish": entry.finish}, *calls] if said else calls
-            case Result() if isinstance(reply := self._chat.session.entry(entry.reply), Assistant):
+            case Result() if isinstance(reply := self._client.history.entry(entry.reply), Assistant):
                 call = reply.calls[entry.index]
                 return [{"type": "tool_result", "id": call.id, "name": entry.name, "success": entry.success}]
             case Spend(usage=usage):
@@ -137,6 +129,8 @@ class JsonPrinter:
                         "cost": entry.cost,
                     }
                 ]
+            case DropInserts():
+                return [{"type": "drop_inserts", "tokens_before": entry.before, "tokens_after": entry.after}]
             case Compaction() | Shrink():
                 return [
                     _cut(entry, path) | {"cut": entry.id, "tokens_before": entry.before, "tokens_after": entry.after}

@@ -1,4 +1,4 @@
-"""The demo's conversation, and a backend that plays the model's part of it."""
+"""The demo's conversation, and a transport that plays the model's part of it."""
 
 import asyncio
 import json
@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ctxchat.agent.services import StandIn
 from ctxchat.core.entry import User
 from ctxchat.core.event import Event, Logged, Requested
 from ctxchat.core.message import Json, ToolCall
 from ctxchat.core.model import Call, Completion, Delta
+from ctxchat.providers.transport import WithoutModel
 
 _TICK = 0.025  # seconds between pieces of a reply
 _WORDS = 4  # in a piece
@@ -48,7 +48,7 @@ class DemoRecording(Struct, frozen=True, forbid_unknown_fields=True):
             (workspace / name).write_text(text, "utf-8")
 
 
-class DemoPlayer(StandIn):
+class DemoPlayer(WithoutModel):
     """Follows the chat's events, so that the user's own messages may come between the recorded ones."""
 
     def __init__(self, recording: DemoRecording, *, paced: bool) -> None:

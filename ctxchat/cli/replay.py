@@ -79,7 +79,7 @@ def _conversations(home: Home, arguments: Namespace) -> list[Conversation]:
             *filter(None, [arguments.resume]),
             *([catalog.latest().id] if arguments.latest else []),
         ]
-        for name in names or [each.id for each in catalog.search()[:_LATEST]]:
+        for name in names or [each.id for each in catalog.listed().values()][:_LATEST]:
             if (path := Path(name).expanduser()).exists() or not name.isalnum():
                 found += read_conversations(path)
             else:

@@ -30,6 +30,7 @@ def main(arguments: Namespace) -> int:
 def _run(home: Home, arguments: Namespace, worker: Worker) -> int:
     import asyncio
 
+    from ctxchat.api.client import Client
     from ctxchat.cli.headless import run_inputs
     from ctxchat.cli.wiring import open_chat
 
@@ -42,8 +43,8 @@ def _run(home: Home, arguments: Namespace, worker: Worker) -> int:
         chat = open_chat(home, arguments, worker)
     except ChatError as error:
         raise ChatError(error.kind, f"{error.text}\n{keep_unsent()}") from error
-    chat.tray.mentions = bool(arguments.prompt or arguments.script)
-    return asyncio.run(run_inputs(chat, inputs, attachments, keep_unsent, as_json=arguments.json))
+    chat.attachments.mentions = bool(arguments.prompt or arguments.script)
+    return asyncio.run(run_inputs(Client(chat), inputs, attachments, keep_unsent, as_json=arguments.json))
 
 
 def _keep(home: Home, text: str, attachments: list[Attachment]) -> str:

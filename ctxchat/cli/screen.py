@@ -17,17 +17,17 @@ def main(arguments: Namespace) -> int:
     with closing(Worker(home.logs / "worker.log")) as worker:
         worker.start()  # first, so that litellm loads while the screen does
         gc.disable()  # imports make many objects and no garbage
+        from ctxchat.api.client import Client
         from ctxchat.cli.wiring import open_chat
-        from ctxchat.commands.inbox import Inbox
 
         chat = open_chat(home, arguments, worker)
         from ctxchat.tui.app import ChatApp
 
-        app = ChatApp(chat, Inbox(chat), pick=arguments.resume == "")
+        app = ChatApp(Client(chat), pick=arguments.resume == "")
         gc.freeze()  # nor need later collections, which hold up keys, look at them again
         gc.enable()
         sys.setswitchinterval(0.001)  # work on other threads must not hold up a key for long
         app.run()
-    if chat.session.record.key:
-        print(f"Saved. To go on: ctxchat -r {chat.session_id}")
+    if not chat.session.empty or chat.session.draft:
+        print(f"Saved. To go on: ctxchat -r {chat.session.record.id}")
     return app.return_code or 0

@@ -14,11 +14,15 @@ def main(arguments: Namespace) -> int:
     home = Home.find()
     catalog = open_catalog(home)
     if arguments.delete is not None:
-        from ctxchat.agent.library import delete
+        from ctxchat.agent.session.library import delete
 
         print(f"Deleted session {delete(catalog, arguments.delete).id}.", file=sys.stderr)
         return 0
-    found = catalog.search(" ".join(arguments.query))
+    found = list(catalog.listed().values())
+    if arguments.query:
+        from ctxchat.recall.sessions import search_sessions
+
+        found = search_sessions(catalog, " ".join(arguments.query))
     if arguments.json:
         print(msgspec.json.encode(found).decode())
     else:

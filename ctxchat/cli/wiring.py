@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ctxchat.agent.chat import Chat
-from ctxchat.agent.services import Backend, Services
+from ctxchat.agent.runtime import FrontEnd, Runtime
 from ctxchat.cli.stored import chosen_record, open_catalog
 from ctxchat.config.home import Home
 from ctxchat.config.load import Loaded, load_settings
@@ -16,6 +16,7 @@ from ctxchat.config.state import read_state
 from ctxchat.core.error import ChatError
 from ctxchat.core.model import Choice
 from ctxchat.providers.catalog import keys
+from ctxchat.providers.transport import Transport
 from ctxchat.store.catalog import Record
 
 _LOG_BYTES = 2_000_000
@@ -28,7 +29,7 @@ def load(home: Home, arguments: Namespace) -> Loaded:
     return load_settings(home, file, os.environ, arguments.overrides)
 
 
-def open_chat(home: Home, arguments: Namespace, backend: Backend, *, writable: bool = True) -> Chat:
+def open_chat(home: Home, arguments: Namespace, transport: Transport, *, writable: bool = True) -> Chat:
     loaded = load(home, arguments)
     catalog = open_catalog(home)
     keep_log(home)
@@ -37,8 +38,10 @@ def open_chat(home: Home, arguments: Namespace, backend: Backend, *, writable: b
         record, choice=choose_model(home, arguments, loaded, record), workspace=_workspace(arguments, record)
     )
     files = (Path(arguments.config).expanduser().absolute(),) if arguments.config else ()
-    services = Services(home, loaded.settings, catalog, backend, config_files=files, yes=arguments.yes)
-    return Chat(services, record, writable=writable, on_screen=arguments.command is None)
+    front = FrontEnd(on_screen=arguments.command is None)
+    return Chat(
+        Runtime(home, loaded.settings, catalog, transport, front, files, arguments.yes), record, writable=writable
+    )
 
 
 def choose_model(home: Home, arguments: Namespace, loaded: Loaded, record: Record | None = None) -> Choice:

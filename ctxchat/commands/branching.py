@@ -1,10 +1,13 @@
 """The commands that run a turn again or further, and that branch a conversation."""
 
-from ctxchat.agent import library
+from itertools import islice
+
 from ctxchat.agent.chat import Chat
-from ctxchat.core.entry import Assistant, Cut, Message, Result, Rewind, User, handle, parse_handle
+from ctxchat.agent.session import library
+from ctxchat.core.entry import Assistant, Cut, Message, Result, Rewind, User, parse_handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Notice, Opened, Review
+from ctxchat.core.event import Opened, Review
+from ctxchat.core.report import Branched, BranchesListed, Forked, Report
 from ctxchat.core.text import one_line
 
 
@@ -12,7 +15,7 @@ async def retry(chat: Chat, arguments: str) -> None:
     agent, asked = await chat.agent_with_tools(), _last_input(chat, "retry")
     last = chat.session.view.last.head if chat.session.view.last else None
     # After a failure in a tool loop, or a call that changed something, the results stand: nothing is run twice.
-    changing = agent.engine.changing
+    changing = agent.runner.changing
     acted = any(
         isinstance(each, Result) and each.name in changing
         for each in chat.session.log.forwards(asked.id)
@@ -39,16 +42,16 @@ async def edit(chat: Chat, arguments: str) -> None:
     if not isinstance(old, User) or not chat.session.branch.holds(old):
         raise ChatError("usage", f"{name} is not one of your messages in this conversation.")
     note = "The conversation goes on from here. What followed stays as an old branch."
-    text = given or await chat.asker.review(Review("Edit your message", old.text, note, editing=True))
+    text = given or await chat.runtime.front.asker.review(Review("Edit your message", old.text, note, editing=True))
     if text and text.strip():
         _rewind(chat, old.id, worth_keeping=True)
         agent.say(User(text=text, attachments=old.attachments, images=old.images))
         await agent.answer()
 
 
-async def fork(chat: Chat, arguments: str) -> None:
+async def fork(chat: Chat, arguments: str) -> Report:
     session = chat.session
-    if not session.record.key:
+    if session.empty:
         raise ChatError("usage", "There is nothing to fork yet.")
     before = session.next_id
     if arguments:
@@ -61,18 +64,17 @@ async def fork(chat: Chat, arguments: str) -> None:
         )
         before = point.id if isinstance(point, Rewind) else next(later, before)
     original = session.record.id
-    chat.open(library.fork(chat.services.catalog, session, before))
-    chat.services.emit(Notice(f"This is a copy. The original is unchanged: /sessions {original}"))
+    chat.open(library.fork(chat.runtime.catalog, session, before))
+    return Forked(original)
 
 
-async def branches(chat: Chat, arguments: str) -> None:
-    log, rows = chat.session.log, []
-    for rewind in log.backwards(Rewind):
+async def branches(chat: Chat, arguments: str) -> Report:
+    log, openings = chat.session.log, {}
+    for rewind in islice(log.backwards(Rewind), 30):
         assert isinstance(rewind, Rewind)
         taken = (each.text for each in log.forwards(rewind.to, rewind.id) if isinstance(each, Message) and each.text)
-        rows.append(f"/fork {handle(rewind.id)}  {one_line(next(taken, ''), 70)}")
-    text = "\n".join(["What /retry and /edit replaced. Each opens as a session of its own:", *rows[:30]])
-    chat.services.emit(Notice(text if rows else "There are no old branches. /retry and /edit leave one each."))
+        openings[rewind.id] = next(taken, "")
+    return BranchesListed(openings)
 
 
 def _last_input(chat: Chat, verb: str) -> User:
@@ -84,6 +86,6 @@ def _last_input(chat: Chat, verb: str) -> User:
 
 def _rewind(chat: Chat, to: int, *, worth_keeping: bool) -> None:
     rewind = chat.session.append(Rewind(to=to))
-    chat.services.emit(Opened())
+    chat.runtime.emit(Opened())
     if worth_keeping:
-        chat.services.emit(Notice(f"The old branch stays: /fork {handle(rewind.id)} opens it."))
+        chat.runtime.emit(Branched(rewind.id))

@@ -4,35 +4,33 @@ import re
 from itertools import count, islice
 from pathlib import Path
 
-from ctxchat.agent import attachments
 from ctxchat.agent.chat import Chat
+from ctxchat.agent.session import attachments
 from ctxchat.commands.parse import whole_number
 from ctxchat.core.entry import Assistant
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Copy, Notice
 from ctxchat.core.message import Image
+from ctxchat.core.report import Copy, Detached, Exported, FileAttached, Report
 from ctxchat.core.text import plural
 
 
-async def attach(chat: Chat, arguments: str) -> None:
+async def attach(chat: Chat, arguments: str) -> Report:
     if not arguments:
         raise ChatError("usage", "Write: /attach PATH, or @PATH in a message. /detach takes attachments off again.")
-    engine, item = (await chat.agent()).engine, attachments.attach(arguments, chat.folder)
-    if isinstance(item.content, Image) and not engine.speaker.model.vision:
-        raise ChatError("usage", f"{chat.model_name} cannot see images. Choose another with /model.")
-    chat.tray.items.append(item)
-    size = chat.tray.tokens(item, engine)
-    fate = " It cannot fit, so the model will get a preview and read the rest in pages." * (size > engine.budget.tokens)
-    chat.services.emit(Notice(f"{item.name} goes with your next message: about {plural(size, 'token')}.{fate}"))
+    window, item = (await chat.agent()).window, attachments.attach(arguments, chat.folder)
+    if isinstance(item.content, Image) and not window.model.vision:
+        raise ChatError("usage", f"{chat.session.record.choice.name} cannot see images. Choose another with /model.")
+    chat.attachments.items.append(item)
+    size = chat.attachments.tokens(item, window.meter, window.model)
+    return FileAttached(item.name, size, fits=size <= window.budget.tokens)
 
 
-async def detach(chat: Chat, arguments: str) -> None:
-    names = ", ".join(item.name for item in chat.tray.items)
-    chat.tray.items.clear()
-    chat.services.emit(Notice(f"Taken off: {names}." if names else "Nothing was attached."))
+async def detach(chat: Chat, arguments: str) -> Report:
+    items, chat.attachments.items = chat.attachments.items, []
+    return Detached(tuple(item.name for item in items))
 
 
-async def copy(chat: Chat, arguments: str) -> None:
+async def copy(chat: Chat, arguments: str) -> Report:
     session, (first, _, number) = chat.session, arguments.lower().partition(" ")
     said = filter(session.branch.holds, session.log.backwards(Assistant, page=10))
     replies = (each.text for each in said if isinstance(each, Assistant) and each.text.strip())
@@ -44,20 +42,22 @@ async def copy(chat: Chat, arguments: str) -> None:
         text = blocks[place - 1]
     elif not (text := chat.session.read_stored(arguments) if arguments else next(replies, "")):
         raise ChatError("usage", "There is no reply to copy yet.")
-    chat.services.emit(Copy(text))
+    return Copy(text)
 
 
-async def export(chat: Chat, arguments: str) -> None:
+async def export(chat: Chat, arguments: str) -> Report:
     from ctxchat.formats.exporting import export_json, export_markdown
 
-    if not chat.session.record.key:
+    if chat.session.empty:
         raise ChatError("usage", "There is nothing to export yet.")
     kind = arguments.lower() if arguments.lower() in ("md", "json") else ""
     path = attachments.locate("" if kind else arguments, chat.folder)
     try:
         if path.is_dir():
             path = _unused(
-                path, re.sub(r"\W+", "-", chat.title.lower()).strip("-")[:50] or chat.session_id, kind or "md"
+                path,
+                re.sub(r"\W+", "-", chat.session.record.title.lower()).strip("-")[:50] or chat.session.record.id,
+                kind or "md",
             )
         write = export_json if path.suffix.lower() == ".json" else export_markdown
         with path.open("x", encoding="utf-8", newline="") as file:
@@ -66,7 +66,7 @@ async def export(chat: Chat, arguments: str) -> None:
         raise ChatError("usage", f"{path} exists already. Give another name.") from None
     except (OSError, ValueError) as error:
         raise ChatError("usage", f"Cannot write {path}: {getattr(error, 'strerror', error)}.") from None
-    chat.services.emit(Notice(f"The whole conversation is in {path}"))
+    return Exported(path)
 
 
 def _code_blocks(text: str) -> list[str]:

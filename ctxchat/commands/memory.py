@@ -1,73 +1,73 @@
 """The commands for what is out of view: recall, long-term memory and notes."""
 
-import time
+from functools import partial
+
+from msgspec.structs import replace
 
 from ctxchat.agent.chat import Chat
-from ctxchat.agent.notes import write_notes
+from ctxchat.agent.tools.notes import write_notes
 from ctxchat.commands.parse import given_or_edited, whole_number
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Notice, Recalled, Review, Show
-from ctxchat.core.recall import Memory
+from ctxchat.core.event import Review
+from ctxchat.core.report import Forgotten, MemoriesListed, Remembered, Report, Rewritten, Searched
 
 _MEMORY_USAGE = "/memory add [workspace:] TEXT, /memory edit N TEXT, /memory forget N, or /memory keep N"
 
 
-async def recall(chat: Chat, arguments: str) -> None:
+async def recall(chat: Chat, arguments: str) -> Report:
     if not arguments:
         raise ChatError("usage", "Write: /recall QUERY. To switch automatic recall off: /set recall.auto=false")
     agent = await chat.agent()
-    hits = await agent.recaller.search(arguments)
-    tokens = sum(agent.engine.meter.count(hit.text) for hit in hits)
-    chat.services.emit(Recalled(tuple(hits), tokens, automatic=False, query=arguments))
+    hits = await agent.recaller.for_user(arguments, chat.settings.recall.budget)
+    return Searched(arguments, tuple(hits), sum(agent.window.meter.count(hit.text) for hit in hits))
 
 
-def memory_facts(memory: Memory) -> str:
-    """Where it holds and where it came from."""
-    day = time.strftime("%Y-%m-%d", time.localtime(memory.time))
-    return f"{'this workspace' if memory.workspace else 'everywhere'}, from {memory.source}, {day}"
+async def memory(chat: Chat, arguments: str) -> Report | None:
+    report, agent = await _change_memory(chat, *_first_word(arguments)), chat.connected
+    if arguments and agent and agent.inserts.outdated(edits=True):
+        agent.cutter.drop_inserts()
+    return report
 
 
-async def memory(chat: Chat, arguments: str) -> None:
-    keeper = chat.keeper
-    verb, rest = _first_word(arguments)
+async def _change_memory(chat: Chat, verb: str, rest: str) -> Report | None:
+    memories = chat.memories
     match verb.lower():
         case "" | "list":
-            rows = [
-                f"{each.id}. {'(proposed) ' * each.proposed}{each.text}  [{memory_facts(each)}]"
-                for each in keeper.all()
-            ]
-            chat.services.emit(
-                Show("memory", "\n".join(rows) or "Nothing is remembered yet. /memory add TEXT adds a fact.")
-            )
+            return MemoriesListed(tuple(memories.all()))
         case "add":
             local = rest.lower().startswith("workspace:")
-            keeper.add(rest.partition(":")[2] if local else rest, "you", local=local)
+            return memories.add(rest.partition(":")[2] if local else rest, "you", local=local)
         case "edit":
             name, text = _first_word(rest)
-            old = keeper.get(whole_number(name, _MEMORY_USAGE))
-            question = Review(f"Memory {old.id}", old.text, memory_facts(old), editing=True)
-            await given_or_edited(chat, text, question, lambda answer: keeper.edit(old.id, answer))
+            old = memories.get(whole_number(name, _MEMORY_USAGE))
+            take = partial(memories.add, source="you", local=old.workspace is not None, replaces=old.id)
+            return await given_or_edited(
+                chat, text, Review(f"Memory {old.id}", old.text, old.origin, editing=True), take
+            )
         case "forget":
-            keeper.forget(whole_number(rest, _MEMORY_USAGE))
+            old = memories.get(whole_number(rest, _MEMORY_USAGE))
+            memories.forget(old.id)
+            return Forgotten(old)
         case "keep":
-            proposed = [each.id for each in keeper.all() if each.proposed]
+            proposed = [each.id for each in memories.all() if each.proposed]
             for number in proposed if rest.lower() == "all" else [whole_number(rest, _MEMORY_USAGE)]:
-                keeper.keep(number)
-        case _:
-            raise ChatError("usage", f"Write: {_MEMORY_USAGE}")
+                chat.runtime.emit(Remembered(memories.put(replace(memories.get(number), proposed=False))))
+            return None
+    raise ChatError("usage", f"Write: {_MEMORY_USAGE}")
 
 
-async def notes(chat: Chat, arguments: str) -> None:
-    engine = (await chat.agent()).engine
-    now = engine.view.notes
+async def notes(chat: Chat, arguments: str) -> Report | None:
+    window = (await chat.agent()).window
+    now = window.view.notes
     note = "The model keeps these with its notes tool. They return after each compaction."
 
-    def take(text: str) -> None:
-        if text.strip() != now:
-            write_notes(engine, text, by_user=True)
-            chat.services.emit(Notice("The notes now read as you wrote them."))
+    def take(text: str) -> Report | None:
+        if text.strip() == now:
+            return None
+        write_notes(window, text, by_user=True)
+        return Rewritten("notes")
 
-    await given_or_edited(chat, arguments, Review("The notes", now, note), take)
+    return await given_or_edited(chat, arguments, Review("The notes", now, note), take)
 
 
 def _first_word(text: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ctxchat.agent.chat import Chat
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Review
+from ctxchat.core.report import Report
 from ctxchat.core.size import Size, parse_size
 from ctxchat.core.text import one_line
 
@@ -37,12 +38,11 @@ def options(arguments: str, *keys: str) -> tuple[str, dict[str, str]]:
     return leading.strip(), {key.lower(): value.strip() for key, value in zip(rest[::2], rest[1::2], strict=True)}
 
 
-async def given_or_edited(chat: Chat, given: str, question: Review, take: Callable[[str], object]) -> None:
+async def given_or_edited(
+    chat: Chat, given: str, question: Review, take: Callable[[str], Report | None]
+) -> Report | None:
     """A text comes after the command, or else from a dialog."""
-    if given:
-        take(given)
-    else:
-        await chat.services.review_until_taken(question, take)
+    return take(given) if given else await chat.runtime.front.review_until_taken(question, take)
 
 
 def size(text: str, name: str) -> Size:

@@ -1,27 +1,36 @@
 """The commands that change the model, the settings and the session."""
 
 from ctxchat.agent.chat import Chat
-from ctxchat.agent.setup import advice, forget_key
+from ctxchat.agent.model.setup import advice, forget_key
 from ctxchat.commands.parse import options, size
 from ctxchat.config.load import flatten, with_setting
 from ctxchat.config.state import remember
 from ctxchat.core.entry import System
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Notice, Review, Show
-from ctxchat.core.gauge import WINDOW_SOURCES
+from ctxchat.core.event import Review
 from ctxchat.core.model import Choice
-from ctxchat.core.session import session_lines
+from ctxchat.core.report import (
+    KeyForgotten,
+    ModelChosen,
+    ModelWanted,
+    Renamed,
+    Report,
+    Rewritten,
+    SessionsListed,
+    SettingsShown,
+    SetupWanted,
+    ThemeWanted,
+    Unchanged,
+)
 from ctxchat.providers.local.embedded import is_embedded
 from ctxchat.store.catalog import Record
 
 
-async def model(chat: Chat, arguments: str) -> None:
+async def model(chat: Chat, arguments: str) -> Report:
     name, given = options(arguments, "window", "api_base", "api-base")
     now = chat.session.record.choice
     if not arguments:
-        others = f" Your [models] are: {', '.join(chat.settings.models)}." if chat.settings.models else ""
-        chat.services.emit(Show("model", f"The model is {now.name or 'not chosen'}.{others}"))
-        return
+        return ModelWanted(now.name, tuple(chat.settings.models))
     name = name or now.name or ""
     provider = name.partition("/")[0] if "/" in name else None
     # Another model of the same kind is on the same server: the conversation must not go elsewhere unasked.
@@ -32,70 +41,72 @@ async def model(chat: Chat, arguments: str) -> None:
     window = size(given["window"], "window").tokens(0) if "window" in given else None
     same = name == now.name and (api_base is None) == (now.api_base is None)
     choice = Choice(name, api_base, now.window if window is None and same else window)
-    found = (await chat.switch_model(choice)).engine.speaker.model
-    where = f" at {found.spec.api_base.rpartition('@')[2]}" if found.spec.api_base else ""
-    source = "" if is_embedded(found.spec.id) else f", from {WINDOW_SOURCES[found.window_source]}"
-    chat.services.emit(Notice(f"Now talking to {name}{where}. Its window is {found.window:,} tokens{source}."))
-    remember(chat.home, model=choice)
+    agent = await chat.switch_model(choice)
+    remember(chat.runtime.home, model=choice)
     if error := await chat.loader.wait():
         raise error
+    return ModelChosen(name, agent.window.model, is_embedded(agent.window.model.spec.id))
 
 
-async def setup(chat: Chat, arguments: str) -> None:
+async def setup(chat: Chat, arguments: str) -> Report:
     chat.refuse_if_recorded()
     match arguments.split():
         case []:
-            chat.services.emit(Show("setup", "" if chat.on_screen else await advice(chat.settings)))
+            return SetupWanted("" if chat.runtime.front.on_screen else await advice(chat.settings))
         case ["forget", *variable]:
             await forget_key(name := "".join(variable).upper())
-            chat.services.emit(Notice(f"The key pasted for {name} is removed."))
-        case _:
-            # Not a fault of usage, which would put what may be a key back into the input box.
-            raise ChatError("no_key", "Write /setup by itself, and paste a key where it asks for one.")
+            return KeyForgotten(name)
+    # Not a fault of usage, which would put what may be a key back into the input box.
+    raise ChatError("no_key", "Write /setup by itself, and paste a key where it asks for one.")
 
 
-async def set_(chat: Chat, arguments: str) -> None:
+async def set_(chat: Chat, arguments: str) -> Report:
     if not arguments:
         raise ChatError("usage", 'Write: /set KEY=VALUE, such as /set context.trigger="70%". Tab completes the keys.')
     before = flatten(chat.settings)
     if arguments in before:
-        chat.services.emit(Notice(f"{arguments} is {before[arguments]}."))
-        return
+        return SettingsShown({arguments: before[arguments]}, changed=False)
     await chat.change_settings(with_setting(chat.settings, arguments))
-    changes = [f"{key} is now {value}" for key, value in flatten(chat.settings).items() if before.get(key) != value]
-    if before["system_prompt"] != flatten(chat.settings)["system_prompt"]:
+    changes = {key: value for key, value in flatten(chat.settings).items() if before.get(key) != value}
+    if "system_prompt" in changes:
         await system(chat, chat.settings.system_prompt or " ")
-    chat.services.emit(Notice(f"{', '.join(changes[:4])}, until you quit." if changes else "That is how it was set."))
+    return SettingsShown(changes, changed=True) if changes else Unchanged("same setting")
 
 
-async def system(chat: Chat, arguments: str) -> None:
-    engine = (await chat.agent()).engine
-    now = engine.projector.system(engine.view)
-    text = arguments or await chat.asker.review(Review("The system prompt", now, "It opens every request, uncut."))
-    if text is not None and text.strip() != now.strip():
-        chat.session.append(System(text=text.strip()))
-        chat.services.emit(Notice("This session has a new system prompt."))
+async def system(chat: Chat, arguments: str) -> Report | None:
+    window = (await chat.agent()).window
+    now = window.builder.system(window.view)
+    question = Review("The system prompt", now, "It opens every request, uncut.")
+    text = arguments or await chat.runtime.front.asker.review(question)
+    if text is None or text.strip() == now.strip():
+        return None
+    chat.session.append(System(text=text.strip()))
+    return Rewritten("system prompt")
 
 
-async def theme(chat: Chat, arguments: str) -> None:
-    chat.services.emit(Show("theme", "Themes colour the screen, which this run does not have.", arguments))
+async def theme(chat: Chat, arguments: str) -> Report:
+    return ThemeWanted(arguments)
 
 
-async def rename(chat: Chat, arguments: str) -> None:
-    if title := arguments or await chat.asker.review(Review("The session's title", chat.title)):
-        chat.session.rename(title)
-        chat.services.emit(Notice(f"The session is now called “{chat.title}”."))
+async def rename(chat: Chat, arguments: str) -> Report | None:
+    session = chat.session
+    if not (
+        title := arguments or await chat.runtime.front.asker.review(Review("The session's title", session.record.title))
+    ):
+        return None
+    session.rename(title)
+    return Renamed(session.record.title)
 
 
 async def new(chat: Chat, arguments: str) -> None:
     await chat.wind_up()
-    chat.open(Record(chat.services.catalog.new_id(), ""))
+    chat.open(Record(chat.runtime.catalog.new_id(), ""))
 
 
-async def sessions(chat: Chat, arguments: str) -> None:
-    if arguments:
-        record = chat.services.catalog.find(arguments)
-        await chat.wind_up()
-        chat.open(record)
-    else:
-        chat.services.emit(Show("sessions", session_lines(chat.sessions()[:30])))
+async def sessions(chat: Chat, arguments: str) -> Report | None:
+    if not arguments:
+        return SessionsListed(tuple(chat.runtime.catalog.listed().values())[:30])
+    record = chat.runtime.catalog.find(arguments)
+    await chat.wind_up()
+    chat.open(record)
+    return None

@@ -1,19 +1,13 @@
 """Every slash command. Completion, help, the palette and the manual's reference all read this table."""
 
 import difflib
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from ctxchat.agent.attachments import paths_like
 from ctxchat.agent.chat import Chat
-from ctxchat.commands import branching, cuts, files, ledger, memory, reports, switching, tools
-from ctxchat.config.load import setting_keys
+from ctxchat.commands import branching, cuts, files, inspecting, ledger, memory, switching, tools
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Quit, Show
-
-_PATH = re.compile(r"^/attach (?P<attached>.*)\Z|(?<!\S)@(?P<mentioned>(?:\\ |\S)*)\Z")
+from ctxchat.core.report import CommandsListed, Quit, Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +15,7 @@ class Command:
     name: str
     arguments: str
     help: str
-    run: Callable[[Chat, str], Awaitable[None]]
+    run: Callable[[Chat, str], Awaitable[Report | None]]
     instant: bool = False  # without arguments it changes nothing, so it need not wait for a reply to end
     aliases: tuple[str, ...] = ()
     words: tuple[str, ...] = ()  # that completion offers after it
@@ -31,22 +25,15 @@ class Command:
         return f"/{self.name} {self.arguments}".rstrip()
 
 
-@dataclass(frozen=True, slots=True)
-class Suggestion:
-    text: str  # for the input box
-    label: str
-    help: str
-
-
-async def _help(chat: Chat, arguments: str) -> None:
-    chat.services.emit(Show("help", "\n".join(f"{command.usage}\n    {command.help}" for command in COMMANDS)))
+async def _help(chat: Chat, arguments: str) -> Report:
+    return CommandsListed({command.usage: command.help for command in COMMANDS})
 
 
 async def _quit(chat: Chat, arguments: str) -> None:
     try:
         await chat.wind_up()
     finally:  # Esc skips the wait, not the quitting
-        chat.services.emit(Quit())
+        chat.runtime.emit(Quit())
 
 
 COMMANDS = (
@@ -77,9 +64,11 @@ COMMANDS = (
     Command("pin", "[TEXT | ENTRY]", "Keep a text, or the last message, in every request", ledger.pin),
     Command("unpin", "N", "Remove item N from the ledger", ledger.unpin),
     Command("ledger", "", "List the pins and your standing instructions", ledger.ledger, instant=True),
-    Command("context", "", "Inspect the next request, item by item", reports.context, instant=True),
-    Command("open", "[ENTRY]", "Open a stored item, or the latest cut's transcript", reports.open_stored, instant=True),
-    Command("cost", "", "Show what this session has cost", reports.cost, instant=True),
+    Command("context", "", "Inspect the next request, item by item", inspecting.context, instant=True),
+    Command(
+        "open", "[ENTRY]", "Open a stored item, or the latest cut's transcript", inspecting.open_stored, instant=True
+    ),
+    Command("cost", "", "Show what this session has cost", inspecting.cost, instant=True),
     Command("recall", "QUERY", "Search the whole session, without sending anything", memory.recall),
     Command(
         "memory",
@@ -100,7 +89,7 @@ COMMANDS = (
     Command(
         "copy", "[code [N] | ENTRY]", "Copy the last reply, or its code", files.copy, instant=True, words=("code",)
     ),
-    Command("find", "[TEXT]", "Find text in the transcript", reports.find, instant=True),
+    Command("find", "[TEXT]", "Find text in the transcript", inspecting.find, instant=True),
     Command(
         "export", "[FILE | md | json]", "Write the whole conversation to a file", files.export, words=("md", "json")
     ),
@@ -139,27 +128,3 @@ def find(name: str) -> Command:
     close = [each for each in BY_NAME if each.startswith(name)] or difflib.get_close_matches(name, BY_NAME, 1)
     hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
     raise ChatError("usage", f"There is no command /{name}. {hint} To send it as a message, begin with //.")
-
-
-def complete(text: str, folder: Path | None = None) -> list[Suggestion]:
-    """What the text's end may become. Paths are relative to `folder`."""
-    if folder and (path := _PATH.search(text[-500:])):
-        begun = path["attached"] if path["mentioned"] is None else path["mentioned"]
-        space = " " if path["mentioned"] is None else "\\ "
-        names = [name.replace(" ", space) for name in paths_like(begun.replace("\\ ", " "), folder)]
-        return [Suggestion(text.removesuffix(begun) + name, name, "") for name in names if name != begun]
-    if not text.startswith("/") or "\n" in text or len(text) > 200:
-        return []
-    name, space, arguments = text[1:].partition(" ")
-    if not space:
-        name = name.lower()
-        found = [each for each in COMMANDS if any(other.startswith(name) for other in (each.name, *each.aliases))]
-        found.sort(key=lambda each: name not in (each.name, *each.aliases))
-        return [Suggestion(f"/{each.name}" + " " * bool(each.arguments), each.usage, each.help) for each in found]
-    command, begun = BY_NAME.get(name.lower()), arguments.rpartition(" ")[2]
-    if command is None:
-        return []
-    if command.name == "set":
-        return [Suggestion(f"/set {key}=", key, "") for key in setting_keys() if arguments and arguments in key]
-    words = [word for word in command.words if begun and word.startswith(begun) and word != begun]
-    return [Suggestion(text.removesuffix(begun) + word, word, "") for word in words]

@@ -74,3 +74,11 @@ def _names_provider(model_id: str) -> bool:
     """Asking litellm would cost seconds of importing, so its prefixes are listed beside this file."""
     prefix, slash, _ = model_id.partition("/")
     return bool(slash) and prefix in Path(__file__).with_name("providers.txt").read_text("utf-8").split()
+
+
+def summary_spec(settings: Settings, chat: ModelSpec) -> ModelSpec:
+    """Another model of the chat's provider is on the chat's server, not on the provider's public one."""
+    spec = resolve_model(settings, Choice(settings.summary.model))
+    if settings.summary.model in settings.models or chat.id.split("/")[0] != spec.id.split("/")[0]:
+        return spec
+    return replace(spec, api_base=chat.api_base, api_version=chat.api_version, api_key_env=chat.api_key_env)

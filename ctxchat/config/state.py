@@ -7,7 +7,6 @@ from typing import TypedDict, Unpack
 import msgspec
 
 from ctxchat.config.home import Home
-from ctxchat.core.decode import decode
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Json
 from ctxchat.core.model import Choice
@@ -50,5 +49,5 @@ def remember(home: Home, **changes: Unpack[_Changes]) -> None:
 
 def _stored(home: Home) -> Json:
     with suppress(OSError, ValueError, RecursionError):
-        return tomllib.loads(decode(home.state_file.read_bytes()))
+        return tomllib.loads(home.state_file.read_text("utf-8-sig"))
     return {}

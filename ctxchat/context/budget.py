@@ -2,15 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ctxchat.core.model import Model
 from ctxchat.core.size import Size
 
-TOOLS_SHARE = 0.15
-TAIL_SHARE = 0.15
-_LEDGER_SHARE = 0.08
-_SUMMARY_SHARE = 0.12
+
+class Shares(NamedTuple):
+    """The most of the budget that each part of a request may take."""
+
+    tools: float = 0.15
+    ledger: float = 0.08
+    summary: float = 0.12
+    memory: float = 0.05
+    recall: float = 0.15  # for one input, with the memories that it brings
+
+
+SHARES = Shares()
 _LONGEST_SUMMARY = 4000
 _LONGEST_REPLY = 16_000
 
@@ -70,8 +78,8 @@ class Budget:
 
     @property
     def ledger(self) -> int:
-        return int(self.tokens * _LEDGER_SHARE)
+        return int(self.tokens * SHARES.ledger)
 
     @property
     def summary(self) -> int:
-        return min(max(int(self.landing * 2 * _SUMMARY_SHARE), min(self.tokens // 10, 300)), _LONGEST_SUMMARY)
+        return min(max(int(self.landing * 2 * SHARES.summary), min(self.tokens // 10, 300)), _LONGEST_SUMMARY)

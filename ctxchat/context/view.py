@@ -1,16 +1,21 @@
 """The projection of a log: what the model sees now."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from ctxchat.context.notes import note
 from ctxchat.core.entry import (
     Action,
     Assistant,
     Compaction,
+    DropInserts,
+    DropReasoning,
     Entry,
+    Insert,
     Ledger,
     Message,
     Notes,
@@ -80,9 +85,13 @@ class View:
         self.ledger = Ledger()
         self.notes = ""
         self.units: dict[int, Unit] = {}
+        self.inserts: dict[int, Insert] = {}
         self.held = False
-        self.signed_from = 0  # replies before this id go without their signed reasoning
+        self.last_cut = 0  # the id of the latest entry that changed what had been sent
+        self.reasoning_from = 0  # the reasoning of earlier replies is sent only while its request is unchanged
+        self.refused_before = 0  # that of replies before this id is never sent
         self.version = 0
+        self._users_notes: str | None = None  # until they are in the ledger
         self._replies: dict[int, int] = {}  # a result's id: its unit's
         for entry in entries:
             self.apply(entry)
@@ -103,29 +112,63 @@ class View:
                 self._compact(entry)
             case Revision() if self.compaction and entry.cut == self.compaction.id:
                 self.summary, self.block = entry.summary, None
+                self._begin_anew(entry)
             case System():
                 self.system = entry.text
+                self._begin_anew(entry)
+            case Insert():
+                self.inserts[entry.id] = entry
+            case DropInserts():
+                self._drop_inserts(entry, changed_from=0)
+            case DropReasoning():
+                self.refused_before = entry.id
             case Pin():
                 self.pins[entry.text] = entry.id
+                if not self.shows(entry.text, before=entry.id):
+                    text = note("the user has pinned this, to hold from here on.", entry.text)
+                    self.inserts[entry.id] = Insert(id=entry.id, topic="pin", text=text)
             case Unpin():
                 self._unpin(entry)
             case Notes():
                 self.notes = entry.text
-                self.ledger = msgspec.structs.replace(self.ledger, notes=entry.text) if entry.by_user else self.ledger
+                if entry.by_user:
+                    text = note("the user has rewritten your notes. They now read:", entry.text or "(nothing)")
+                    self.inserts[entry.id], self._users_notes = Insert(id=entry.id, topic="pin", text=text), entry.text
             case Restore() if unit := self.unit_of(entry.entry):
                 others = {key: stub for key, stub in unit.stubs.items() if key[0] != entry.entry}
                 self.units[unit.id], self.held = replace(unit, stubs=others), self.held or entry.hold
+                self._drop_inserts(entry, changed_from=entry.entry)
             case Undo():
                 self.held = entry.hold
+                self._begin_anew(entry)
 
     def after(self, *entries: Entry) -> "View":
         """What the view would be, for trying out a plan."""
         other = copy(self)
         other.pins, other.unpinned = dict(self.pins), dict(self.unpinned)
-        other.units, other._replies = dict(self.units), dict(self._replies)
+        other.units, other.inserts, other._replies = dict(self.units), dict(self.inserts), dict(self._replies)
         for entry in entries:
             other.apply(entry)
         return other
+
+    def only(self, units: Iterable[Unit]) -> "View":
+        """A view of just these units, with the inserts that were sent up to the last one's end."""
+        other = self.after()
+        other.units = {unit.id: unit for unit in units}
+        first = min(other.units, default=0)
+        end = next((key for key in self.units if key > first and key not in other.units), math.inf)
+        other.inserts = {key: insert for key, insert in self.inserts.items() if first < key < end}
+        return other
+
+    def shows(self, text: str, before: int) -> bool:
+        """Whether an earlier message with this very text is in view, whole."""
+        heads = (unit for unit in self.units.values() if unit.id < before and unit.head.text.strip() == text)
+        return any(not unit.stub(unit.head) for unit in heads)
+
+    @property
+    def inserted(self) -> set[str]:
+        """The keys of the inserts in view."""
+        return {key for insert in self.inserts.values() for key in insert.keys}
 
     def unit_of(self, message_id: int) -> Unit | None:
         return self.units.get(self._replies.get(message_id, message_id))
@@ -166,23 +209,39 @@ class View:
                 self.units[unit.id] = replace(unit, stubs={**unit.stubs, (stub.entry, stub.call): (stub, cut.action)})
         if (last := self.last) and any(stub.entry < last.id for stub in cut.stubs):
             self._past_changed(cut)
+            self._drop_inserts(cut, changed_from=min(stub.entry for stub in cut.stubs))
 
     def _compact(self, cut: Compaction) -> None:
         self.units = {key: unit for key, unit in self.units.items() if key >= cut.boundary or key == cut.kept_input}
         self._replies = {result: reply for result, reply in self._replies.items() if reply in self.units}
         self.compaction, self.summary, self.block, self.ledger = cut, cut.summary, cut.block, cut.ledger
         self._past_changed(cut)
+        self._begin_anew(cut)
+
+    def _begin_anew(self, cut: Entry) -> None:
+        """The request changes near its start. Pins move to the ledger, and every other insert goes."""
+        if self._users_notes is not None and not isinstance(cut, Compaction):
+            self.ledger = msgspec.structs.replace(self.ledger, notes=self._users_notes)
+        self.inserts, self.last_cut, self._users_notes = {}, cut.id, None
+
+    def _drop_inserts(self, cut: Entry, changed_from: int) -> None:
+        """Memories that lie ahead of every change stay, since they would only be inserted again."""
+        passing = (key for key, insert in self.inserts.items() if insert.topic in ("recall", "notice"))
+        first = min(changed_from, next(passing, changed_from))
+        self.inserts = {key: insert for key, insert in self.inserts.items() if key < first or insert.topic == "pin"}
+        self.last_cut = cut.id
 
     def _past_changed(self, cut: Shrink | Compaction) -> None:
         # The provider's cache is lost anyway, so this is the moment to let go of finished turns' reasoning.
         answering, last = self.open_input, self.last
         in_a_loop = last is not None and isinstance(last.head, Assistant) and bool(last.head.calls)
-        self.signed_from = answering.id if answering else 0 if in_a_loop else cut.id
+        self.reasoning_from = answering.id if answering else 0 if in_a_loop else cut.id
         self.held = False
 
     def _unpin(self, entry: Unpin) -> None:
         self.pins.pop(entry.text, None)
         self.unpinned[entry.text] = entry.id
+        self._begin_anew(entry)
         self.ledger = msgspec.structs.replace(
             self.ledger,
             rules=tuple(rule for rule in self.ledger.rules if rule != entry.text),

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ctxchat.context.budget import Budget, Threshold
+from ctxchat.context.notes import note
+from ctxchat.core.entry import Insert
 from ctxchat.core.gauge import Alert, Limit
 from ctxchat.core.model import Prices
 from ctxchat.core.text import dollars, short_count
@@ -46,8 +48,8 @@ def context_alert(
         text = f"{text[:-1]}; {'slides' if budget.strategy == 'window' else 'compacts'} at {at}."
         if near >= URGENT:
             fate = "leave the view" if budget.strategy == "window" else "be summarised"
-            size = f"The context holds {tokens:,} of {window:,} tokens."
-            for_model = f"{size} Older messages will soon {fate}. Carry on as usual."
+            # No figure: this is sent again in later requests, where it would no longer be true.
+            for_model = f"The context is nearly full. Older messages will soon {fate}. Carry on as usual."
     gains = [f"{command} frees {short_count(gain)}" for command, gain in frees.items() if gain > 0]
     return Alert("context_tokens", near >= URGENT, f"{text} {', '.join(gains)}." if gains else text, for_model)
 
@@ -63,7 +65,8 @@ def turn_alerts(uses: Sequence[Use], warn_at: float, last: Use | None) -> list[A
         else:
             advice = "Conclude now, with what you have." if urgent else "Start to conclude."
         if urgent or use.used >= warn_at * use.most:
-            alert = Alert(use.limit, urgent, f"This turn has used {use}.", f"This turn has used {use}. {advice}")
+            for_model = f"Up to here, this turn has used {use}. {advice} The next turn has a fresh budget."
+            alert = Alert(use.limit, urgent, f"This turn has used {use}.", for_model, final)
             alerts.insert(0 if final else len(alerts), alert)
     return alerts
 
@@ -81,7 +84,11 @@ def tier_alert(tokens: int, prices: Prices | None, budget: Budget) -> Alert | No
     return Alert("price_tier", False, f"Past {short_count(prices.tier)} tokens, {dearer}. /compact stays under that.")
 
 
-def warning_for_model(alerts: Sequence[Alert]) -> str:
-    """At most one, the most pressing."""
-    text = next((alert.for_model for alert in alerts if alert.for_model), "")
-    return text and f"[ctxchat: this is a notice from the chat program, not from the user. {text}]"
+def warning_for_model(alerts: Sequence[Alert], turn: int) -> Insert | None:
+    """The most pressing. Its key names the level, and for a turn's own limits the turn."""
+    if (alert := next((alert for alert in alerts if alert.for_model), None)) is None:
+        return None
+    level = "last" if alert.final else "urgent" if alert.urgent else "near"
+    key = f"{alert.limit} {level}" + f" {turn}" * (alert.limit != "context_tokens")
+    text = note(f"this is a notice from the chat program, not from the user. {alert.for_model}")
+    return Insert(topic="notice", text=text, keys=(key,))

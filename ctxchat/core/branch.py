@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ctxchat.core.entry import Cut, Entry, Message, Notes, Revision, Rewind, Started, Undo
+from ctxchat.core.entry import Cut, Entry, Insert, Message, Notes, Revision, Rewind, Started, Undo
 
 
 class Branch:
@@ -29,7 +29,9 @@ class Branch:
             return True
         if isinstance(entry, Revision):
             return self.holds_id(entry.cut)
-        in_a_turn = isinstance(entry, Message | Started | Cut) or (isinstance(entry, Notes) and not entry.by_user)
+        in_a_turn = isinstance(entry, Message | Started | Cut | Insert) or (
+            isinstance(entry, Notes) and not entry.by_user
+        )
         return not in_a_turn or self.holds_id(entry.id)
 
     def in_force(self, entry: Entry) -> bool:

@@ -23,8 +23,9 @@ def find_encoding(data: bytes) -> str:
     """The codec for a file or its start. Raises ValueError for binary data."""
     import chardet
 
-    sample = data.translate(_CONTROLS_AS_SPACES)
-    found = chardet.detect(sample, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    # The space keeps a text that begins "BMW" or "MZ," from passing for a bitmap or a program.
+    sample = b" " * data[:1].isalpha() + data.translate(_CONTROLS_AS_SPACES)
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS, compat_names=False)
     if found["encoding"] is None:
         raise ValueError("it is binary data, not text")
     return found["encoding"].replace("ascii", "utf-8")  # so that any character can be added

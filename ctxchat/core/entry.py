@@ -42,6 +42,7 @@ class Assistant(_Entry, frozen=True):
     signed: Signed | None = None
     model: str = ""
     finish: Finish = "done"
+    behind: int = 0  # a checksum of the request that `signed` answered
 
 
 class Started(_Entry, frozen=True):
@@ -154,10 +155,32 @@ class Unpin(_Entry, frozen=True):
 
 
 class Notes(_Entry, frozen=True):
-    """The notes from here on. The model's own enter the ledger at the next compaction, the user's at once."""
+    """The notes from here on. They enter the ledger at the next compaction. Until then the user's are an insert."""
 
     text: str
     by_user: bool = False
+
+
+Topic = Literal["recall", "memory", "pin", "notice"]
+
+
+class Insert(_Entry, frozen=True):
+    """A note of ours, sent in this place until a cut takes it. It is nobody's words: not shown, indexed or exported."""
+
+    topic: Topic
+    text: str  # as it is sent
+    keys: tuple[str, ...] = ()  # name what it puts in view, so that nothing is inserted twice
+
+
+class DropInserts(_Entry, frozen=True):
+    """The cheapest cut. Pins stay."""
+
+    before: int = 0
+    after: int = 0
+
+
+class DropReasoning(_Entry, frozen=True):
+    """A provider refused the signed reasoning of the replies so far, so they go without it from here on."""
 
 
 class Spend(_Entry, frozen=True):
@@ -172,10 +195,21 @@ class Spend(_Entry, frozen=True):
 
 Message = User | Assistant | Result
 Cut = Compaction | Shrink
-Entry = System | Message | Started | Cut | Revision | Undo | Restore | Rewind | Pin | Unpin | Notes | Spend
+Housekeeping = Insert | DropInserts | DropReasoning
+"""Entries about the request alone, which say nothing of the conversation."""
+Decision = Cut | Revision | Undo | Restore | Rewind | Pin | Unpin
+Entry = System | Message | Started | Decision | Notes | Spend | Housekeeping
 
 Status = Literal["live", "compacted", "cleared", "offloaded", "shortened", "undone"]
 """How the model sees a message now. A cut is "live" or "undone"."""
+
+
+def full_text(message: Message) -> str:
+    """All that a message holds, which is what its handle gives back."""
+    if isinstance(message, Assistant):
+        calls = [f"(calls {call.name} with {call.arguments})" for call in message.calls]
+        return "\n".join(filter(None, [message.text, *calls]))
+    return message.whole if isinstance(message, User) else message.text
 
 
 def handle(entry_id: int) -> str:

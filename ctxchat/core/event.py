@@ -11,6 +11,7 @@ from ctxchat.core.gauge import Alert
 from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Delta, Purpose
 from ctxchat.core.recall import Hit
+from ctxchat.core.report import Report
 
 Outcome = Literal["done", "needs_user", "budget", "interrupted", "failed"]
 
@@ -58,12 +59,10 @@ class Warned(Struct, frozen=True):
 
 
 class Recalled(Struct, frozen=True):
-    """What recall found, best first. The automatic hits go into this turn's tail; those of /recall go nowhere."""
+    """What automatic recall has put into the request, best first."""
 
     hits: tuple[Hit, ...]
     tokens: int
-    automatic: bool
-    query: str = ""
 
 
 class Progress(Struct, frozen=True):
@@ -97,24 +96,6 @@ class TurnEnded(Struct, frozen=True):
     outcome: Outcome
 
 
-class Show(Struct, frozen=True):
-    """A command wants a screen. A front end without screens prints `text` instead."""
-
-    screen: Literal["help", "context", "sessions", "model", "theme", "stored", "memory", "tools", "find", "setup"]
-    text: str
-    argument: str = ""  # the theme's name, the handle, or the text to find
-
-
-class Copy(Struct, frozen=True):
-    """For the clipboard."""
-
-    text: str
-
-
-class Quit(Struct, frozen=True):
-    pass
-
-
 Event = (
     Opened
     | Ready
@@ -131,9 +112,7 @@ Event = (
     | Returned
     | QueueChanged
     | TurnEnded
-    | Show
-    | Copy
-    | Quit
+    | Report
 )
 
 

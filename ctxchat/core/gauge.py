@@ -38,6 +38,7 @@ class Alert(Struct, frozen=True):
     urgent: bool
     text: str  # for the user
     for_model: str = ""
+    final: bool = False  # the next call is the turn's last
 
 
 class Totals(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """What recall brings back, and what is remembered across sessions."""
 
+import time
+
 from msgspec import Struct
 
 
@@ -20,3 +22,13 @@ class Memory(Struct, frozen=True):
     source: str
     time: float
     proposed: bool = False  # not sent until the user keeps it
+
+    @property
+    def line(self) -> str:
+        return f"{self.id}. {self.text}"
+
+    @property
+    def origin(self) -> str:
+        """Where it holds and where it came from."""
+        day = time.strftime("%Y-%m-%d", time.localtime(self.time))
+        return f"{'this workspace' if self.workspace else 'everywhere'}, from {self.source}, {day}"

@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from ctxchat.core.branch import on_branch
+from ctxchat.core.entry import Housekeeping
 from ctxchat.core.session import Conversation
 from ctxchat.formats import native, openai
 from ctxchat.formats.markdown import transcript
@@ -17,7 +18,7 @@ def export_json(conversation: Conversation) -> str:
         "version": native.VERSION,
         "title": conversation.title,
         "messages": openai.write(on_branch(conversation.entries)),
-        "entries": conversation.entries,
+        "entries": [each for each in conversation.entries if not isinstance(each, Housekeeping)],
     }
     text = msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
     # JSON lets these controls stand unescaped, and a terminal would obey them.

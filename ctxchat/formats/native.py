@@ -9,7 +9,10 @@ from ctxchat.core.entry import (
     Assistant,
     Compaction,
     Cut,
+    DropInserts,
+    DropReasoning,
     Entry,
+    Insert,
     Message,
     Restore,
     Result,
@@ -93,6 +96,8 @@ def _check_references(entry: Entry, earlier: Mapping[int, Entry]) -> None:
             raise ValueError(f"it refers to call {index} of entry {number}, which does not exist")
 
     match entry:
+        case Insert() | DropInserts() | DropReasoning():
+            raise ValueError("it is one of ctxchat's own notes to the model, which no export holds")
         case Result() | Started():
             need_call(entry.reply, entry.index)
         case Undo():

@@ -9,10 +9,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ctxchat.agent.chat import Chat
-from ctxchat.agent.services import Backend, Services
+from ctxchat.agent.runtime import Runtime
 from ctxchat.config.home import Home
 from ctxchat.config.settings import HookSettings, Settings
 from ctxchat.core.model import Choice
+from ctxchat.providers.transport import Transport
 from ctxchat.replay.placeholder import Placeholder
 from ctxchat.replay.player import Player
 from ctxchat.replay.questions import Question
@@ -35,9 +36,9 @@ class Trial:
     questions: Sequence[Question] = ()
 
 
-async def compare(trial: Trial, backend: Backend | None, progress: Callable[[float, str], None]) -> list[Tally]:
-    """Without a backend nothing is sent anywhere, and the questions are only priced."""
-    asked = len(trial.questions) if backend else 0
+async def compare(trial: Trial, transport: Transport | None, progress: Callable[[float, str], None]) -> list[Tally]:
+    """Without a transport nothing is sent anywhere, and the questions are only priced."""
+    asked = len(trial.questions) if transport else 0
     steps, done = len(trial.variants) * sum(len(each.steps) + asked for each in trial.recordings), 0
     longest = max(trial.recordings, key=lambda each: len(each.steps))
     tallies = [Tally(variant.name, variant.changes) for variant in trial.variants]
@@ -51,21 +52,19 @@ async def compare(trial: Trial, backend: Backend | None, progress: Callable[[flo
         with tempfile.TemporaryDirectory(prefix="ctxchat-") as name, closing(Database(Path(name))) as database:
             for recording in trial.recordings:
                 catalog = Catalog(database)
-                services = Services(
-                    Home.under(Path(name)), _contained(wanted, backend), catalog, backend or Placeholder()
+                runtime = Runtime(
+                    Home.under(Path(name)), _contained(wanted, transport), catalog, transport or Placeholder()
                 )
-                chat = Chat(services, Record(catalog.new_id(), name, trial.choice))
+                chat = Chat(runtime, Record(catalog.new_id(), name, trial.choice))
                 try:
                     chat.begin()
                     agent = await chat.agent()
-                    background = wanted.context.background and not agent.engine.speaker.model.serial
-                    player = Player(agent, tally, cuts=variant.cuts, real=backend is not None, background=background)
+                    background = wanted.context.background and not agent.window.model.serial
+                    player = Player(agent, tally, cuts=variant.cuts, real=transport is not None, background=background)
                     await player.play(recording, on_step)
-                    if backend is None:
+                    if transport is None:
                         player.price_questions(len(trial.questions))
-                    elif asked and (
-                        wanted.context.strategy != "off" or agent.engine.projector.spare(agent.engine.view) > 200
-                    ):
+                    elif asked and (wanted.context.strategy != "off" or agent.window.spare > 200):
                         await player.ask(trial.questions, on_step)
                 finally:
                     await chat.close()
@@ -90,9 +89,9 @@ def recommend(tallies: Sequence[Tally], *, real: bool) -> Tally | None:
     return max(fitting, key=lambda each: (each.score or 0, each.details or 0, -(each.cost or each.sent)))
 
 
-def _contained(settings: Settings, backend: Backend | None) -> Settings:
+def _contained(settings: Settings, transport: Transport | None) -> Settings:
     """A replay starts no program, embeds nothing, and cuts at the trigger itself, so that it can be repeated."""
-    strategy = "summary" if settings.context.strategy == "provider" and not backend else settings.context.strategy
+    strategy = "summary" if settings.context.strategy == "provider" and not transport else settings.context.strategy
     return replace(
         settings,
         mcp={},

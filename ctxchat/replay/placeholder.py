@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable
 
-from ctxchat.agent.services import StandIn
 from ctxchat.core.model import Call, Completion, Delta
+from ctxchat.providers.transport import WithoutModel
 
 _USUAL_WORDS = 400
 _CHARACTERS_A_WORD = 40  # of the input: a summary is seldom more than an eighth of it
 
 
-class Placeholder(StandIn):
+class Placeholder(WithoutModel):
     """Its summaries have the size that was asked for, and say nothing."""
 
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:

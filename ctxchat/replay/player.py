@@ -1,4 +1,4 @@
-"""Plays one recording through the real engine, and takes the measure of each request."""
+"""Plays one recording through the real agent, and takes the measure of each request."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -6,13 +6,12 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from ctxchat.agent.turn import Agent
+from ctxchat.agent.agent import Agent
 from ctxchat.context.request.builder import Request
-from ctxchat.core.entry import Assistant, Compaction, Cut, Rewind, Spend, System, User
+from ctxchat.core.entry import Assistant, Compaction, Cut, Rewind, Spend, System, User, full_text
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Failed, Logged, Requested
 from ctxchat.core.model import Usage
-from ctxchat.core.passage import full_text
 from ctxchat.replay.questions import Question
 from ctxchat.replay.recording import Recording, Step
 from ctxchat.replay.tally import Tally
@@ -24,18 +23,19 @@ _SHORTEST_CACHED = 1024
 
 class Player:
     def __init__(self, agent: Agent, tally: Tally, *, cuts: bool, real: bool, background: bool) -> None:
-        self._agent, self._engine, self._tally = agent, agent.engine, tally
+        self._agent, self._window, self._tally = agent, agent.window, tally
         self._cuts, self._real, self._background = cuts, real, background
         self._keys: list[str] = []  # of the previous request's pieces
         self._clock = 0.0  # seconds that the conversation would have taken so far
         self._timeline: list[tuple[float, int]] = []  # the clock and the size, since the last cut
         self._summarising = self._asked_at = 0.0
         self._failure: ChatError | None = None
+        self._turn = agent.new_turn()
         self.sizes: list[int] = []
-        agent.engine.services.listeners.append(self._hear)
+        agent.runtime.front.listeners.append(self._hear)
 
     async def play(self, recording: Recording, on_step: Callable[[], None]) -> None:
-        session = self._engine.session
+        session = self._window.session
         if recording.system is not None:
             session.append(System(text=recording.system))
         for step in recording.steps:
@@ -50,20 +50,19 @@ class Player:
             while session.log.index_more():
                 pass
             on_step()
-        self._engine.asides = []
 
     def price_questions(self, count: int) -> None:
         """As if none of the request were cached."""
-        prices, engine = self._engine.speaker.model.prices, self._engine
-        self._tally.question_cost += count * prices.cost(Usage(engine.tokens + 500, 100)) if prices else 0
+        prices, window = self._window.model.prices, self._window
+        self._tally.question_cost += count * prices.cost(Usage(window.tokens + 500, 100)) if prices else 0
 
     async def ask(self, questions: Sequence[Question], on_step: Callable[[], None]) -> None:
         """Each is taken back afterwards, so that no answer helps with the next."""
-        agent, session = self._agent, self._engine.session
+        agent, session = self._agent, self._window.session
         # Else every question that tips the request over its trigger would pay for the same summary.
         await agent.pipeline.make_room()
-        self._engine.services.listeners[:] = [self._hear_answers]
-        self._engine.configure([tool for name, tool in self._engine.tools.items() if name in ("recall", "read_stored")])
+        agent.runtime.front.listeners[:] = [self._hear_answers]
+        agent.offer([tool for name, tool in agent.runner.tools.items() if name in ("recall", "read_stored")])
         for question in questions:
             asked = agent.say(User(text=question.question))
             await agent.answer()
@@ -82,26 +81,27 @@ class Player:
             except ChatError as error:
                 if error.kind != "too_big":
                     raise
-        if step.inputs:
-            await self._agent.bring_back()
-        return self._agent.panel.request() if self._cuts else self._engine.projector.request(self._engine.view)
+            if step.inputs:
+                self._turn = self._agent.new_turn()
+                await self._agent.inserts.recall(self._turn)
+            self._agent.inserts.log_due(self._turn)
+        return self._window.builder.request(self._window.view)
 
     def _measure(self, request: Request, step: Step) -> None:
-        engine, tally, model = self._engine, self._tally, self._engine.speaker.model
+        window, tally, model = self._window, self._tally, self._window.model
         pairs = zip(request.pieces, self._keys, strict=False)
-        cached = engine.meter.size([piece for piece, _ in takewhile(lambda pair: pair[0].key == pair[1], pairs)])
+        cached = window.meter.size([piece for piece, _ in takewhile(lambda pair: pair[0].key == pair[1], pairs)])
         cached = min(cached, request.tokens) if cached >= _SHORTEST_CACHED else 0
-        tail = request.tokens - engine.tokens
-        written = max(request.tokens - cached - tail, 0) if model.claude and request.tokens >= _SHORTEST_CACHED else 0
-        usage = Usage(request.tokens, engine.meter.text(full_text(step.reply)), cached, written)
-        self._keys = [piece.key for piece in engine.projector.pieces(engine.view)]
-        engine.meter.observe(request.pieces, request.tokens)  # as a provider's count would, it ends the meter's doubt
+        written = max(request.tokens - cached, 0) if model.claude and request.tokens >= _SHORTEST_CACHED else 0
+        usage = Usage(request.tokens, window.meter.text(full_text(step.reply)), cached, written)
+        self._keys = [piece.key for piece in request.pieces]
+        window.meter.observe(request.pieces, request.tokens)  # as a provider's count would, it ends the meter's doubt
         text = "\n".join(piece.text for piece in request.pieces)
         tally.requests += 1
         tally.sent += usage.input
         tally.cached += usage.cached
         tally.peak = max(tally.peak, usage.input)
-        tally.too_big += usage.input - tail > engine.budget.tokens
+        tally.too_big += usage.input > window.budget.tokens
         tally.pay(model.prices.cost(usage) if model.prices else None)
         tally.details_used += len(step.used)
         tally.details_present += sum(detail in text for detail in step.used)
@@ -109,7 +109,7 @@ class Player:
         tally.rules_present += sum(rule in text for rule in step.rules)
         self.sizes.append(usage.input)
         self._clock += usage.output / WRITES + USER_PAUSE * bool(step.inputs)
-        self._timeline.append((self._clock, usage.input - tail))
+        self._timeline.append((self._clock, usage.input))
 
     def _hear(self, event: Event) -> None:
         tally = self._tally
@@ -139,7 +139,7 @@ class Player:
 
     def _lead(self) -> float:
         """How long a summary in the background could have run unnoticed, at the pace since the last compaction."""
-        budget = self._engine.budget
+        budget = self._window.budget
         if not self._background or len(self._timeline) < 2:
             return 0
         (began, small), (now, large) = self._timeline[0], self._timeline[-1]

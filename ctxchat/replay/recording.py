@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from ctxchat.context.cuts.loss import details
 from ctxchat.context.cuts.rules import Quotes, update_rules
 from ctxchat.core.branch import on_branch
-from ctxchat.core.entry import Assistant, Entry, Message, Result, System, User
-from ctxchat.core.passage import full_text
+from ctxchat.core.entry import Assistant, Entry, Message, Result, System, User, full_text
 from ctxchat.core.session import Conversation
 
 

@@ -12,9 +12,11 @@ from ctxchat.core.model import Choice
 from ctxchat.core.session import SessionInfo
 from ctxchat.core.text import one_line, storable
 from ctxchat.store.database import Database
+from ctxchat.store.schema import rowids
 
 _INFO = "id, title, messages, updated, model"
-_EXCERPTS = 200  # the hits of a search that get one
+_BEGUN = "EXISTS (SELECT 1 FROM entries WHERE session = key)"
+_HAS_DRAFT = "EXISTS (SELECT 1 FROM scratch WHERE session = key AND name = 'draft')"
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -68,16 +70,18 @@ class Catalog:
 
     def latest(self) -> Record:
         """The session last written to or imported."""
-        if found := self._records("parent IS NULL ORDER BY max(updated, created) DESC, key DESC LIMIT 1"):
+        if found := self._records(f"parent IS NULL AND {_BEGUN} ORDER BY max(updated, created) DESC, key DESC LIMIT 1"):
             return found[0]
         raise ChatError("session", "There is no session to continue yet. Run `ctxchat` to begin one.")
 
     def latest_keys(self, count: int) -> list[int]:
         """Of sessions that were held here, not merely imported."""
-        sql = "SELECT key FROM sessions WHERE parent IS NULL AND model != '' ORDER BY updated DESC LIMIT ?"
+        sql = (
+            f"SELECT key FROM sessions WHERE parent IS NULL AND {_BEGUN} AND model != '' ORDER BY updated DESC LIMIT ?"
+        )
         return [key for (key,) in self.database.read(sql, count)]
 
-    def errand(self, name: str) -> Record | None:
+    def sub_agent(self, name: str) -> Record | None:
         """A sub-agent's session. A fork names those of its original."""
         return next(iter(self._records("parent IS NOT NULL AND id = ?", storable(name.strip().lower()))), None)
 
@@ -91,27 +95,16 @@ class Catalog:
     def info(self, record: Record) -> SessionInfo:
         return self._infos("key = ?", record.key)[0]
 
-    def search(self, query: str = "") -> list[SessionInfo]:
-        """Latest first: every session, or those with all the query's words in the title, or in one passage."""
-        terms = storable(query).split()[:32]
-        if not terms:
-            return self._infos("parent IS NULL ORDER BY updated DESC, key DESC")
-        from ctxchat.store.index import SESSION_BITS, all_of, unspaced
-
-        match, places = all_of(terms), {}
-        if match:
-            sql = f"SELECT rowid >> {SESSION_BITS}, max(rowid) FROM passages WHERE passages MATCH ? GROUP BY 1"
-            places = dict(self.database.read(sql, match))
-        found: list[SessionInfo] = []
-        sql = f"SELECT key, {_INFO} FROM sessions WHERE parent IS NULL ORDER BY updated DESC, key DESC"
-        for key, *fields in self.database.read(sql):
-            info, excerpt = SessionInfo(*fields), ""
-            if key in places and len(found) < _EXCERPTS:
-                text = self.database.read("SELECT words FROM passages WHERE rowid = ?", places[key])[0][0]
-                excerpt = _around(unspaced(text), terms)
-            if key in places or all(term.casefold() in f"{info.id} {info.title}".casefold() for term in terms):
-                found.append(msgspec.structs.replace(info, excerpt=excerpt))
-        return found
+    def listed(self) -> dict[int, SessionInfo]:
+        """By key, latest first. One that holds only a draft says so in its title."""
+        rows = self.database.read(
+            f"SELECT key, {_BEGUN}, {_INFO} FROM sessions WHERE parent IS NULL AND ({_BEGUN} OR {_HAS_DRAFT}) "
+            "ORDER BY updated DESC, key DESC"
+        )
+        return {
+            key: SessionInfo(name, title or ("" if begun else "(unsent draft)"), *rest)
+            for key, begun, name, title, *rest in rows
+        }
 
     def folder(self, record: Record) -> Path:
         """Of its transcript files."""
@@ -119,8 +112,6 @@ class Catalog:
 
     def delete(self, record: Record) -> None:
         """Remove a session's text from the log, the index and the files. The caller holds its lock."""
-        from ctxchat.store.index import rowids
-
         family = [*self._records("parent = ?", record.key), record]
         with self.database.transaction():
             for each in family:
@@ -151,11 +142,3 @@ def _choice(text: str) -> Choice:
         return msgspec.json.decode(text, type=Choice)
     except (msgspec.DecodeError, TypeError):
         return Choice()
-
-
-def _around(text: str, terms: list[str]) -> str:
-    lowered = text.lower()
-    at = min((found for term in terms if (found := lowered.find(term.lower()[:5])) >= 0), default=0)
-    start = text.rfind(" ", 0, at - 20) + 1 if at > 30 else 0
-    start = max(start, at - 40)
-    return ("…" if start else "") + one_line(text[start:], 100)

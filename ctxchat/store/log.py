@@ -8,7 +8,6 @@ from ctxchat.core.entry import Entry, Message
 from ctxchat.core.gauge import Totals
 from ctxchat.core.session import Conversation
 from ctxchat.store.database import Database
-from ctxchat.store.index import AT_ONCE, index
 
 _decode = msgspec.json.Decoder(Entry).decode
 _PAGE = 500
@@ -21,58 +20,35 @@ def _kind(kind: type) -> str:
 
 class Log:
     def __init__(self, database: Database, session: int) -> None:
-        self._database, self.session = database, session
+        self.database, self.session = database, session
         self.damaged: set[int] = set()  # ids of the entries met so far that cannot be read
-        self._indexing: Entry | None = None
 
     def last_id(self) -> int:
-        return int(self._database.read("SELECT max(id) FROM entries WHERE session = ?", self.session)[0][0] or 0)
+        return int(self.database.read("SELECT max(id) FROM entries WHERE session = ?", self.session)[0][0] or 0)
 
-    def append(self, entries: Iterable[Entry], *, index_all: bool = False) -> None:
-        """All of them or none. Unless `index_all`, the far parts of long ones wait for `index_more`."""
+    def append(self, entries: Iterable[Entry]) -> None:
+        """All of them or none."""
         messages, latest = 0, 0.0
-        with self._database.transaction():
+        with self.database.transaction():
             for entry in entries:
                 body = msgspec.json.encode(entry).decode()
                 row = self.session, entry.id, _kind(type(entry)), body
-                self._database.write("INSERT INTO entries VALUES (?, ?, ?, ?)", *row)
-                if isinstance(entry, Message):
-                    index(self._database, self.session, entry, most=None if index_all else AT_ONCE)
-                    messages += 1
+                self.database.write("INSERT INTO entries VALUES (?, ?, ?, ?)", *row)
+                messages += isinstance(entry, Message)
                 latest = max(latest, entry.time)
-            self._database.write(
+            self.database.write(
                 "UPDATE sessions SET messages = messages + ?, updated = max(updated, ?) WHERE key = ?",
                 messages,
                 latest,
                 self.session,
             )
 
-    @property
-    def has_backlog(self) -> bool:
-        return bool(self._database.read("SELECT 1 FROM backlog WHERE session = ? LIMIT 1", self.session))
-
-    def index_more(self) -> bool:
-        """Do a little of the index's backlog. False when there is none."""
-        rows = self._database.read("SELECT entry, next FROM backlog WHERE session = ? LIMIT 1", self.session)
-        if not rows:
-            self._indexing = None
-            return False
-        entry_id, start = rows[0]
-        if self._indexing is None or self._indexing.id != entry_id:
-            self._indexing = self.entry(entry_id)
-        with self._database.transaction():
-            if self._indexing:
-                index(self._database, self.session, self._indexing, start)
-            else:
-                self._database.write("DELETE FROM backlog WHERE session = ? AND entry = ?", self.session, entry_id)
-        return True
-
     def entry(self, entry_id: int) -> Entry | None:
         return next(self.forwards(entry_id, entry_id + 1), None)
 
     def forwards(self, start: int = 0, stop: int = _END) -> Iterator[Entry]:
         sql = "SELECT id, body FROM entries WHERE session = ? AND id >= ? AND id < ? ORDER BY id LIMIT ?"
-        while start < stop and (rows := self._database.read(sql, self.session, start, stop, _PAGE)):
+        while start < stop and (rows := self.database.read(sql, self.session, start, stop, _PAGE)):
             yield from self._decoded(rows)
             start = rows[-1][0] + 1
 
@@ -83,7 +59,7 @@ class Log:
         ids = " UNION ALL ".join(one.format(_kind(kind)) for kind in kinds)
         sql = f"SELECT id, body FROM entries WHERE session = ?1 AND id IN ({ids} {latest}) {latest}"
         stop = _END if before is None else before
-        while rows := self._database.read(sql, self.session, stop, page):
+        while rows := self.database.read(sql, self.session, stop, page):
             yield from self._decoded(rows)
             stop = rows[-1][0]
 
@@ -92,7 +68,7 @@ class Log:
 
     def totals(self) -> dict[tuple[str, str], Totals]:
         """By purpose and model."""
-        rows = self._database.read(
+        rows = self.database.read(
             """
             SELECT json_extract(body, '$.purpose'), json_extract(body, '$.model'), count(*),
                 total(json_extract(body, '$.usage.input')), total(json_extract(body, '$.usage.output')),

@@ -1,5 +1,14 @@
 """The stored format. Migration N takes a database from version N-1 to N; a released one never changes."""
 
+SESSION_BITS = 42  # of a passage's rowid
+ENTRY_BITS = 16
+
+
+def rowids(session: int) -> tuple[int, int]:
+    """The first and last that a session's passages can have."""
+    return session << SESSION_BITS, ((session + 1) << SESSION_BITS) - 1
+
+
 MIGRATIONS = (
     """
     CREATE TABLE sessions (
@@ -60,5 +69,13 @@ MIGRATIONS = (
         time REAL NOT NULL,
         proposed INTEGER NOT NULL
     );
+    """,
+    # Format 2 has inserts in its logs, which format 1 cannot read. A draft belongs to a session, so the one that
+    # all unsaved sessions shared gets a session of its own.
+    """
+    INSERT INTO sessions (id, title, model, choice, workspace, created, updated)
+        SELECT lower(hex(randomblob(4))), '', '', '{}', '', strftime('%s', 'now'), strftime('%s', 'now')
+        FROM scratch WHERE session = 0 AND name = 'draft';
+    UPDATE scratch SET session = (SELECT max(key) FROM sessions) WHERE session = 0 AND name = 'draft';
     """,
 )

@@ -35,7 +35,7 @@ def read_stored_tool(read: Callable[[str], str], page: Callable[[str], str], not
             end = start + len(shown)
             more = f"next offset: {end}" if end < len(text) else "the end"
             about = "; ".join(filter(None, [f"characters {start}-{end} of {len(text)}", note(arguments.handle), more]))
-            return f"[ctxchat: {about}]\n{shown}"
+            return f"[{about}]\n{shown}"
 
         return Job(run)
 

@@ -14,12 +14,28 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import TextArea
 
-from ctxchat.agent.chat import Chat
-from ctxchat.commands.inbox import Inbox
+from ctxchat.api.client import Client
 from ctxchat.config.state import read_state, remember
 from ctxchat.core.entry import parse_handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Copy, Event, Failed, Notice, Quit, Ready, Recalled, Show
+from ctxchat.core.event import Event, Failed, Notice, Ready
+from ctxchat.core.report import (
+    CommandsListed,
+    Copy,
+    Found,
+    Inspected,
+    MemoriesListed,
+    ModelWanted,
+    Quit,
+    Report,
+    Searched,
+    SessionsListed,
+    SettingsShown,
+    SetupWanted,
+    Stored,
+    ThemeWanted,
+    ToolsListed,
+)
 from ctxchat.core.text import plural, printable
 from ctxchat.tui.clipboard import copy_to_system
 from ctxchat.tui.demo import play
@@ -41,6 +57,16 @@ from ctxchat.tui.widgets.sheet import Chosen
 _QUIT_NOTE = "Ctrl+C again quits"
 _DIALOGS = ("help", "context", "sessions", "model", "commands", "find")  # on F1, F2 and so on
 
+_SCREENS: dict[type, str] = {
+    CommandsListed: "help",
+    Inspected: "context",
+    SessionsListed: "sessions",
+    ModelWanted: "model",
+    SetupWanted: "setup",
+    MemoriesListed: "memory",
+    ToolsListed: "tools",
+}
+
 
 class ChatApp(TracelessApp):
     CSS_PATH = "app.tcss"
@@ -52,19 +78,19 @@ class ChatApp(TracelessApp):
         Binding("f8", "command('/copy code')", priority=True),
     ]
 
-    def __init__(self, chat: Chat, inbox: Inbox, pick: bool = False, demo: Sequence[tuple[float, str]] = ()) -> None:
+    def __init__(self, client: Client, pick: bool = False, demo: Sequence[tuple[float, str]] = ()) -> None:
         super().__init__()
         self.animation_level = "none"
-        self.chat = chat
-        self.inbox = inbox
+        self.client = client
+        self.inbox = client.inbox
         self.theme_name = DEFAULT
         self._pick = pick
         self._demo, self._label = demo, "recording" if demo else ""
         self._shown = ""  # the name of the dialog that was opened last
         self._typing_until = 0.0
-        self._theme_setting = chat.settings.theme
+        self._theme_setting = client.settings.theme
         self._begun = self._chat_closed = False
-        self._theme_fault = self._wear(chat.settings.theme or read_state(chat.home).theme or DEFAULT)
+        self._theme_fault = self._wear(client.settings.theme or read_state(client.home).theme or DEFAULT)
         if self._theme_fault:
             self.register_theme(palette := load_theme(DEFAULT))
             self.theme = palette.name
@@ -75,14 +101,16 @@ class ChatApp(TracelessApp):
     @cached_property
     def main(self) -> ChatScreen:
         """Made on first use, since a widget can only be made while its app runs."""
-        return ChatScreen(self.chat, self.inbox, self._label)
+        return ChatScreen(self.client, self._label)
 
     def on_chat_screen_listening(self) -> None:
-        self.chat.subscribe(self._hear)
-        self.chat.asker = ScreenAsker(self, self.main.composer, self.inbox.interrupt, lambda: self.main.expecting)
+        self.client.subscribe(self._hear)
+        self.client.front.asker = ScreenAsker(
+            self, self.main.composer, self.inbox.interrupt, lambda: self.main.expecting
+        )
         if self._theme_fault:
             self._hear(Failed("settings", self._theme_fault))
-        self.chat.begin()
+        self.client.begin()
         self._begun = True
         if self._pick:
             self.show("sessions")
@@ -98,10 +126,10 @@ class ChatApp(TracelessApp):
             await self._close_chat()
 
     def report_crash(self, error: Exception) -> None:
-        print(f"ctxchat: {printable(self.chat.services.explained(error).text)}", file=sys.stderr)
+        print(f"ctxchat: {printable(self.client.explained(error).text)}", file=sys.stderr)
 
     def child_environment(self) -> dict[str, str]:
-        return self.chat.services.child_environment()
+        return self.client.child_environment()
 
     def _signalled(self, number: int) -> None:
         if not os.isatty(2):
@@ -128,23 +156,30 @@ class ChatApp(TracelessApp):
         if isinstance(event, Ready) and self._demo:
             self.run_worker(play(self._demo, self.main, self.inbox))
             self._demo = ()
-        if isinstance(event, Notice) and self.chat.settings.theme != self._theme_setting:
-            self._theme_setting = self.chat.settings.theme
+        if isinstance(event, SettingsShown) and self.client.settings.theme != self._theme_setting:
+            self._theme_setting = self.client.settings.theme
             self.call_later(self._follow_theme_setting)
         for screen in self.screen_stack:
             if isinstance(screen, Dialog):
                 screen.hear(event)
-        if isinstance(event, Show):
-            self.call_later(self.show, event.screen, event.argument)
-        elif isinstance(event, Recalled) and not event.automatic:
-            self._shown = "recall"
-            self.call_later(self.push_screen, HitListing(self.chat, event), self._follow_up)
-        elif isinstance(event, Copy):
-            self.copy_to_clipboard(event.text)
-        elif isinstance(event, Quit):
-            self.exit()
-        else:
-            self.main.hear(event)
+        match event:
+            case Report() if type(event) in _SCREENS:
+                self.call_later(self.show, _SCREENS[type(event)])
+            case ThemeWanted(name):
+                self.call_later(self.show, "theme", name)
+            case Stored(name):
+                self.call_later(self.show, "stored", name)
+            case Found(text):
+                self.call_later(self.show, "find", text)
+            case Searched():
+                self._shown = "recall"
+                self.call_later(self.push_screen, HitListing(self.client, event), self._follow_up)
+            case Copy(text):
+                self.copy_to_clipboard(text)
+            case Quit():
+                self.exit()
+            case _:
+                self.main.hear(event)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Paste):
@@ -201,39 +236,39 @@ class ChatApp(TracelessApp):
             case "help":
                 self.push_screen(Help())
             case "context":
-                self.push_screen(Inspector(self.chat, self.inbox, self.main.act))
+                self.push_screen(Inspector(self.client, self.main.act))
             case "sessions":
                 self.push_screen(
-                    SessionPicker(self.chat, self.main.act), lambda picked: self._command("/sessions", picked)
+                    SessionPicker(self.client, self.main.act), lambda picked: self._command("/sessions", picked)
                 )
             case "model":
                 from ctxchat.tui.screens.models import ModelPicker
 
-                self.push_screen(ModelPicker(self.chat), lambda picked: self._command("/model", picked))
+                self.push_screen(ModelPicker(self.client), lambda picked: self._command("/model", picked))
             case "setup":
                 from ctxchat.tui.screens.setup import Setup
 
                 self._typing_until = time.monotonic() + questions.PAUSE
-                self.push_screen(Setup(self.chat), lambda picked: self._command("/model", picked))
+                self.push_screen(Setup(self.client), lambda picked: self._command("/model", picked))
             case "commands":
                 self.push_screen(CommandPicker(), self._take_command)
             case "find":
                 self.main.find(argument)
             case "memory":
-                self.push_screen(MemoryListing(self.chat), self._change_memory)
+                self.push_screen(MemoryListing(self.client), self._change_memory)
             case "tools":
-                self.push_screen(Tools(self.chat, self.inbox))
+                self.push_screen(Tools(self.client))
             case "quit":
                 self._quit()
             case "stored":
-                self.push_screen(stored_viewer(self.chat, argument))
-            case "summary" if gauge := self.chat.gauge():
+                self.push_screen(stored_viewer(self.client, argument))
+            case "summary" if gauge := self.client.gauge():
                 self.push_screen(Viewer("Summary", gauge.summary, "/summary edits it.", markdown=True))
             case "theme" if argument:
                 self._choose_theme(argument)
             case "theme":
                 before = self.theme_name
-                picker = ThemePicker(self.chat.home.themes, before, self._wear)
+                picker = ThemePicker(self.client.home.themes, before, self._wear)
                 self.push_screen(picker, lambda picked: self._choose_theme(picked, before))
 
     def _command(self, command: str, argument: str | None) -> None:
@@ -270,7 +305,7 @@ class ChatApp(TracelessApp):
 
     def _quit(self) -> None:
         """By a key. With memories to propose it goes the way of /quit, which a second try skips."""
-        if self.chat.settings.memory.extract and not self.inbox.busy:
+        if self.client.settings.memory.extract and not self.inbox.busy:
             self.main.submit("/quit")
         else:
             self.exit()
@@ -278,7 +313,7 @@ class ChatApp(TracelessApp):
     def _wear(self, name: str) -> str:
         """Apply a theme, or say what is wrong with it."""
         try:
-            palette = load_theme(name, self.chat.home.themes)
+            palette = load_theme(name, self.client.home.themes)
         except ChatError as error:
             return error.text
         self.register_theme(palette)
@@ -289,12 +324,12 @@ class ChatApp(TracelessApp):
         fault = self._wear(name) if name else ""
         if name and not fault:
             try:
-                remember(self.chat.home, theme=name)
+                remember(self.client.home, theme=name)
             except ChatError as error:
                 fault = error.text
-            if self.chat.settings.theme not in (None, name):
+            if self.client.settings.theme not in (None, name):
                 self._hear(
-                    Notice(f'At the next start your theme setting, "{self.chat.settings.theme}", applies again.')
+                    Notice(f'At the next start your theme setting, "{self.client.settings.theme}", applies again.')
                 )
         elif before:
             self._wear(before)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from ctxchat.commands.inbox import Inbox
+from ctxchat.api.inbox import Inbox
 from ctxchat.tui.screens.chat import ChatScreen
 
 _STROKES = 20  # for an input of any length

@@ -27,10 +27,10 @@ async def talk_until(chat, condition):
 
 
 async def test_turns_go_on_while_the_summary_is_written_and_it_is_swapped_in_between_them(chat, gate):
-    await chat.open(context__background="true")
+    await chat.open()
     await talk_until(chat, lambda: chat.summary_requests)
-    assert chat.chat.gauge().tokens < chat.chat.gauge().trigger
-    await talk_until(chat, lambda: chat.chat.gauge().tokens > chat.chat.gauge().trigger + 200)
+    assert chat.client.gauge().tokens < chat.client.gauge().trigger
+    await talk_until(chat, lambda: chat.client.gauge().tokens > chat.client.gauge().trigger + 200)
     assert not chat.cuts
     await chat.send("the latest words")
     gate.set()
@@ -41,17 +41,17 @@ async def test_turns_go_on_while_the_summary_is_written_and_it_is_swapped_in_bet
 
 
 async def test_a_ready_summary_waits_for_the_trigger_and_lands_at_half_the_budget(chat):
-    await chat.open(context__background="true")
-    await talk_until(chat, lambda: chat.agent.background.ready)
+    await chat.open()
+    await talk_until(chat, lambda: chat.agent.pipeline.background.stage == "ready")
     assert not chat.cuts
     await talk_until(chat, lambda: chat.cuts)
-    assert chat.cuts[0].before >= chat.chat.gauge().trigger
-    assert chat.cuts[0].after <= chat.chat.gauge().budget / 2
+    assert chat.cuts[0].before >= chat.client.gauge().trigger
+    assert chat.cuts[0].after <= chat.client.gauge().budget / 2
     assert len(chat.summary_requests) == 1
 
 
 async def test_a_full_window_waits_for_the_summary_under_way(chat, server, gate):
-    await chat.open(context__background="true")
+    await chat.open()
     await talk_until(chat, lambda: chat.summary_requests)
     chat.inbox.submit(prose(2500))
     await chat.until(lambda: any(getattr(event, "text", "") == "Waiting for the summary" for event in chat.events))
@@ -62,16 +62,16 @@ async def test_a_full_window_waits_for_the_summary_under_way(chat, server, gate)
 
 
 async def test_it_is_thrown_away_when_its_part_of_the_history_changes(chat, server):
-    await chat.open(context__background="true")
+    await chat.open()
     await chat.send(*filler(4), "/compact")
-    await talk_until(chat, lambda: chat.agent.background.ready)
+    await talk_until(chat, lambda: chat.agent.pipeline.background.stage == "ready")
     await chat.send("/summary The cat is called Miso.")
     await talk_until(chat, lambda: len(chat.compactions) == 2)
     assert [request.mentions("Miso") for request in chat.summary_requests] == [False, False, True]
 
 
 async def test_it_never_holds_up_quitting(chat, gate):
-    await chat.open(context__background="true")
+    await chat.open()
     await talk_until(chat, lambda: chat.summary_requests)
     await chat.close()
     assert await asyncio.to_thread(chat.summary_requests[0].abandoned.wait, 30)
@@ -79,7 +79,7 @@ async def test_it_never_holds_up_quitting(chat, gate):
 
 
 async def test_none_is_paid_for_where_clearing_will_do(chat):
-    await chat.open(context__background="true", clear__trigger="79%")
+    await chat.open(clear__trigger="79%")
     await chat.read_files(16, words=400)
     assert chat.shrinks("clear")
     assert not chat.summary_requests
@@ -87,8 +87,8 @@ async def test_none_is_paid_for_where_clearing_will_do(chat):
 
 async def test_a_server_that_does_one_thing_at_a_time_is_asked_only_while_the_user_is_idle(chat, server, gate):
     server.kind = "ollama"
-    await chat.open(model="ollama_chat/mock", context__background="true")
-    await talk_until(chat, lambda: chat.agent.background.split)
+    await chat.open(model="ollama_chat/mock")
+    await talk_until(chat, lambda: chat.agent.pipeline.background.stage != "none")
     assert not chat.summary_requests
     await chat.until(lambda: chat.summary_requests)
     await chat.send("hi")
@@ -97,15 +97,15 @@ async def test_a_server_that_does_one_thing_at_a_time_is_asked_only_while_the_us
 
 
 async def test_an_undo_is_not_redone_while_the_user_is_idle(chat):
-    await chat.open(context__background="true")
+    await chat.open()
     await talk_until(chat, lambda: chat.cuts)
     await chat.send(*filler(12), "/undo")
     assert "does not fit" in chat.notices
-    assert chat.agent.background.split is None
+    assert chat.agent.pipeline.background.stage == "none"
 
 
 async def test_a_compaction_by_hand_takes_the_place_of_the_one_under_way(chat, server, gate):
-    await chat.open(context__background="true")
+    await chat.open()
     await talk_until(chat, lambda: chat.summary_requests)
     server.respond = summarise
     await chat.send("/compact")
@@ -115,8 +115,8 @@ async def test_a_compaction_by_hand_takes_the_place_of_the_one_under_way(chat, s
 
 
 async def test_an_unforeseen_fault_in_the_summary_strands_nothing(chat, monkeypatch):
-    monkeypatch.setattr("ctxchat.agent.background.write_summary", lambda *_: 1 / 0)
-    await chat.open(context__background="true")
+    monkeypatch.setattr("ctxchat.agent.compaction.summariser.Summariser.write", lambda *_: 1 / 0)
+    await chat.open()
     await talk_until(chat, lambda: chat.cuts)
     assert "ZeroDivisionError" in chat.notices
     assert chat.outcome == "done"

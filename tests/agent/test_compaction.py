@@ -32,7 +32,7 @@ async def test_it_compacts_at_the_trigger_and_lands_at_half_the_budget(chat):
     await chat.open(system_prompt="You are Quill.")
     await chat.send(*filler(40))
     (cut,) = chat.compactions
-    gauge = chat.chat.gauge()
+    gauge = chat.client.gauge()
     assert cut.automatic
     assert cut.before >= gauge.trigger > max(request.tokens for request in chat.requests) - 100
     assert cut.after <= gauge.budget / 2
@@ -89,7 +89,7 @@ async def test_a_focus_of_several_words_reaches_the_summariser(chat):
 async def test_a_small_summary_model_gets_every_message_in_pieces_that_fit(chat, server):
     server.windows["cheap"] = 4096
     cheap = {"models__s__id": "openai/cheap", "models__s__api_base": server.url, "models__s__window": 4096}
-    await chat.open(window=32_000, summary__model="s", **cheap)
+    await chat.open(window=32_000, summary__model="s", context__background="false", **cheap)
     long = " ".join(f"word{number}x" for number in range(1500))
     await chat.send(*filler(8, words=1000), long, "last", "/compact keep:2 messages")
     assert len(chat.summary_requests) >= 4
@@ -181,7 +181,7 @@ async def test_when_the_summariser_is_down_the_window_slides_only_once_it_is_ful
     await chat.send(*filler(22))
     (cut,) = chat.compactions
     assert (cut.strategy, cut.summary) == ("window", "")
-    assert cut.before > chat.chat.gauge().budget * 0.95
+    assert cut.before > chat.client.gauge().budget * 0.95
     assert "slides instead" in chat.notices
     assert len(chat.summary_requests) <= 6
     assert chat.outcome == "done"
@@ -234,10 +234,10 @@ async def test_summaries_that_grow_stay_bounded(chat, server):
     def growing(request):
         return f"## Known\n{prose(200 + 60 * len(chat.summary_requests))}" if is_summary(request) else None
 
-    await chat.open(window=4096)
+    await chat.open(window=4096, context__background="false")
     server.respond = growing
     await chat.send(*filler(45))
-    gauge = chat.chat.gauge()
+    gauge = chat.client.gauge()
     assert len(chat.compactions) >= 3
     assert all(cut.after <= gauge.budget / 2 for cut in chat.compactions)
     assert gauge.parts["summary"] <= gauge.budget * 0.12 + 50
@@ -274,7 +274,7 @@ async def test_the_loss_report_names_what_the_summary_lacks_and_the_weightiest_s
 @pytest.mark.parametrize(("answer", "sent"), [(str, SUMMARY), (lambda _: "My own words.", "My own words.")])
 async def test_a_preview_is_accepted_or_edited(chat, answer, sent):
     await chat.send(*filler(6))
-    chat.chat.asker = reviewer = Reviewer(answer)
+    chat.client.front.asker = reviewer = Reviewer(answer)
     await chat.send("/compact preview", "hi")
     assert reviewer.shown == [SUMMARY]
     assert chat.last.mentions(f"<summary>\n{sent}\n</summary>")
@@ -282,7 +282,7 @@ async def test_a_preview_is_accepted_or_edited(chat, answer, sent):
 
 async def test_a_dropped_preview_changes_nothing(chat):
     await chat.send(*filler(6))
-    chat.chat.asker = Reviewer(lambda _: None)
+    chat.client.front.asker = Reviewer(lambda _: None)
     await chat.send("/compact focus:rivers preview", "hi")
     assert chat.summary_requests
     assert not chat.cuts
@@ -290,7 +290,7 @@ async def test_a_dropped_preview_changes_nothing(chat):
 
 async def test_an_edited_summary_is_sent_kept_and_summarised_further(chat):
     await chat.send(*filler(6), "/compact")
-    chat.chat.asker = Reviewer(lambda text: text + "\nThe cat is called Miso.")
+    chat.client.front.asker = Reviewer(lambda text: text + "\nThe cat is called Miso.")
     await chat.send("/summary")
     await chat.resume()
     await chat.send(*filler(4))

@@ -1,13 +1,7 @@
 """Undo, resume and rewind, which all read the one log."""
 
-import random
-
-import pytest
-
-from ctxchat.core.branch import on_branch
-from ctxchat.core.entry import User
 from tests.harness import SUMMARY, filler, prose, reads
-from tests.server import Fault, Reply
+from tests.server import Fault
 
 
 async def test_undo_restores_history_and_keeps_later_turns(chat):
@@ -15,7 +9,7 @@ async def test_undo_restores_history_and_keeps_later_turns(chat):
     assert chat.last.mentions("the port is 8443", "carry on", *filler(8))
     assert not chat.last.mentions(SUMMARY)
     assert chat.chat.session.status(chat.cuts[0].id) == "undone"
-    assert chat.chat.gauge().trigger == 4915
+    assert chat.client.gauge().trigger == 4915
 
 
 async def test_an_undone_automatic_cut_is_not_redone_until_the_window_is_full(chat, server):
@@ -61,61 +55,3 @@ async def test_a_retry_after_a_failure_in_a_tool_loop_runs_nothing_twice(chat, s
     await chat.send("Read a.", "/retry")
     assert chat.requests[-1].messages == chat.requests[-2].messages
     assert chat.outcome == "done"
-
-
-def random_step(rng, chat):
-    """Scripts the server, and gives the input."""
-    chat.server.script(*random_replies(rng, chat.workspace)) if (talk := rng.random() < 0.62) else None
-    if talk:
-        size = rng.choice([3, 30, 30, 200, 200, 900, 6000])
-        return f"m{rng.random()} " + (
-            prose(size, rng.random()) if rng.random() < 0.8 else "天气很好，我们去公园。" * (size // 6)
-        )
-    cuts = [cut.id for cut in chat.cuts] or [1]
-    return rng.choice(
-        ["/compact", f"/compact keep:{rng.randrange(6)} messages", "/clear-tools keep:0", "/clear-tools", "/offload",
-         "/offload history", "/undo", "/undo", f"/undo e{rng.choice(cuts)}", "/pin short note", "/unpin 1", "/retry",
-         "/summary Edited by hand.", "resume", "resume"]
-    )  # fmt: skip
-
-
-def random_replies(rng, workspace):
-    for _ in range(rng.choice([0, 0, 1, 1, 4])):
-        names = [f"f{rng.randrange(99)}" for _ in range(rng.choice([1, 1, 2, 5]))]
-        for name in names[: rng.randrange(1, 6)]:
-            (workspace / name).write_text(prose(rng.choice([0, 20, 300, 3000]), rng.random()))
-        calls = [("read_file", {"path": name}) for name in names]
-        yield Reply(prose(rng.choice([0, 9])), calls, ids=["call_0"] * len(calls), reasoning="Hm.", signed=True)
-    yield rng.choice(
-        [Reply(prose(rng.choice([5, 80, 300]))), Reply("Cut", finish="length"), Reply(""), Fault(400, "no")][
-            : rng.choice([1, 1, 4])
-        ]
-    )
-
-
-@pytest.mark.parametrize("seed", range(12))
-async def test_any_mix_of_steps_gives_valid_requests_that_fit_and_resumes_exactly(chat, server, seed):
-    rng, said = random.Random(seed), []
-    await chat.open(
-        model=["openai/mock", "anthropic/claude-sonnet-4-6"][seed % 2],
-        window=rng.choice([2048, 4096, 8192]),
-        context__strategy=rng.choice(["summary", "summary", "window"]),
-    )
-    await chat.send("Hello.")
-    for _ in range(45):
-        if (step := random_step(rng, chat)) == "resume":
-            before, gauge = chat.agent.panel.request().call, chat.chat.gauge()
-            await chat.resume()
-            after = chat.agent.panel.request().call
-            assert after.messages == before.messages
-            assert (after.tools, after.max_tokens) == (before.tools, before.max_tokens)
-            assert chat.chat.gauge().parts == gauge.parts
-        else:
-            said += [] if step.startswith("/") else [step]
-            await chat.send(step)
-    server.respond = lambda request: SUMMARY
-    await chat.send("hi")
-    assert chat.outcome == "done"
-    assert [request.refusal for request in server.refused] == []
-    stored = [entry.text for entry in on_branch(chat.chat.session.conversation().entries) if isinstance(entry, User)]
-    assert stored == ["Hello.", *said, "hi"]

@@ -31,7 +31,7 @@ async def test_a_pinned_message_is_sent_once_before_and_after_it_leaves_the_view
 async def test_a_pin_that_is_too_large_is_refused_with_its_size(chat):
     await chat.send(f"/pin {prose(900)}", "hi")
     assert "room for 491" in chat.errors
-    assert chat.chat.gauge().parts["ledger"] == 0
+    assert chat.client.gauge().parts["ledger"] == 0
 
 
 async def test_a_summarisers_quote_counts_only_if_the_user_typed_it(chat, server, workspace):
@@ -77,7 +77,7 @@ async def test_a_full_ledger_stays_in_its_share_and_says_so(chat):
     await chat.open(window=4096)
     await chat.send("Hello.", " ".join(f"Never use the library number{number}." for number in range(60)))
     await compact_thrice(chat)
-    gauge = chat.chat.gauge()
+    gauge = chat.client.gauge()
     assert gauge.parts["ledger"] <= gauge.budget * 0.09
     assert chat.last.mentions("ledger is full", "number59")
     assert "ledger is full" in chat.notices

@@ -65,4 +65,4 @@ async def test_a_failure_is_told_and_another_model_can_be_chosen_meanwhile(chat,
 async def test_without_the_extra_the_error_says_how_to_install_it(chat, monkeypatch):
     monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda: "Install the extra.")
     await chat.send("/model embedded")
-    assert chat.errors == "Install the extra." and chat.chat.model_name == "openai/mock"
+    assert chat.errors == "Install the extra." and chat.client.choice.name == "openai/mock"

@@ -32,7 +32,7 @@ def calls(name):
 async def test_a_servers_tool_asks_first_and_a_yes_for_the_session_covers_only_that_tool(chat, server, home):
     configure(home, notes=["add", "wipe"])
     await open_ready(chat)
-    chat.chat.services.asker = user = Permitter(Verdict("session"), Verdict("no", "keep them"))
+    chat.client.front.asker = user = Permitter(Verdict("session"), Verdict("no", "keep them"))
     server.script(calls("notes__add"), calls("notes__add"), calls("notes__wipe"), "Done.")
     await chat.send("Go.")
     assert [question.tool for question in user.asked] == ["notes__add", "notes__wipe"]

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from ctxchat.api.wording import worded
 from ctxchat.core.entry import Result, Spend
-from ctxchat.core.event import Activity, Requested, Show
+from ctxchat.core.event import Activity, Requested
+from ctxchat.core.report import Report
 from ctxchat.core.tool import Verdict
 from tests.harness import Driver, Permitter, filler, prose, reads, summarise
 from tests.server import Fault, Reply
@@ -16,18 +18,18 @@ def remembers(fact, **more):
 
 
 def texts(chat):
-    return [each.text for each in chat.chat.keeper.all()]
+    return [each.text for each in chat.chat.memories.all()]
 
 
 async def test_a_fact_outlives_its_session_with_its_source_and_is_counted(chat, server):
     server.script(remembers("The user's cat is called Miso."))
     await chat.send("My cat is called Miso.")
-    first = chat.chat.session_id
+    first = chat.client.session_id
     assert "Remembered: The user's cat is called Miso." in chat.notices
     await chat.send("/new", "/memory")
-    assert f"from the model, in session {first}, 20" in chat.of(Show)[-1].text
+    assert f"from the model, in session {first}, 20" in worded(chat.of(Report)[-1])
     await chat.send("hi")
-    assert chat.chat.gauge().parts["memory"] > 0
+    assert chat.client.gauge().parts["memory"] > 0
     assert chat.last.messages[-1]["content"].endswith("1. The user's cat is called Miso.")
     assert not any("Miso" in entry.text for entry in chat.chat.session.shown(None, 9))
 
@@ -55,14 +57,14 @@ async def test_duplicates_merge_a_newer_fact_replaces_and_opposites_do_not_merge
 async def test_of_many_only_the_relevant_go_and_their_share_is_bounded(chat):
     await chat.open()
     for number in range(200):
-        chat.chat.keeper.add(f"Fact {number}: {prose(12, number)}", "you")
+        chat.chat.memories.add(f"Fact {number}: {prose(12, number)}", "you")
     await chat.send("/memory add The user is allergic to peanuts.", "Can I eat a peanut cookie?")
     assert chat.last.mentions("allergic to peanuts")
     assert not chat.last.mentions("Fact ")
-    gauge = chat.chat.gauge("river stone garden")
-    assert gauge.parts["memory"] <= gauge.budget * 0.05
+    gauge = chat.client.gauge("river stone garden")
+    assert 100 < gauge.parts["memory"] - chat.client.gauge().parts["memory"] <= gauge.budget * 0.05
     await chat.send("ok")
-    assert not chat.last.mentions("remembered")
+    assert chat.last.text.count("[ctxchat: remembered") == 1
 
 
 async def test_two_chats_keep_each_others_edits(chat, server, home, worker, workspace):
@@ -87,7 +89,7 @@ async def test_a_fact_over_the_limit_fails_for_model_and_user_alike(chat, server
 @pytest.mark.parametrize("outside", ["result", "attachment"])
 async def test_after_outside_text_each_write_needs_a_yes(chat, server, outside):
     await chat.open()
-    chat.chat.asker = asker = Permitter(Verdict("no"), Verdict("session"), Verdict("no"))
+    chat.client.front.asker = asker = Permitter(Verdict("no"), Verdict("session"), Verdict("no"))
     if outside == "result":
         await chat.read_files(1)
     else:
@@ -163,8 +165,8 @@ async def test_a_sub_agent_reads_in_its_own_window_and_returns_only_its_conclusi
     name = chat.notices.partition("/open ")[2].split()[0]
     await chat.resume()
     await chat.send(f"/open {name}")
-    assert "inside0" in chat.of(Show)[-1].text
-    assert len(chat.chat.sessions()) == 1
+    assert "inside0" in worded(chat.of(Report)[-1])
+    assert len(chat.client.sessions()) == 1
 
 
 async def test_a_sub_agent_shares_the_turns_budget_and_leaves_a_call_for_the_answer(chat, server, workspace):
@@ -196,7 +198,7 @@ async def test_notes_that_are_too_long_go_back_to_the_dialog_with_the_reason(cha
             return "short" if question.editing else prose(900)
 
     await chat.open()
-    chat.chat.asker = Writer()
+    chat.client.front.asker = Writer()
     await chat.send("/notes")
     assert (shown[1].text, "have room for" in shown[1].note) == (prose(900), True)
     assert chat.chat.session.view.notes == "short"
@@ -205,7 +207,7 @@ async def test_notes_that_are_too_long_go_back_to_the_dialog_with_the_reason(cha
 async def test_an_edit_takes_the_models_notes_back_and_a_fork_keeps_results_and_errands(chat, server):
     server.script(Reply(calls=[("notes", {"text": "DONE"}), ("delegate", {"task": "Count."})]), "Seven herons.")
     await chat.send("Work.")
-    original, name = chat.chat.session_id, chat.notices.partition("/open ")[2].split()[0]
+    original, name = chat.client.session_id, chat.notices.partition("/open ")[2].split()[0]
     await chat.send(f"/fork e{chat.logged(Result)[0].reply}", "hi")
     assert chat.last.mentions("Saved.", "Seven herons.")
     assert "Seven herons." in chat.chat.session.read_stored(name)

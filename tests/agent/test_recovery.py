@@ -5,10 +5,12 @@ import json
 
 import pytest
 
-from ctxchat.agent import retry
-from ctxchat.context.request.builder import definition_text
+from ctxchat.agent.model import retry
+from ctxchat.api.wording import worded
+from ctxchat.context.request.sources import definition_text
 from ctxchat.core.entry import Assistant, Result, Started
-from ctxchat.core.event import Activity, Show
+from ctxchat.core.event import Activity
+from ctxchat.core.report import Report
 from ctxchat.core.tool import ToolError, Verdict
 from tests.harness import Permitter, prose, reads
 from tests.server import Fault, Reply
@@ -31,8 +33,8 @@ def writes(path):
 async def test_definitions_stay_within_their_share_and_all_fit_a_16k_window(chat, window):
     await chat.open(window=window)
     await chat.send("hi")
-    size = sum(chat.agent.engine.meter.count(definition_text(tool)) for tool in chat.last.body["tools"])
-    assert size <= min(1200, chat.chat.gauge().budget * 0.15)
+    size = sum(chat.agent.window.meter.count(definition_text(tool)) for tool in chat.last.body["tools"])
+    assert size <= min(1200, chat.client.gauge().budget * 0.15)
     assert chat.last.tools[:2] == ["read_stored", "read_file"]
     assert (set(chat.last.tools) == BUILT_IN) or window < 16_384
 
@@ -40,7 +42,7 @@ async def test_definitions_stay_within_their_share_and_all_fit_a_16k_window(chat
 async def test_tools_lists_what_each_costs_and_switches_them(chat, server):
     await chat.open(window=32_000, tools__enabled='["read_*", "shell"]')
     await chat.send("/tools off shell", "/tools on notes", "/tools off shel", "/tools")
-    rows = {row.split()[2].rstrip(":"): row.split()[:2] for row in chat.of(Show)[-1].text.splitlines()[1:]}
+    rows = {row.split()[2].rstrip(":"): row.split()[:2] for row in worded(chat.of(Report)[-1]).splitlines()[1:]}
     assert set(rows) == BUILT_IN
     assert (rows["shell"][0], rows["notes"][0]) == ("off", "on")
     assert 30 < int(rows["shell"][1]) < 150
@@ -127,7 +129,7 @@ async def test_reads_run_side_by_side_and_a_change_runs_alone_in_its_place(chat,
 
 async def test_a_yes_holds_once_or_for_the_session_and_a_no_carries_its_reason(chat, server, workspace):
     await chat.open()
-    chat.chat.asker = asker = Permitter(
+    chat.client.front.asker = asker = Permitter(
         Verdict("no", "use b instead"), Verdict("once"), Verdict("session"), Verdict("no")
     )
     server.script(*map(writes, "abcd"))
@@ -148,10 +150,10 @@ async def test_an_interrupt_while_the_user_is_asked_means_not_run(chat, server):
             await asyncio.sleep(60)
 
     await chat.open()
-    chat.chat.asker = Undecided()
+    chat.client.front.asker = Undecided()
     server.script(writes("a"))
     chat.inbox.submit("Write.")
-    await chat.until(lambda: chat.chat.asker.asked)
+    await chat.until(lambda: chat.client.front.asker.asked)
     chat.inbox.interrupt()
     await chat.inbox.drain()
     assert [failure["error_type"] for failure in failures(chat)] == ["not_run"]
@@ -220,7 +222,7 @@ async def test_the_same_failure_twice_tells_the_model_what_was_tried(chat, serve
     (workspace / "here").write_text("x")
     server.script(reads("gone"), reads("gone"), reads("here"))
     await chat.send("Find it.")
-    assert ["Plan again" in request.text for request in chat.requests] == [False, False, True, False]
+    assert [request.text.count("Plan again") for request in chat.requests] == [0, 0, 1, 1]
     assert chat.requests[2].mentions('read_file {"path": "gone"}: not_found', "failed 2 times")
 
 
@@ -233,7 +235,7 @@ async def test_going_in_circles_is_named_but_a_repeat_after_a_change_is_not(chat
     assert ["in circles" in request.text for request in chat.requests] == [False] * 5 + [True]
     server.script(reads("a"), writes("c"), reads("a"), writes("d"), reads("a"))
     await chat.send("Work on it.")
-    assert not chat.last.mentions("in circles")
+    assert chat.last.text.count("in circles") == 1
 
 
 async def test_ask_user_ends_the_turn_with_the_question_and_the_answer_goes_on(chat, server):
@@ -251,7 +253,7 @@ async def test_a_turn_out_of_time_stops_its_call_and_records_an_unknown_outcome(
     server.script(Reply(calls=[("slow", {})]))
     chat.inbox.submit("Go.")
     await chat.until(lambda: chat.logged(Started))
-    assert chat.chat.gauge().spent[0].endswith("of 3 seconds")
+    assert chat.client.gauge().spent[0].endswith("of 3 seconds")
     await chat.inbox.drain()
     assert (chat.outcome, failures(chat)[0]["error_type"]) == ("budget", "unknown_outcome")
     assert "limits.seconds" in chat.notices

@@ -11,7 +11,7 @@ from ctxchat.core.entry import Assistant, Result, Started, User
 from ctxchat.core.event import Returned
 from ctxchat.core.message import Image, ToolCall
 from ctxchat.core.model import Delta
-from tests.harness import PNG, filler, prose, reads, stored_messages
+from tests.harness import PNG, extends, filler, prose, reads
 from tests.server import Fault, Reply
 
 CLAUDE = "anthropic/claude-sonnet-4-6"
@@ -56,7 +56,7 @@ async def test_an_interrupt_leaves_every_call_answered_truthfully(chat, server, 
     await chat.inbox.drain()
     assert chat.outcome == "interrupted"
     if killed:  # a killed program would have written nothing after the call began
-        chat.chat.services.catalog.database.write("DELETE FROM entries WHERE id > ?", started)
+        chat.chat.runtime.catalog.database.write("DELETE FROM entries WHERE id > ?", started)
         await chat.resume()
     await chat.send("hi")
     first, second, third = results(chat.last)
@@ -104,10 +104,10 @@ async def test_no_stored_item_spoils_the_next_request(chat, server, model, histo
 
 async def test_an_image_is_sent_and_costs_by_its_size_not_its_encoding(chat):
     await chat.open()
-    before = chat.chat.gauge().tokens
+    before = chat.client.gauge().tokens
     padded = base64.b64encode(base64.b64decode(PNG) + bytes(1_000_000)).decode()
     chat.chat.session.append(User(text="Look", images=(Image(f"data:image/png;base64,{padded}"),)))
-    assert 85 <= chat.chat.gauge().tokens - before <= 300
+    assert 85 <= chat.client.gauge().tokens - before <= 300
     await chat.send("What is it?")
     assert [part["type"] for part in chat.last.messages[-1]["content"]] == ["text", "image_url", "text"]
 
@@ -150,7 +150,7 @@ async def test_a_huge_result_in_mid_turn_is_offloaded_and_its_pages_join_up(chat
         if not (found := results(request)):
             return reads("big.log")
         offset = 0
-        if found[-1].startswith("[ctxchat: characters"):
+        if found[-1].startswith("[characters"):
             header, _, page = found[-1].partition("\n")
             pages.append(page.partition("\n\n[ctxchat: this is a notice")[0])
             if "the end" in header:
@@ -206,8 +206,8 @@ async def test_an_interrupt_keeps_the_partial_reply_and_returns_what_was_queued(
     chat.inbox.submit("Tell me.")
     await chat.until(lambda: "".join(delta.text for delta in chat.of(Delta)) == "The first half")
     assert (
-        chat.chat.gauge().parts["messages"]
-        > chat.agent.engine.projector.weigh(chat.agent.engine.view).parts["messages"]
+        chat.client.gauge().parts["messages"]
+        > chat.agent.window.builder.weigh(chat.agent.window.view).parts["messages"]
     )
     chat.inbox.submit("queued")
     chat.inbox.interrupt()
@@ -222,7 +222,7 @@ async def test_an_interrupt_keeps_the_partial_reply_and_returns_what_was_queued(
 async def test_odd_characters_can_be_counted_sent_saved_and_resumed(chat, server, workspace, odd):
     (workspace / "odd.txt").write_bytes(b"caf\xe9 " + odd.encode("utf-8", "surrogatepass")[:999].replace(b"\0", b""))
     await chat.open()
-    assert chat.chat.gauge(odd).tokens > chat.chat.gauge().tokens
+    assert chat.client.gauge(odd).tokens > chat.client.gauge().tokens
     server.script(reads("odd.txt"), f"You said {odd[:99]}")
     await chat.send(odd)
     await chat.resume()
@@ -236,7 +236,7 @@ async def test_between_cuts_each_request_only_adds_to_the_one_before(chat, model
     await chat.open(model=model)
     await chat.read_files(40)
     pairs = zip(chat.requests, chat.requests[1:], strict=False)
-    changed = [b for a, b in pairs if stored_messages(b)[: len(stored_messages(a))] != stored_messages(a)]
+    changed = [b for a, b in pairs if not extends(b, a)]
     assert 1 <= len(changed) <= len(chat.cuts) <= 5
     assert all(request.body["tools"] == chat.last.body["tools"] for request in chat.requests)
     assert sum(each.cached for each in chat.requests) > 0.8 * sum(each.tokens for each in chat.requests)
@@ -312,7 +312,7 @@ async def test_a_passing_fault_is_retried_and_changes_nothing(chat, server, stat
     assert chat.outcome == "done"
     assert len({json.dumps(request.body) for request in chat.requests}) == 1
     assert not chat.cuts
-    assert chat.chat.gauge().window == 8192
+    assert chat.client.gauge().window == 8192
 
 
 @pytest.mark.parametrize("status", [400, 401, 404])

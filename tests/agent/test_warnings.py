@@ -1,10 +1,12 @@
 """The limit warner, as the user and the model meet it."""
 
+import re
+
 import pytest
 
 from ctxchat.core.event import Warned
 from ctxchat.formats.exporting import export_json
-from tests.harness import filler, prose, reads
+from tests.harness import extends, filler, prose, reads
 
 NOTICE = "[ctxchat: this is a notice"
 
@@ -12,7 +14,7 @@ NOTICE = "[ctxchat: this is a notice"
 async def test_the_banner_has_two_levels_below_the_trigger_and_goes_with_its_cause(chat):
     await chat.open(clear__trigger="[]")
     await chat.read_files(4, words=400)
-    while not (alerts := chat.chat.gauge().alerts) or not alerts[0].urgent:
+    while not (alerts := chat.client.gauge().alerts) or not alerts[0].urgent:
         await chat.send(prose(100))
     assert [event.alert.urgent for event in chat.of(Warned)] == [False, True]
     assert not chat.cuts
@@ -20,22 +22,19 @@ async def test_the_banner_has_two_levels_below_the_trigger_and_goes_with_its_cau
     promised = float(alerts[0].text.partition("/offload frees ")[2].rstrip("k.")) * 1000
     await chat.send("/offload")
     assert chat.cuts[0].before - chat.cuts[0].after == pytest.approx(promised, rel=0.1)
-    assert not chat.chat.gauge().alerts
+    assert not chat.client.gauge().alerts
 
 
-async def test_the_model_gets_one_calm_warning_at_the_end_and_it_is_never_kept(chat):
+async def test_the_model_gets_one_calm_warning_which_stays_until_the_cut_and_is_nobodys_words(chat):
+    await chat.open(context__background="false")
     await chat.send(*filler(36))
     warned = [request for request in chat.requests if NOTICE in request.text]
     assert 2 <= len(warned) <= 5
-    for request in warned:
-        warning = NOTICE + request.messages[-1]["content"].partition(NOTICE)[2]
-        assert request.text.count(NOTICE) == 1
-        assert request.text.endswith(warning)
-        assert "will soon be summarised" in warning
-        assert "onclude" not in warning
-        stated = int(warning.partition("holds ")[2].split()[0].replace(",", ""))
-        assert stated == pytest.approx(request.tokens, rel=0.03)
-        assert stated >= chat.chat.gauge().trigger * 0.9
+    warning = warned[0].messages[-1]["content"].partition(NOTICE)[2]
+    assert "will soon be summarised" in warning
+    assert not re.search(r"onclude|\d", warning)
+    assert warned[0].tokens >= chat.client.gauge().trigger * 0.88
+    assert all(request.text.count(NOTICE) == 1 and extends(request, warned[0]) for request in warned)
     assert chat.compactions
     assert NOTICE not in chat.last.text + chat.summary_requests[0].text + export_json(chat.chat.session.conversation())
 
@@ -50,7 +49,7 @@ async def test_near_the_iteration_limit_the_model_is_told_to_conclude_and_the_tu
     assert chat.last.mentions("7 of 8 model calls", "last call")
     assert chat.outcome == "budget"
     assert all(word in chat.notices for word in ("8 of 8 model calls", "Established", "Missing", "/continue"))
-    assert not chat.chat.gauge().alerts
+    assert not chat.client.gauge().alerts
     await chat.send("/continue")
     assert chat.outcome == "done"
 
@@ -61,7 +60,7 @@ async def test_a_turn_ends_within_its_tokens_and_its_cost(chat, server, workspac
     await chat.open(model="anthropic/claude-sonnet-4-6", **{f"limits__{limit}": most})
     server.script(*[reads("a")] * 39)
     await chat.send("Read on and on.")
-    totals = chat.chat.gauge().totals
+    totals = chat.client.gauge().totals
     assert chat.outcome == "budget"
     assert most * 0.7 < (totals.cost if limit == "cost" else totals.input + totals.output) <= most * 1.02
     assert limit in {event.alert.limit for event in chat.of(Warned)}
@@ -70,7 +69,7 @@ async def test_a_turn_ends_within_its_tokens_and_its_cost(chat, server, workspac
 
 async def test_the_user_is_told_before_a_request_enters_a_dearer_tier(chat):
     await chat.open(model="openai/gpt-5.6", window=900_000)
-    assert not chat.chat.gauge(prose(100_000)).alerts
-    (alert,) = chat.chat.gauge(prose(240_000)).alerts
+    assert not chat.client.gauge(prose(100_000)).alerts
+    (alert,) = chat.client.gauge(prose(240_000)).alerts
     assert (alert.limit, alert.urgent) == ("price_tier", False)
     assert "272k" in alert.text

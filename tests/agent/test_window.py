@@ -13,15 +13,15 @@ from tests.server.rules import OVERFLOW
 @pytest.mark.parametrize("command", ["/compact", "/clear-tools keep:0", "/offload", "/offload history"])
 async def test_the_meter_describes_the_next_request_at_once_after_a_cut(chat, command):
     await chat.read_files(6, words=400)
-    before = chat.chat.gauge()
+    before = chat.client.gauge()
     await chat.send(command)
     (cut,) = chat.cuts
-    after = chat.chat.gauge()
+    after = chat.client.gauge()
     assert (cut.before, cut.after) == (before.tokens, after.tokens)
     assert after.tokens < before.tokens * 0.6
     assert not after.alerts
-    assert sum(line.tokens for line in chat.chat.inspect()) == pytest.approx(after.tokens, abs=10)
-    typed = chat.chat.gauge("hi")
+    assert sum(line.tokens for line in chat.client.inspect()) == pytest.approx(after.tokens, abs=10)
+    typed = chat.client.gauge("hi")
     await chat.send("hi")
     assert typed.tokens == pytest.approx(chat.last.tokens, rel=0.04)
     assert typed.tokens == pytest.approx(chat.of(Requested)[-1].estimated_tokens, abs=3)
@@ -35,7 +35,7 @@ async def test_fullness_is_one_requests_size_with_cached_tokens_counted_once(cha
     await chat.open(model=model)
     server.script(reads("a"), reads("b"), reads("c"), Reply("Done.", reasoning=prose(900)))
     await chat.send("Read it thrice.")
-    gauge = chat.chat.gauge()
+    gauge = chat.client.gauge()
     assert chat.last.cached > 500
     assert gauge.tokens == pytest.approx(chat.last.tokens, abs=20)
     assert gauge.totals.input == sum(request.tokens for request in chat.requests)
@@ -49,7 +49,7 @@ async def test_without_believable_usage_the_estimate_drives_compaction_and_says_
     server.script(*[Reply("Noted.", usage=usage)] * 25)
     await chat.send(*filler(25))
     assert chat.compactions
-    assert chat.chat.gauge().estimated
+    assert chat.client.gauge().estimated
     assert not server.refused
     assert not any(spend.reported for spend in chat.logged(Spend) if spend.purpose == "chat")
 
@@ -59,18 +59,18 @@ async def test_a_server_that_cuts_the_prompt_silently_is_noticed(chat, server):
     server.script(Reply("Noted.", usage=2048))
     await chat.send(prose(8000))
     assert "cut prompts silently" in chat.notices
-    assert chat.chat.gauge().tokens > 8000
+    assert chat.client.gauge().tokens > 8000
 
 
 async def test_the_window_says_where_it_came_from_and_a_guess_is_announced(chat, server):
     await chat.open(window=None)
-    assert (chat.chat.gauge().window_source, chat.chat.gauge().window) == ("guess", 8192)
+    assert (chat.client.gauge().window_source, chat.client.gauge().window) == ("guess", 8192)
     assert "assumes 8,192" in chat.notices
     server.kind, server.window = "llama.cpp", 3000
     await chat.open(window=None)
-    assert (chat.chat.gauge().window_source, chat.chat.gauge().window) == ("server", 3000)
+    assert (chat.client.gauge().window_source, chat.client.gauge().window) == ("server", 3000)
     await chat.open(window=2500)
-    assert (chat.chat.gauge().window_source, chat.chat.gauge().window) == ("setting", 2500)
+    assert (chat.client.gauge().window_source, chat.client.gauge().window) == ("setting", 2500)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ async def test_the_reply_has_bounded_room_in_every_request(chat, server, window,
     await chat.open(
         "-m", "m", model=None, window=window, **model | ({"models__m__max_output": max_output} if max_output else {})
     )
-    assert chat.chat.gauge().reserve == reserve
+    assert chat.client.gauge().reserve == reserve
     await chat.send("hi", prose(5000), prose(3000, 1))
     assert chat.requests[0].max_tokens == reserve
     assert all(request.tokens + request.max_tokens <= window for request in server.requests)
@@ -104,14 +104,14 @@ async def test_an_overflow_in_any_wording_teaches_the_limit_and_the_turn_goes_on
     await chat.send("the question")
     assert chat.outcome == "done"
     assert chat.last.mentions("the question")
-    assert chat.chat.gauge().window_source == "learned"
+    assert chat.client.gauge().window_source == "learned"
     refused = len(server.refused)
     await chat.resume(window=None)
     server.window = 6000
     await chat.send("hi")
     assert 1 <= refused == len(server.refused) <= 5
     await chat.send("/model openai/mock window:32000")
-    assert chat.chat.gauge().window == 32_000
+    assert chat.client.gauge().window == 32_000
 
 
 async def test_overflows_that_never_end_are_given_up_on(chat, server):
@@ -120,9 +120,9 @@ async def test_overflows_that_never_end_are_given_up_on(chat, server):
     await chat.send("hi")
     assert chat.outcome == "failed"
     assert 2 <= len(server.requests) <= 6
-    assert chat.chat.gauge().window == 8192
+    assert chat.client.gauge().window == 8192
     await chat.resume()
-    assert chat.chat.gauge().window == 8192
+    assert chat.client.gauge().window == 8192
 
 
 @pytest.mark.parametrize("how", ["switch", "resume"])
@@ -135,7 +135,7 @@ async def test_a_smaller_model_just_works(chat, server, how):
         await chat.send("/model openai/small window:8192")
     else:
         await chat.resume(model="openai/small", window=8192)
-    assert chat.chat.gauge().window == 8192
+    assert chat.client.gauge().window == 8192
     assert "22,000" in chat.notices
     await chat.send("hi")
     assert (chat.last.model, chat.outcome) == ("small", "done")
@@ -162,9 +162,9 @@ async def test_a_size_that_cannot_work_is_refused_with_both_numbers(chat, settin
 async def test_set_refuses_such_a_size_and_keeps_the_old_one(chat):
     await chat.send("/set context.trigger=100k")
     assert "100,000" in chat.errors
-    assert chat.chat.gauge().trigger == 4915
+    assert chat.client.gauge().trigger == 4915
     await chat.send("/set context.trigger=50%")
-    assert chat.chat.gauge().trigger == 3072
+    assert chat.client.gauge().trigger == 3072
 
 
 async def test_max_tokens_keeps_requests_under_it_in_a_larger_window(chat):
@@ -172,7 +172,7 @@ async def test_max_tokens_keeps_requests_under_it_in_a_larger_window(chat):
     await chat.send(*filler(20))
     assert chat.compactions
     assert max(request.tokens + request.max_tokens for request in chat.requests) <= 3000
-    assert chat.chat.gauge().window == 200_000
+    assert chat.client.gauge().window == 200_000
 
 
 def count_words(text):
@@ -182,4 +182,4 @@ def count_words(text):
 async def test_a_custom_tokenizer_does_the_counting(chat, server):
     model = {"models__m__id": "openai/mock", "models__m__api_base": server.url}
     await chat.open("-m", "m", model=None, models__m__tokenizer=f"{__name__}:count_words", **model)
-    assert chat.chat.gauge("word " * 100).tokens - chat.chat.gauge().tokens == 304
+    assert chat.client.gauge("word " * 100).tokens - chat.client.gauge().tokens == 304

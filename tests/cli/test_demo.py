@@ -1,9 +1,9 @@
 import subprocess
 import sys
 
+from ctxchat.api.client import Client
 from ctxchat.cli.demo import open_demo
 from ctxchat.cli.recording import DemoRecording
-from ctxchat.commands.inbox import Inbox
 from ctxchat.tui.app import ChatApp
 from tests.tui.person import Person
 
@@ -34,11 +34,11 @@ def test_the_demo_says_what_it_is_and_needs_neither_litellm_nor_a_socket():
 async def test_on_the_screen_it_plays_and_tells_whoever_types_that_it_is_a_recording(tmp_path):
     recording = DemoRecording.read()
     chat = open_demo(tmp_path, recording, paced=False)
-    async with ChatApp(chat, Inbox(chat), demo=[(0, recording.turns[0].say)]).run_test(size=(120, 40)) as pilot:
+    async with ChatApp(Client(chat), demo=[(0, recording.turns[0].say)]).run_test(size=(120, 40)) as pilot:
         person = Person(pilot)
         await person.sees("84 batches")
         await person.send("Who are you?")
         await person.sees("no model read that")
         await person.send("/setup")
         await person.sees("This is a recording. For a real model")
-    chat.services.catalog.database.close()
+    chat.runtime.catalog.database.close()

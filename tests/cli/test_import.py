@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ctxchat.agent.importing import store_conversation
+from ctxchat.agent.session.importing import store_conversation
 from ctxchat.cli.stored import open_catalog
 from ctxchat.formats.importing import read_conversations
 from ctxchat.store.lock import SessionLock

@@ -5,11 +5,12 @@ import json
 
 import pytest
 
-from ctxchat.agent import library
-from ctxchat.commands.table import complete
+from ctxchat.agent.session import library
+from ctxchat.api.completion import complete
 from ctxchat.core.entry import Result, User
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Copy, Returned
+from ctxchat.core.event import Returned
+from ctxchat.core.report import Copy
 from tests.harness import PNG, SUMMARY, filler, prose
 
 
@@ -31,7 +32,7 @@ async def test_an_edit_goes_on_from_there_and_the_old_branch_opens_as_a_fork(cha
 async def test_a_fork_has_the_same_request_and_leaves_the_original_alone(chat):
     await chat.read_files(2)
     await chat.send(*filler(5), "/compact", "/pin a pin")
-    original, request = chat.chat.session_id, chat.agent.panel.request().call.messages
+    original, request = chat.client.session_id, chat.agent.panel.request().call.messages
     await chat.send("/fork")
     assert (await chat.chat.agent()).panel.request().call.messages == request
     await chat.send("only in the fork", "/undo", f"/sessions {original}", "hi")
@@ -46,11 +47,11 @@ async def test_a_file_goes_once_by_attach_or_by_mention_and_its_cost_shows_first
     (workspace / "my notes.txt").write_bytes(f"café\r{prose(500)}\r\n".encode("utf-16"))
     (workspace / "b.md").write_text("bee")
     await chat.open()
-    empty = chat.chat.gauge("See").tokens
-    ((name, size),) = chat.chat.attached(r"See @my\ notes.txt, and ask @nobody or me@b.md about `@b.md`")
+    empty = chat.client.gauge("See").tokens
+    ((name, size),) = chat.client.attached(r"See @my\ notes.txt, and ask @nobody or me@b.md about `@b.md`")
     assert (name, 500 < size < 650) == ("my notes.txt", True)
     await chat.send("/attach my notes.txt")
-    assert chat.chat.gauge("See").tokens == empty + size
+    assert chat.client.gauge("See").tokens == empty + size
     await chat.send("See @b.md.", "hi")
     assert chat.last.text.count('<attachment name="my notes.txt">\ncafé\n') == 1
     assert chat.last.mentions('<attachment name="b.md">\nbee')
@@ -123,11 +124,11 @@ async def test_one_item_is_cleared_and_restored_also_across_a_resume(chat):
 
 async def test_input_history_spans_sessions_and_goes_with_a_deleted_one(chat):
     await chat.send("about cats", "/rename Cats")
-    first, catalog = chat.chat.session_id, chat.chat.services.catalog
+    first, catalog = chat.client.session_id, chat.chat.runtime.catalog
     with pytest.raises(ChatError, match="open"):
         library.delete(catalog, first)
     await chat.send("/new", "about dogs")
-    assert [each.title for each in chat.chat.sessions()] == ["about dogs", "Cats"]
+    assert [each.title for each in chat.client.sessions()] == ["about dogs", "Cats"]
     assert library.recent_inputs(catalog, chat.chat.session.record, 9) == ["about cats", "about dogs"]
     library.delete(catalog, first)
     assert library.recent_inputs(catalog, chat.chat.session.record, 9) == ["about dogs"]

@@ -5,11 +5,13 @@ import threading
 
 import pytest
 
+from ctxchat.api.completion import complete
 from ctxchat.commands.parse import Invocation, parse_input
-from ctxchat.commands.table import BY_NAME, COMMANDS, complete
+from ctxchat.commands.table import BY_NAME, COMMANDS
 from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Returned, Show
+from ctxchat.core.event import Returned
+from ctxchat.core.report import CommandsListed
 from tests.harness import filler
 from tests.server import Reply
 
@@ -20,7 +22,7 @@ async def test_inputs_during_a_reply_are_queued_and_delivered_once_in_order(chat
     server.script(Reply("Wait.", hold=gate))
     for text in ("one", "two", "/pin a pin", "three", "/help"):
         chat.inbox.submit(text)
-    await chat.until(lambda: chat.requests and chat.of(Show))
+    await chat.until(lambda: chat.requests and chat.of(CommandsListed))
     assert chat.inbox.queued == ("two", "/pin a pin", "three")
     gate.set()
     await chat.inbox.drain()
@@ -85,12 +87,12 @@ async def test_without_a_model_a_message_is_given_back_and_one_can_be_chosen(cha
 
 async def test_new_and_sessions_go_from_one_conversation_to_another(chat):
     await chat.send("about cats")
-    first = chat.chat.session_id
+    first = chat.client.session_id
     await chat.send("/clear", "about dogs")
     assert not chat.last.mentions("cats")
     await chat.send(f"/sessions {first[:5]}", "more")
     assert chat.last.mentions("about cats")
-    assert [each.title for each in chat.chat.sessions()] == ["about cats", "about dogs"]
+    assert [each.title for each in chat.client.sessions()] == ["about cats", "about dogs"]
 
 
 async def test_no_arguments_can_crash_a_command(chat):

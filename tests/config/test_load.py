@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ctxchat.config.keys import all_keys
-from ctxchat.config.load import flatten, load_settings, setting_keys, with_setting
+from ctxchat.config.keys import all_keys, setting_keys
+from ctxchat.config.load import flatten, load_settings, with_setting
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
 from ctxchat.core.size import Size

@@ -104,3 +104,8 @@ def test_noise_is_refused_or_storable():
             assert "binary" in str(error)
         else:
             assert b"\0" not in text.encode()
+
+
+@pytest.mark.parametrize("text", ["BMW makes cars.", "MZ,Mozambique\n", "ID3 tags", "OTTO said so."])
+def test_a_text_may_begin_like_a_binary_format(text):
+    assert decode(text.encode()) == text

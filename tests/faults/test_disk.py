@@ -19,7 +19,7 @@ from tests.harness import filler, prose
 @contextmanager
 def full_disk(chat):
     """SQLite fails as it does on a full disk once its file may not grow."""
-    store = chat.chat.services.catalog.database
+    store = chat.chat.runtime.catalog.database
     store.read("PRAGMA max_page_count = 1")
     yield
     store.read("PRAGMA max_page_count = 1000000")
@@ -62,7 +62,7 @@ async def test_an_unreadable_entry_is_reported_and_the_rest_goes_on(chat, server
     await chat.send("/compact keep:8 messages")
     asker = [entry for entry in chat.logged(Assistant) if entry.calls][-1]
     for entry in (asker, chat.cuts[0]):
-        chat.chat.services.catalog.database.write("UPDATE entries SET body = substr(body, 9) WHERE id = ?", entry.id)
+        chat.chat.runtime.catalog.database.write("UPDATE entries SET body = substr(body, 9) WHERE id = ?", entry.id)
     await chat.resume()
     await chat.send("hi")
     assert "2 records of this session cannot be read" in chat.notices

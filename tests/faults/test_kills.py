@@ -34,7 +34,7 @@ async def test_ten_programs_on_ten_sessions_lose_nothing(chat, home, workspace):
     assert [process.exitcode for process, _ in started] == [0] * 10
     assert min(counts) >= 24
     await chat.open()
-    assert [each.messages for each in sorted(chat.chat.sessions(), key=lambda each: each.title)] == counts
+    assert [each.messages for each in sorted(chat.client.sessions(), key=lambda each: each.title)] == counts
 
 
 async def test_a_second_program_on_one_session_is_refused_until_the_first_is_gone(
@@ -43,10 +43,10 @@ async def test_a_second_program_on_one_session_is_refused_until_the_first_is_gon
     await chat.send("A")
     other = Driver(home, server, worker, workspace)
     with pytest.raises(ChatError, match="open in another ctxchat"):
-        await other.open("-r", chat.chat.session_id)
+        await other.open("-r", chat.client.session_id)
     await chat.send("A again")
     await chat.close()
-    await other.open("-r", chat.chat.session_id)
+    await other.open("-r", chat.client.session_id)
     await other.send("B")
     await other.close()
     assert [message["content"] for message in other.last.messages[1::2]] == ["A", "A again", "B"]

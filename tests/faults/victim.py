@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from ctxchat.agent.chat import Chat
-from ctxchat.agent.services import Services
-from ctxchat.commands.inbox import Inbox
+from ctxchat.agent.runtime import FrontEnd, Runtime
+from ctxchat.api.inbox import Inbox
 from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
 from ctxchat.core.entry import Assistant, Result, User
@@ -78,7 +78,9 @@ def chat_on(home, workspace, session, seed, pipe, turns=1000, migrations=0):
             if session
             else Record(catalog.new_id(), workspace, Choice("openai/mock", window=WINDOW))
         )
-        chat = Chat(Services(Home.under(Path(home)), Settings(), catalog, Model(rng), listeners=[hear]), record)
+        chat = Chat(
+            Runtime(Home.under(Path(home)), Settings(), catalog, Model(rng), FrontEnd(listeners=[hear])), record
+        )
         inbox = Inbox(chat)
         chat.begin()
         for turn in range(turns):
@@ -108,7 +110,7 @@ def heard(pipe):
 
 async def kill_and_resume(driver, seed, moment, migrations):
     """Kill a victim in the driver's session, and check that the session is whole and goes on."""
-    rng, session = random.Random(seed), driver.chat.session_id
+    rng, session = random.Random(seed), driver.client.session_id
     await driver.close()
     (driver.workspace / "big.txt").write_text(prose(3000))
     process, pipe = start(str(driver.home.data), str(driver.workspace), session, seed, migrations=migrations)
@@ -124,7 +126,7 @@ async def kill_and_resume(driver, seed, moment, migrations):
     await driver.resume()
     stored = {entry.id: getattr(entry, "text", None) for entry in driver.chat.session.conversation().entries}
     assert {number: stored.get(number) for number in shown} == shown
-    assert driver.chat.services.catalog.database.read("PRAGMA integrity_check") == [("ok",)]
+    assert driver.chat.runtime.catalog.database.read("PRAGMA integrity_check") == [("ok",)]
     for cut in driver.chat.session.cuts(2):
         assert driver.chat.session.transcript_path(cut.id).read_text("utf-8") == driver.chat.session.read_stored(
             f"e{cut.id}"

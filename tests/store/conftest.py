@@ -2,9 +2,9 @@ from contextlib import closing
 
 import pytest
 
+from ctxchat.recall.index import IndexedLog
 from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.database import Database
-from ctxchat.store.log import Log
 
 
 @pytest.fixture
@@ -20,4 +20,4 @@ def record(catalog):
 
 @pytest.fixture
 def log(catalog, record):
-    return Log(catalog.database, record.key)
+    return IndexedLog(catalog.database, record.key)

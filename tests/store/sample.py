@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.rig import rig
-from ctxchat.store.log import Log
-from ctxchat.store.memories import Memories
+from ctxchat.recall.index import IndexedLog
+from ctxchat.recall.memories import Memories
 from ctxchat.store.schema import MIGRATIONS
 from tests.harness import PNG, filler, prose, reads
-from tests.server import Reply
+from tests.server import Fault, Reply
 
 FOLDER = Path(__file__).with_name("samples")
 
@@ -25,9 +25,9 @@ def contents(catalog):
     sessions = {}
     for (name,) in catalog.database.read("SELECT id FROM sessions"):
         record = catalog.find(name)
-        entries = list(Log(catalog.database, record.key).forwards())
+        entries = list(IndexedLog(catalog.database, record.key).forwards())
         sessions[name] = {"title": record.title, "choice": record.choice, "entries": entries}
-    stored = {"sessions": sessions, "memories": Memories(catalog.database).visible("/workspace")}
+    stored = {"sessions": sessions, "memories": Memories(catalog.database, "/workspace").all()}
     return json.loads(msgspec.json.encode(stored))
 
 
@@ -45,6 +45,10 @@ async def converse(chat):
     await chat.send("/clear-tools keep:0", f"/restore e{chat.cuts[-1].stubs[-1].entry}", "/retry", *filler(3))
     await chat.send("/compact", "/undo", "/compact focus:herons", "/summary The user keeps a heron.")
     await chat.send("/memory add I like tea.", "/memory add workspace: Tests run with tox.")
+    chat.server.script(
+        Reply("Yes.", reasoning="Hm.", signed=True), Fault(400, "Invalid `signature` in `thinking` block")
+    )
+    await chat.send("/memory add I like jam.", "Think.", "Again.", "/memory forget 3", "Once more.")
     assert not chat.errors, chat.errors
     chat.chat.session.save_draft("half a thought")
 
@@ -56,7 +60,7 @@ async def main():
     with rig() as bench:
         async with bench.user() as chat:
             await converse(chat)
-            catalog = chat.chat.services.catalog
+            catalog = chat.chat.runtime.catalog
             catalog.database.write("UPDATE sessions SET workspace = '/workspace'")
             catalog.database.write("UPDATE memories SET workspace = '/workspace' WHERE workspace IS NOT NULL")
             FOLDER.mkdir(exist_ok=True)

@@ -9,11 +9,12 @@ import pytest
 
 from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
+from ctxchat.recall.index import IndexedLog
+from ctxchat.recall.sessions import search_sessions
 from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.database import Database
 from ctxchat.store.files import write_private
 from ctxchat.store.lock import SessionLock
-from ctxchat.store.log import Log
 from ctxchat.store.schema import MIGRATIONS
 from ctxchat.store.scratch import Scratch
 
@@ -90,7 +91,7 @@ def test_deleting_leaves_no_text_anywhere(catalog, log, home):
     for number in range(1, 40):
         log.append([User("this stays", id=number)])
         for each in (doomed, child):
-            Log(catalog.database, each.key).append([User("the xyzzyqux " * number * 9, id=number)])
+            IndexedLog(catalog.database, each.key).append([User("the xyzzyqux " * number * 9, id=number)])
         if number == 20:
             catalog.database.flush()
     Scratch(catalog.database, doomed.key).put("draft", "xyzzyqux")
@@ -98,7 +99,7 @@ def test_deleting_leaves_no_text_anywhere(catalog, log, home):
     assert {"ctxchat.db", "ctxchat.db-wal", "e1.md"} <= set(holding(b"zzyqux"))
     catalog.delete(doomed)
     assert holding(b"zzyqux") == []
-    assert [each.messages for each in catalog.search("stays")] == [39]
+    assert [each.messages for each in search_sessions(catalog, "stays")] == [39]
 
 
 def test_a_prefix_must_name_one_session(catalog, record):

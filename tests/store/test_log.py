@@ -8,10 +8,10 @@ from ctxchat.core.entry import Assistant, Compaction, Ledger, Pin, Result, Shrin
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Attachment, Signed, ToolCall
 from ctxchat.core.model import Usage
-from ctxchat.core.passage import PASSAGE_CHARS, passage_count, passages
+from ctxchat.recall.index import AT_ONCE, IndexedLog
+from ctxchat.recall.passages import PASSAGE_CHARS, passage_count, passages
+from ctxchat.recall.sessions import search_sessions
 from ctxchat.store.database import Database
-from ctxchat.store.index import AT_ONCE
-from ctxchat.store.log import Log
 
 ODD = [
     "word",
@@ -59,7 +59,7 @@ def test_what_was_appended_reads_back_the_same(log, home, seed):
     entries = [odd_entry(rng, number) for number in range(1, 120)]
     log.append(entries)
     with closing(Database(home.data)) as again:
-        assert list(Log(again, log.session).forwards()) == entries
+        assert list(IndexedLog(again, log.session).forwards()) == entries
 
 
 def test_paging_skips_and_repeats_nothing(log):
@@ -75,7 +75,7 @@ def test_paging_skips_and_repeats_nothing(log):
 def test_an_append_is_whole_or_not_at_all(log, catalog, record):
     with pytest.raises(ChatError):
         log.append([User("zebra", id=1), User("again", id=1)])
-    assert (list(log.forwards()), catalog.info(record).messages, catalog.search("zebra")) == ([], 0, [])
+    assert (list(log.forwards()), catalog.info(record).messages, search_sessions(catalog, "zebra")) == ([], 0, [])
 
 
 @pytest.mark.parametrize(
@@ -91,10 +91,10 @@ def test_a_damaged_entry_costs_only_itself(log, catalog, body):
 
 def test_the_end_of_a_long_message_is_indexed_later(log, catalog):
     log.append([User("filler " * (AT_ONCE * PASSAGE_CHARS // 2) + "zebra", id=1)])
-    assert not catalog.search("zebra")
+    assert not search_sessions(catalog, "zebra")
     while log.index_more():
         pass
-    assert "zebra" in catalog.search("zebra")[0].excerpt
+    assert "zebra" in search_sessions(catalog, "zebra")[0].excerpt
 
 
 def test_passages_tile_their_text():

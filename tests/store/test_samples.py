@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sqlite3
 from contextlib import closing
 from typing import get_args
 
@@ -31,7 +32,7 @@ async def test_each_formats_sample_opens_whole_and_goes_on(chat, home, server, v
         assert within(json.loads((FOLDER / f"format-{version}.json").read_text("utf-8")), contents(Catalog(database)))
     await chat.open("-c")
     assert chat.chat.session.draft == "half a thought"
-    assert [each.id for each in chat.chat.sessions("船屋")] == [chat.chat.session_id]
+    assert [each.id for each in chat.client.sessions("船屋")] == [chat.client.session_id]
     await chat.send("hi")
     assert chat.last.mentions(
         "Never use tabs.", "port 8443", "feed the heron", "The user keeps a heron.", "I like tea."
@@ -45,3 +46,13 @@ def test_the_latest_sample_has_every_kind_of_entry():
     sessions = json.loads((FOLDER / f"format-{len(MIGRATIONS)}.json").read_text("utf-8"))["sessions"].values()
     kinds = {entry["kind"] for session in sessions for entry in session["entries"]}
     assert kinds == {kind.__name__.lower() for kind in get_args(Entry)}
+
+
+async def test_the_draft_that_unsaved_sessions_shared_gets_a_session_of_its_own(chat, home):
+    home.data.mkdir()
+    with closing(sqlite3.connect(shutil.copy(FOLDER / "format-1.db", home.data / "ctxchat.db"))) as old, old:
+        old.execute("INSERT INTO scratch VALUES (0, 'draft', '\"never sent\"')")
+    await chat.open()
+    assert chat.client.draft == ""
+    await chat.open("-r", chat.client.sessions()[0].id)
+    assert chat.client.draft == "never sent"

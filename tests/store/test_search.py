@@ -3,13 +3,12 @@ from datetime import datetime
 import pytest
 
 from ctxchat.core.entry import User
-from ctxchat.core.passage import entry_of
-from ctxchat.core.period import period
+from ctxchat.recall.index import IndexedLog, index
+from ctxchat.recall.passages import entry_of
+from ctxchat.recall.period import period
+from ctxchat.recall.postings import match, said_between
 from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.database import Database
-from ctxchat.store.index import index
-from ctxchat.store.log import Log
-from ctxchat.store.search import match, said_between
 
 
 @pytest.fixture
@@ -111,6 +110,6 @@ def test_a_date_finds_what_was_said_then(database, query, found):
     days = [(2023, 3, 3), (2024, 3, 3), (2024, 3, 20), (2024, 6, 9), (2024, 6, 10)]
     said = [User(id=at, time=datetime(*day, 12).timestamp(), text="hello") for at, day in enumerate(days, 1)]
     key = Catalog(database).add(Record("a", "")).key
-    Log(database, key).append(said)
+    IndexedLog(database, key).append(said)
     span = period(query, said[-1].time)
     assert (span and sorted(map(entry_of, said_between(database, key, len(said), *span).places))) == found

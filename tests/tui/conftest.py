@@ -2,7 +2,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from ctxchat.agent import setup
+from ctxchat.agent.model import setup
 from ctxchat.tui.app import ChatApp
 from ctxchat.tui.screens import chat as chat_screen
 from ctxchat.tui.screens import questions
@@ -33,9 +33,9 @@ def sit(chat, home, server, monkeypatch):
         home.config_file.write_text(config.format(url=server.url))
         server.respond = None
         chat.build(*(["-r", resume] if resume else []), window=window)
-        async with ChatApp(chat.chat, chat.inbox, demo=demo).run_test(size=size) as pilot:
+        async with ChatApp(chat.client, demo=demo).run_test(size=size) as pilot:
             person = Person(pilot)
-            await person.until(chat.chat.gauge)
+            await person.until(chat.client.gauge)
             await person.settle()
             yield person
 

@@ -22,7 +22,7 @@ async def long_talk(person, server, turns=4):
 
 
 async def ask(person, question):
-    asker = person.app.chat.asker
+    asker = person.app.client.front.asker
     asking = asyncio.create_task(asker.review(question) if isinstance(question, Review) else asker.permit(question))
     await person.sees(question.title)
     return asking

@@ -111,6 +111,6 @@ async def test_ctrl_c_quits_only_the_second_time_and_the_draft_is_there_next_tim
         assert "Ctrl+C again quits" in person.screen
         await person.pilot.press("ctrl+c")
         assert person.app.return_code == 0
-    async with sit(resume=person.app.chat.session_id) as person:
+    async with sit(resume=person.app.client.session_id) as person:
         assert person.draft == "half a thought"
         assert "Noted." in person.screen

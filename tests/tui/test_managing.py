@@ -47,5 +47,5 @@ async def test_sessions_are_previewed_renamed_and_deleted(sit, server):
         await person.keys("ctrl+x", "enter")
         assert "Ports" in pointed(person)
         await person.keys("ctrl+x", "y")
-        assert [info.title for info in person.app.chat.sessions()] == ["Mine"]
+        assert [info.title for info in person.app.client.sessions()] == ["Mine"]
         assert "8443" not in person.screen

@@ -16,7 +16,7 @@ async def test_a_row_shows_what_recall_brought_back(sit, server):
 async def test_a_hit_jumps_to_its_place_and_can_be_pinned(sit, chat):
     async with sit() as person:
         await chat.send("Hello.", "The heron nests behind the boathouse.", *filler(40, words=10))
-        await person.send("/new", f"/sessions {chat.chat.sessions()[0].id}")
+        await person.send("/new", f"/sessions {chat.client.sessions()[0].id}")
         assert "boathouse" not in person.screen
         await person.send("/recall heron")
         await person.sees("Recall: heron")
@@ -35,7 +35,7 @@ async def test_the_memory_screen_lists_edits_and_forgets(sit, chat):
         await person.send("/memory add I like [tea].", "/memory add I cycle.", "/memory")
         await person.sees("everywhere, from you")
         await person.press("f")
-        await person.until(lambda: len(chat.chat.keeper.all()) == 1)
+        await person.until(lambda: len(chat.chat.memories.all()) == 1)
         await person.sees("1. I like [tea].")
         await person.press("enter")
         await person.sees("Memory 1")
@@ -48,7 +48,7 @@ async def test_quitting_by_key_proposes_memories_first(sit, chat, server):
         await person.press("ctrl+d")
         await person.until(lambda: "Proposed for memory" in chat.notices)
     await chat.open()
-    assert [(each.text, each.proposed) for each in chat.chat.keeper.all()] == [("The user is a vet.", True)]
+    assert [(each.text, each.proposed) for each in chat.chat.memories.all()] == [("The user is a vet.", True)]
 
 
 async def test_the_tools_screen_switches_a_tool_off(sit, chat, server):

@@ -60,7 +60,7 @@ async def test_find_reaches_unloaded_messages_and_folded_results(sit, server, wo
     server.script("A quince.\n\nAnother quince.", Reply(calls=[("read_file", {"path": "ci.log"})]), "- item\n" * 70)
     async with sit() as person:
         await person.send("fruit?", "read the log")
-    async with sit(size=(80, 24), resume=person.app.chat.session_id) as person:
+    async with sit(size=(80, 24), resume=person.app.client.session_id) as person:
         await person.keys(*"draft", "f6")
         await person.press(*"QUINCE")
         await person.sees("2 of 2 messages")

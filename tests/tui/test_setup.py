@@ -22,7 +22,7 @@ def arrive(chat, server, monkeypatch):
     @asynccontextmanager
     async def opened():
         chat.build(model=None, window=None)
-        async with ChatApp(chat.chat, chat.inbox).run_test(size=(80, 24)) as pilot:
+        async with ChatApp(chat.client).run_test(size=(80, 24)) as pilot:
             person = Person(pilot)
             await person.until(lambda: "Paste a key" in person.screen and "Looking for" not in person.screen)
             yield person

@@ -1,6 +1,7 @@
 """The real program in a real pseudo-terminal."""
 
 import os
+import re
 import select
 import signal
 import subprocess
@@ -125,4 +126,5 @@ def test_a_crash_restores_the_terminal_saves_the_draft_and_prints_no_trace(start
     assert all(code in terminal.output.rpartition(b"quince")[2] for code in RESTORED)
     assert b"Traceback" not in terminal.output
     assert "ZeroDivisionError" in (home.logs / "ctxchat.log").read_text()
-    start().read_until(b"quince")
+    terminal.read_until(b"ctxchat -r ")
+    start("-r", re.search(rb"ctxchat -r (\w+)", terminal.output)[1].decode()).read_until(b"quince")

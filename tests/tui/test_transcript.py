@@ -31,7 +31,7 @@ async def test_older_messages_load_as_the_user_scrolls_up(sit, monkeypatch):
     monkeypatch.setattr(transcript, "PAGE", 4)
     async with sit(size=(80, 24)) as person:
         await person.send(*(f"question {number}." for number in range(16)))
-    async with sit(size=(80, 24), resume=person.app.chat.session_id) as person:
+    async with sit(size=(80, 24), resume=person.app.client.session_id) as person:
         assert len(person.app.main.transcript.blocks) < 32
         seen = person.screen
         for _ in range(8):

@@ -7,7 +7,8 @@ import threading
 
 import pytest
 
-from ctxchat.core.event import Review, Show
+from ctxchat.core.event import Review
+from ctxchat.core.report import SetupWanted
 from ctxchat.tui.clipboard import copy_to_system
 from ctxchat.tui.screens import questions
 from tests.server import Reply
@@ -105,7 +106,7 @@ async def test_typing_under_way_goes_past_the_set_up_screen(sit, monkeypatch, no
     monkeypatch.setattr(questions, "PAUSE", 60)
     async with sit() as person:
         await person.press(*"hel")
-        person.app.chat.services.emit(Show("setup", ""))
+        person.app.client.front.emit(SetupWanted(""))
         await person.sees("Paste a key")
         await person.keys(*"lo", "down", "enter", "escape")
         assert "Choose a model" in person.screen

@@ -5,7 +5,6 @@ import io
 import math
 from functools import lru_cache
 
-from ctxchat.core.decode import image_of as image_of
 from ctxchat.core.message import Image
 
 _HEADER = 400_000  # characters of base64: a JPEG's size can come after a long preamble

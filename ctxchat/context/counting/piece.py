@@ -22,6 +22,7 @@ class Piece:
     message: Json | None = None  # None where it travels outside the messages, or inside another piece's
     entry: int | None = None
     unit: int | None = None
+    inserted: bool = False
 
 
 def text_piece(part: Part, label: str, role: str, text: str) -> Piece:

@@ -6,15 +6,16 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ctxchat.context.budget import Threshold
+from ctxchat.context.budget import Threshold, reserve_for
 from ctxchat.context.cuts import loss, stubs
+from ctxchat.context.cuts.ledger import next_ledger
 from ctxchat.context.cuts.rules import Quotes
-from ctxchat.context.request.builder import Projector
-from ctxchat.context.request.ledger import next_ledger
+from ctxchat.context.request.builder import RequestBuilder
 from ctxchat.context.view import Unit, View, whole_text
 from ctxchat.core.entry import Assistant, Bill, Compaction, Result, User, handle
 from ctxchat.core.message import Signed
-from ctxchat.core.model import Prices
+from ctxchat.core.model import Model, Prices, Usage
+from ctxchat.core.size import Size
 from ctxchat.core.text import one_line
 
 SHORTEST_SUMMARY = 40
@@ -46,9 +47,9 @@ class Summary:
     cost: float | None = 0.0
 
 
-def plan_split(projector: Projector, view: View, keep: Threshold | None = None, growth: int = 0) -> Split | None:
+def plan_split(builder: RequestBuilder, view: View, keep: Threshold | None = None, growth: int = 0) -> Split | None:
     """Keep the latest units, within `keep` and the landing. `growth` will be added before the cut is made."""
-    budget, weights, answering = projector.budget, projector.weigh(view), view.open_input
+    budget, weights, answering = builder.budget, builder.weigh(view), view.open_input
     units = list(view.units.values())
     held = weights.units.get(answering.id, 0) if answering else 0
     ledger = max(weights.parts["ledger"], min(budget.ledger, weights.parts["ledger"] + 400))
@@ -65,19 +66,19 @@ def plan_split(projector: Projector, view: View, keep: Threshold | None = None, 
         start -= 1
     if 0 < start < len(units) - 1 and _is_answer(units[start]) and isinstance(units[start + 1].head, User):
         start += 1  # an answer is of little use without its question
-    return _split(projector, view, start, room)
+    return _split(builder, view, start, room)
 
 
-def split_all(projector: Projector, view: View) -> Split | None:
+def split_all(builder: RequestBuilder, view: View) -> Split | None:
     """Keep only the input being answered, and no summary: the last way to make a request fit."""
-    return _split(projector, view, len(view.units), 0)
+    return _split(builder, view, len(view.units), 0)
 
 
-def _split(projector: Projector, view: View, start: int, room: int) -> Split | None:
-    units, weights, answering = list(view.units.values()), projector.weigh(view), view.open_input
+def _split(builder: RequestBuilder, view: View, start: int, room: int) -> Split | None:
+    units, weights, answering = list(view.units.values()), builder.weigh(view), view.open_input
     leaving = tuple(units[:start])
     gone = [unit for unit in leaving if unit.head is not answering]
-    if not gone and (not view.summary or projector.meter.text(view.summary) <= room * 1.3):
+    if not gone and (not view.summary or builder.meter.text(view.summary) <= room * 1.3):
         return None
     floor = view.compaction.boundary if view.compaction else 0
     if start < len(units):
@@ -91,43 +92,59 @@ def _is_answer(unit: Unit) -> bool:
     return isinstance(unit.head, Assistant) and not unit.head.calls
 
 
-def summarised(projector: Projector, view: View, split: Split, summary: Summary, focus: str = "") -> Compaction:
+def summarised(builder: RequestBuilder, view: View, split: Split, summary: Summary, focus: str = "") -> Compaction:
     cut = _cut(view, split, "provider" if summary.block else "summary", summary.quotes)
     missing = _lacking(view, split, cut, summary.text)
     lacking = tuple(detail for detail, weight in missing.items() if weight >= loss.WEIGHTY)
     text = summary.text
     if lacking and not summary.block:  # the provider's block must go back as it came
         # A short history must not come back whole through this list.
-        room = min(split.room - projector.meter.text(text), int(split.room * _LOSS_SHARE), split.tokens // 10)
+        room = min(split.room - builder.meter.text(text), int(split.room * _LOSS_SHARE), split.tokens // 10)
         named = next(
-            (count for count in range(len(lacking), 0, -1) if projector.meter.text(_also(lacking[:count])) <= room), 0
+            (count for count in range(len(lacking), 0, -1) if builder.meter.text(_also(lacking[:count])) <= room), 0
         )
         text += _also(lacking[:named]) if named else ""
     length = len(text) if summary.block else 0
     return replace(cut, summary=text, block=summary.block, block_length=length, focus=focus, missing=tuple(missing))
 
 
-def slid(projector: Projector, view: View, split: Split) -> Compaction:
+def slid(builder: RequestBuilder, view: View, split: Split) -> Compaction:
     """No model call: the ledger and any earlier summary stay."""
     cut = _cut(view, split, "window", Quotes())
-    fits = projector.meter.text(view.summary) <= split.room * 1.3
-    summary = view.summary if fits else stubs.head_and_tail(view.summary, split.room, projector.meter.text)
+    fits = builder.meter.text(view.summary) <= split.room * 1.3
+    summary = view.summary if fits else stubs.head_and_tail(view.summary, split.room, builder.meter.text)
     lacking = _lacking(view, split, cut, summary)
     if fits and view.block and view.compaction:
         cut = replace(cut, block=view.block, block_length=view.compaction.block_length)
     return replace(cut, summary=summary, missing=tuple(lacking))
 
 
-def outlined(projector: Projector, view: View, split: Split) -> Compaction:
+def outlined(builder: RequestBuilder, view: View, split: Split) -> Compaction:
     """A slide that leaves the first words of the user's messages as a preview."""
-    cut = slid(projector, view, split)
+    cut = slid(builder, view, split)
     lines = [
         f"{handle(unit.id)}: {one_line(unit.head.text, 70)}" for unit in split.leaving if isinstance(unit.head, User)
     ]
-    room = min(split.room - projector.meter.text(cut.summary), split.tokens // 5) - 10
-    outline = stubs.head_and_tail("\n".join(lines), room, projector.meter.text) if room > 10 else ""
+    room = min(split.room - builder.meter.text(cut.summary), split.tokens // 5) - 10
+    outline = stubs.head_and_tail("\n".join(lines), room, builder.meter.text) if room > 10 else ""
     summary = f"{cut.summary}\n\nThe user's offloaded messages begin:\n{outline}".strip() if outline else cut.summary
     return replace(cut, strategy="offload", summary=summary)
+
+
+def price_of(model: Model, split: Split) -> tuple[int, float | None]:
+    """About how many requests a summary by this model would take, and what they would cost."""
+    size = min(split.asked, model.window // 6)
+    requests = math.ceil(split.tokens / max(model.window - reserve_for(model, model.window) - size - 400, 100))
+    each = Usage(split.tokens // max(requests, 1) + size + 300, size)
+    return requests, requests * model.prices.cost(each) if model.prices else None
+
+
+def plan_by_hand(builder: RequestBuilder, view: View, keep: Size | None = None) -> Split | None:
+    """For a compaction that was asked for, which must free something however empty the window is."""
+    kept = Threshold.of([keep], builder.budget.tokens) if keep else builder.budget.keep
+    if not keep and kept.tokens is not None:
+        kept = Threshold(min(kept.tokens, sum(builder.weigh(view).units.values()) // 4), kept.messages)
+    return plan_split(builder, view, kept)
 
 
 def bill(cut: Compaction, cost: float, prices: Prices, fixed: int, caching: bool) -> Bill:

@@ -1,12 +1,13 @@
 """Plans the cuts that lose nothing: an item gives way to a stub that names its handle."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from ctxchat.context.cuts import stubs
-from ctxchat.context.request.builder import Projector
+from ctxchat.context.request.builder import RequestBuilder
+from ctxchat.context.request.messages import insert_piece
 from ctxchat.context.view import Unit, View
-from ctxchat.core.entry import Action, Assistant, Message, Result, Shrink, Stub, User
+from ctxchat.core.entry import Action, Assistant, DropInserts, Message, Result, Shrink, Stub, User
 
 PAGED = ("read_stored", "recall")  # these return what is stored already, in pieces that fit
 _WRITING = ("write_file", "edit_file")
@@ -16,14 +17,14 @@ _WORTH = 0.1  # of the request: a smaller gain does not make up for the provider
 class Shrinker:
     """Each plan is an entry to log, or None when there is nothing to gain."""
 
-    def __init__(self, projector: Projector, view: View) -> None:
-        self._projector, self._view, self._budget = projector, view, projector.budget
-        self._weigh = projector.meter.text
-        self._tokens = projector.weigh(view).tokens
+    def __init__(self, builder: RequestBuilder, view: View) -> None:
+        self._builder, self._view, self._budget = builder, view, builder.budget
+        self._weigh = builder.meter.text
+        self._tokens = builder.weigh(view).tokens
 
     @cached_property
     def _sizes(self) -> dict[int, int]:
-        pieces, tokens = self._projector.pieces(self._view), self._projector.meter.tokens
+        pieces, tokens = self._builder.pieces(self._view), self._builder.meter.tokens
         return {piece.entry: tokens(piece) for piece in pieces if piece.message and piece.entry is not None}
 
     def arrivals(self) -> Shrink | None:
@@ -35,18 +36,17 @@ class Shrinker:
     def oversize_input(self) -> Shrink | None:
         """Offload the input being answered, if no compaction could make room for it."""
         view, user = self._view, self._view.open_input
-        if user is None or view.units[user.id].stub(user) or self._projector.spare(view) >= 0:
+        if user is None or view.units[user.id].stub(user) or self._builder.spare(view) >= 0:
             return None
-        alone = view.after()
-        alone.units = {user.id: view.units[user.id]}
+        alone = view.after(DropInserts()).only([view.units[user.id]])
         summary = self._budget.summary if len(view.units) > 1 else 0
-        if self._projector.spare(alone) >= max(summary - self._projector.weigh(alone).parts["summary"], 0):
+        if self._builder.spare(alone) >= max(summary - self._builder.weigh(alone).parts["summary"], 0):
             return None
         return self._offload([user], preview=min(self._budget.tokens // 5, 4000))
 
     def arguments(self) -> Shrink | None:
         """Shorten the long arguments of old write and edit calls, at their trigger."""
-        budget, weights = self._budget, self._projector.weigh(self._view).units
+        budget, weights = self._budget, self._builder.weigh(self._view).units
         if not budget.arguments_trigger.reached(self._tokens, self._view.count):
             return None
         old, tokens, messages, unseen = list(self._view.units.values()), 0, 0, self._view.unseen
@@ -60,23 +60,37 @@ class Shrinker:
         )
         return plan if self.frees(plan) >= self._tokens * _WORTH / 2 else None
 
-    def batch(self, *, early: bool = False) -> list[Shrink]:
-        """Clear old results and offload old pastes, at their trigger and if that frees enough."""
+    def batch(self, *, early: bool = False) -> list[Shrink | DropInserts]:
+        """Drop old inserts, clear old results and offload old pastes, at their trigger and if that frees enough."""
         view = self._view
         trigger = self._budget.clear_trigger
         if not (trigger.reached(self._tokens, view.count) or (early and (trigger.tokens or trigger.messages))):
             return []
-        answering, sizes = view.open_input, self._projector.weigh(view).units
+        answering, sizes = view.open_input, self._builder.weigh(view).units
         large = (view.units[unit] for unit, size in sizes.items() if size > self._budget.offload_over)
         pastes = [
             unit.head
             for unit in large
             if isinstance(unit.head, User) and unit.head is not answering and not unit.stub(unit.head)
         ]
-        plans = [
-            plan for plan in (self.clear(self._budget.clear_keep, spare_unseen=True), self._offload(pastes)) if plan
-        ]
-        return plans if sum(map(self.frees, plans)) >= self._tokens * _WORTH else []
+        shrinks = (self.clear(self._budget.clear_keep, spare_unseen=True), self._offload(pastes))
+        plans: list[Shrink | DropInserts] = [plan for plan in shrinks if plan]
+        if self._old_inserts >= self._tokens * _WORTH:  # enough alone, and they are the least missed
+            return [DropInserts()]
+        return plans if plans and self.batch_frees(plans) >= self._tokens * _WORTH else []
+
+    def batch_frees(self, plans: Sequence[Shrink | DropInserts]) -> int:
+        """Any cut takes the old inserts with it."""
+        return sum(self.frees(plan) for plan in plans if isinstance(plan, Shrink)) + self._old_inserts * bool(plans)
+
+    @cached_property
+    def _old_inserts(self) -> int:
+        """The size of those that would not be inserted again at once."""
+        view, answering = self._view, self._view.open_input
+        old = [each for each in view.inserts.values() if not (answering and each.id > answering.id)]
+        old = [each for each in old if each.topic != "pin"]
+        old = old[1:] if old and old[0].topic == "memory" else old
+        return self._builder.meter.size(list(map(insert_piece, old)))
 
     def clear(self, keep: int, *, spare_unseen: bool = False) -> Shrink | None:
         results = [(unit, result) for unit in self._view.units.values() for result in unit.results]
@@ -109,7 +123,7 @@ class Shrinker:
             return plan
         messages = sorted((message for _, message in view.messages()), key=self._size, reverse=True)
         for chosen in ([each for each in messages if each is not view.open_input], messages):
-            needed, taken = -self._projector.spare(view), []
+            needed, taken = -self._builder.spare(view), []
             for message in chosen:
                 if needed > 0 and self._size(message) > 2 * small + 60:
                     taken.append(message)

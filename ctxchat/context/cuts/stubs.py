@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
+from ctxchat.context.request.messages import valid_name
 from ctxchat.core.entry import Assistant, Message, Result, User, handle
 from ctxchat.core.text import plural, short_count
 
@@ -27,8 +28,8 @@ def head_and_tail(text: str, tokens: int, weigh: Weigh) -> str:
 
 
 def cleared(result: Result, tokens: int) -> str:
-    name = handle(result.id)
-    return f"[ctxchat: {result.name[:64]} result cleared ({short_count(tokens)} tokens), stored as {name}: read_stored]"
+    name, tool = handle(result.id), valid_name(result.name)
+    return f"[ctxchat: {tool} result cleared ({short_count(tokens)} tokens), stored as {name}: read_stored]"
 
 
 def offloaded(message: Message, tokens: int, preview: int, weigh: Weigh) -> str:

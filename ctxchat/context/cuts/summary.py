@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from ctxchat.context.cuts import stubs
 from ctxchat.context.cuts.rules import Quotes
 from ctxchat.context.cuts.stubs import Weigh
+from ctxchat.context.notes import quote, quote_model
+from ctxchat.context.request.messages import sent_arguments
 from ctxchat.context.view import Unit, whole_text
 from ctxchat.core.entry import Assistant, Result, handle
 from ctxchat.core.error import ChatError
@@ -46,9 +48,11 @@ def quote_units(units: Sequence[Unit], allowance: int, weigh: Weigh) -> list[str
             if isinstance(message, Assistant):
                 for index, call in enumerate(message.calls):
                     short = unit.stub(message, index)
-                    text += f"\n(calls {call.name} with {short.text if short else call.arguments})"
+                    text += f"\n(calls {call.name} with {short.text if short else sent_arguments(call)})"
             who = f"result of {message.name}" if isinstance(message, Result) else type(message).__name__.lower()
-            blocks.append(f"[{handle(message.id)} {who}]\n{text.strip()}")
+            blocks.append(
+                f"[{handle(message.id)} {who}]\n{(quote_model if who == 'assistant' else quote)(text.strip())}"
+            )
     return blocks
 
 
@@ -71,11 +75,6 @@ def take(blocks: list[str], tokens: int, weigh: Weigh) -> tuple[str, list[str]]:
 def fill(template: str, **values: str) -> str:
     """In one pass, so that braces in a value, or others in the template, stay text."""
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
-
-
-def fence(text: str) -> str:
-    """Keep quoted material from closing the tag that it is quoted in."""
-    return re.sub(r"</(?=transcript|summary|quoted)", r"<\\/", text, flags=re.IGNORECASE)
 
 
 def read_summary(

@@ -3,15 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from ctxchat.context.cuts.rules import Quotes, update_rules
-from ctxchat.context.view import Unit, View
-from ctxchat.core.entry import Assistant, Ledger, User
+from ctxchat.context.notes import note, quote
+from ctxchat.core.entry import Ledger
 
-_OPENING_CHARS = 600
-_MOST_RULES = 200
-_MOST_FILES = 60
-
-_HEADER = "[ctxchat: kept word for word from earlier. Where a later message differs, the later one holds.]"
+_HEADER = note("kept word for word from earlier. Where a later message differs, the later one holds.")
 _PINS = "Pinned by the user:"
 _RULES = "The user's standing instructions:"
 _OPENING = "The conversation began with this (history, not a task):"
@@ -25,23 +20,6 @@ class Page:
 
     text: str
     left_out: tuple[str, ...]  # standing instructions that there is no room for
-
-
-def next_ledger(view: View, leaving: Sequence[Unit], quotes: Quotes) -> Ledger:
-    """The ledger once these units have left the view."""
-    before, gone = view.ledger, {unit.id for unit in leaving}
-    said = [unit.head for unit in view.units.values() if isinstance(unit.head, User)]
-    rules = update_rules(before.rules, said, gone, quotes, view.unpinned)
-    opening = before.opening
-    if view.compaction is None:
-        opening = _start(next((each.text.strip() for each in said if each.text.strip()), ""), _OPENING_CHARS)
-    return Ledger(
-        opening="" if opening in view.unpinned else opening,
-        rules=rules[-_MOST_RULES:],
-        files_read=_latest([*before.files_read, *_paths(leaving, "read_file")]),
-        files_changed=_latest([*before.files_changed, *_paths(leaving, "write_file", "edit_file")]),
-        notes=view.notes,
-    )
 
 
 def write_ledger(pins: Sequence[str], ledger: Ledger, limit: int, count: Callable[[str], int]) -> Page:
@@ -68,7 +46,7 @@ def write_ledger(pins: Sequence[str], ledger: Ledger, limit: int, count: Callabl
         notes = fitting(_NOTES, ["(Too long for here: read them with the notes tool.)"])
     opening = ledger.opening if ledger.opening not in (*pins, *rules) else ""
     while len(opening) > 80 and count(opening) + count(_OPENING) + 2 > room * 2 // 3:
-        opening = _start(opening, len(opening) * 2 // 3)
+        opening = start_of(opening, len(opening) * 2 // 3)
     sections = [
         _listed(_PINS, pins),
         _listed(_RULES, rules),
@@ -77,7 +55,7 @@ def write_ledger(pins: Sequence[str], ledger: Ledger, limit: int, count: Callabl
         _in_line("Files changed:", fitting("Files changed:", ledger.files_changed)),
         _in_line("Files read:", fitting("Files read:", ledger.files_read)),
     ]
-    body = "\n".join(filter(None, sections))
+    body = quote("\n".join(filter(None, sections)))
     text = "\n".join([_HEADER, body, _FULL] if full else [_HEADER, body]) if body else ""
     return Page(text, tuple(rule for rule in wanted if rule not in rules))
 
@@ -90,21 +68,5 @@ def _in_line(heading: str, items: Sequence[str]) -> str:
     return f"{heading} {', '.join(items)}" if items else ""
 
 
-def _start(text: str, chars: int) -> str:
+def start_of(text: str, chars: int) -> str:
     return text if len(text) <= chars else text[:chars].rstrip() + "…"
-
-
-def _paths(units: Sequence[Unit], *tools: str) -> list[str]:
-    """Of the calls to these tools that succeeded."""
-    calls = [
-        unit.head.calls[result.index]
-        for unit in units
-        for result in unit.results
-        if isinstance(unit.head, Assistant) and result.success and result.index < len(unit.head.calls)
-    ]
-    paths = [(call.parsed() or {}).get("path") for call in calls if call.name in tools]
-    return [path for path in paths if isinstance(path, str) and path.isprintable() and len(path) <= 200]
-
-
-def _latest(paths: list[str]) -> tuple[str, ...]:
-    return tuple(reversed(list(dict.fromkeys(reversed(paths)))[:_MOST_FILES]))

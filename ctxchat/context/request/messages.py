@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 
 from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.images import dimensions, image_tokens
-from ctxchat.context.counting.piece import Piece
-from ctxchat.context.view import Unit
-from ctxchat.core.entry import Assistant, User
-from ctxchat.core.message import Json
+from ctxchat.context.counting.piece import Piece, text_piece
+from ctxchat.context.notes import note, quote, quote_after_note, quote_model
+from ctxchat.context.view import Unit, whole_text
+from ctxchat.core.entry import Assistant, Insert, Message, Topic, User
+from ctxchat.core.gauge import Part
+from ctxchat.core.message import Json, ToolCall
 from ctxchat.core.model import Model
 from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
@@ -20,12 +22,15 @@ UNKNOWN_OUTCOME = ToolError(
     "This call was started and then interrupted. It may have taken effect: check before repeating it.",
 )
 NOT_RUN = ToolError("not_run", "This call was not run.", retryable=True)
+GO_ON = note("go on from where you stopped.")
 
 _FILLERS = {
-    ("assistant", "assistant"): ("user", "[ctxchat: go on from where you stopped.]"),
-    ("system", "assistant"): ("user", "[ctxchat: the conversation so far follows.]"),
+    ("assistant", "assistant"): ("user", GO_ON),
+    ("system", "assistant"): ("user", note("the conversation so far follows.")),
     ("tool", "user"): ("assistant", "(stopped)"),
 }
+_PARTS: dict[Topic, Part] = {"recall": "recalled", "memory": "memory", "pin": "ledger", "notice": "tail"}
+FINISHED = ".finished"  # ends the key of reasoning whose turn is over: it is sent the same, but may be counted less
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -50,6 +55,12 @@ def unit_pieces(unit: Unit, form: Form) -> list[Piece]:
     return list(_assistant(unit, unit.head, form))
 
 
+def insert_piece(insert: Insert) -> Piece:
+    label = "recalled" if insert.topic == "recall" else insert.topic
+    piece = text_piece(_PARTS[insert.topic], label, "user", insert.text)
+    return replace(piece, key=f"{insert.id}.{piece.key}", inserted=True)
+
+
 def filler(before: str, role: str, place: int | None) -> Piece | None:
     """The message that strict servers need between two roles, if any."""
     if (found := _FILLERS.get((before, role))) is None:
@@ -58,23 +69,21 @@ def filler(before: str, role: str, place: int | None) -> Piece | None:
     return Piece(f"filler.{before}.{place}", "messages", "filler", found[1], message=message, unit=place)
 
 
-def assemble(pieces: Sequence[Piece], tail: Sequence[Piece], model: Model) -> list[Json]:
+def assemble(pieces: Sequence[Piece], model: Model) -> list[Json]:
+    """Strict servers take no user message after another, or after a result, so such a one joins the one before."""
     messages: list[Json] = []
     for piece in pieces:
         if piece.message is None:
             continue
-        if messages and messages[-1]["role"] == piece.message["role"] == "user":
+        before = messages[-1]["role"] if messages else ""
+        # Anthropic joins these two itself, and there the insert stays outside the result.
+        after_result = before == "tool" and piece.inserted and not model.claude
+        if after_result or before == piece.message["role"] == "user":
             messages[-1] = _joined(messages[-1], piece.message["content"])
         else:
             messages.append(piece.message)
     if model.claude:
         _mark_for_cache(messages)
-    if text := "\n\n".join(piece.text for piece in tail):
-        # Anthropic joins a further user message to the last one itself, and so the tail stays behind the cache mark.
-        if model.claude or not messages or messages[-1]["role"] not in ("user", "tool"):
-            messages.append({"role": "user", "content": text})
-        else:
-            messages[-1] = _joined(messages[-1], text)
     return messages
 
 
@@ -98,14 +107,14 @@ def with_unique_ids(pieces: list[Piece], taken: set[str]) -> list[Piece]:
 
 
 def _user(unit: Unit, user: User, model: Model) -> list[Piece]:
-    text, stub = unit.text(user), unit.stub(user)
+    text, stub = _sent(unit, user), unit.stub(user)
     shown, cost = [], 0
     for image in () if stub else user.images:
         if model.vision and (size := dimensions(image)):
             shown.append({"type": "image_url", "image_url": {"url": image.url}})
             cost += image_tokens(*size, model.claude)
         else:
-            text += "\n[ctxchat: an image was attached here, but cannot be shown to you.]"
+            text += "\n" + note("an image was attached here, but cannot be shown to you.")
     if not text.strip() and not shown:
         return []
     content = [*_parts(text), *shown] if shown else text
@@ -114,14 +123,14 @@ def _user(unit: Unit, user: User, model: Model) -> list[Piece]:
 
 
 def _assistant(unit: Unit, reply: Assistant, form: Form) -> Iterator[Piece]:
-    text = unit.text(reply)
+    text = _sent(unit, reply)
     text = text if text.strip() else ""
     own = reply.model == form.model.spec.id
     calls: list[Json] = [
         {
             "id": call.id if own and call.id else call_id(reply.id, index),
             "type": "function",
-            "function": {"name": _valid_name(call.name), "arguments": _arguments(unit, reply, index)},
+            "function": {"name": valid_name(call.name), "arguments": _arguments(unit, reply, index)},
         }
         for index, call in enumerate(reply.calls)
     ]
@@ -132,7 +141,7 @@ def _assistant(unit: Unit, reply: Assistant, form: Form) -> Iterator[Piece]:
         counted = "\n".join([text, *functions] if text else functions)
         message: Json = {"role": "assistant", "content": text or None} | ({"tool_calls": calls} if calls else {})
     else:
-        counted = "\n".join([text, *(f"[ctxchat: called {function}]" for function in functions)]).strip()
+        counted = "\n".join([text, *(f"{note('you called:')} {function}" for function in functions)]).strip()
         message = {"role": "assistant", "content": counted}
     signed = reply.signed if form.signed and reply.signed and reply.signed.model == form.model.spec.id else None
     shape = Features(messages=1, calls=len(calls) * form.tools)
@@ -140,9 +149,8 @@ def _assistant(unit: Unit, reply: Assistant, form: Form) -> Iterator[Piece]:
     yield Piece(_key(reply.id, counted), "messages", "assistant", counted, shape, message, *_at(unit))
     if signed:
         shape = Features(old_thinking=1) if form.finished else Features(thinking=1)
-        yield Piece(
-            f"{reply.id}.signed.{form.finished}", "messages", "reasoning", reply.reasoning, shape, None, *_at(unit)
-        )
+        key = f"{reply.id}.signed{FINISHED * form.finished}"
+        yield Piece(key, "messages", "reasoning", reply.reasoning, shape, None, *_at(unit))
     yield from _results(unit, calls, form)
 
 
@@ -150,31 +158,43 @@ def _results(unit: Unit, calls: list[Json], form: Form) -> Iterator[Piece]:
     results = {result.index: result for result in unit.results}
     for index, call in enumerate(calls):
         result, name = results.get(index), call["function"]["name"]
-        text = unit.text(result) if result else (UNKNOWN_OUTCOME if index in unit.started else NOT_RUN).result
+        text = _sent(unit, result) if result else (UNKNOWN_OUTCOME if index in unit.started else NOT_RUN).result
         text = text if text.strip() else "(no output)"
         if form.tools:
             message = {"role": "tool", "tool_call_id": call["id"], "content": text}
         else:
-            text = f"[ctxchat: the result of {name}, quoted:]\n{text}"
+            text = f"{note(f'the result of {name}, quoted:')}\n{text}"
             message = {"role": "user", "content": text}
         key, shape = _key(f"{unit.id}.{index}", text), Features(messages=1, results=form.tools)
         yield Piece(key, "results", name, text, shape, message, result.id if result else None, unit.id)
 
 
+def _sent(unit: Unit, message: Message) -> str:
+    if stub := unit.stub(message):
+        return quote_after_note(stub.text)
+    return quote_model(message.text) if isinstance(message, Assistant) else quote(whole_text(message))
+
+
 def _arguments(unit: Unit, reply: Assistant, index: int) -> str:
     if stub := unit.stub(reply, index):
-        return stub.text
-    call = reply.calls[index]
+        kept, mark, ours = stub.text.rpartition('"ctxchat_note": ')
+        return quote_model(kept) + mark + ours
+    return sent_arguments(reply.calls[index])
+
+
+def sent_arguments(call: ToolCall) -> str:
     if not (parsed := call.parsed()):
         return "{}"
     # An escaped half of a surrogate pair, or a NaN, passes Python's parser but not a provider's.
-    if re.search(r"\\u(?:[dD][89a-fA-F]|0000)|NaN|Infinity", call.arguments):
-        parsed = json.loads(call.arguments, parse_constant=str)
-        return storable(json.dumps(parsed, ensure_ascii=False)).replace("\\u0000", "\\ufffd")
+    # And an escape can hide our mark.
+    plain = json.dumps(parsed, ensure_ascii=False)
+    if re.search(r"\\u(?:[dD][89a-fA-F]|0000)|NaN|Infinity", call.arguments) or quote_model(plain) != plain:
+        plain = json.dumps(json.loads(call.arguments, parse_constant=str), ensure_ascii=False)
+        return quote_model(storable(plain)).replace("\\u0000", "\\ufffd")
     return call.arguments
 
 
-def _valid_name(name: str) -> str:
+def valid_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
 
 

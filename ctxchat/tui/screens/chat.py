@@ -11,10 +11,9 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
 
-from ctxchat.agent import library
-from ctxchat.agent.chat import Chat
-from ctxchat.commands.inbox import Inbox
-from ctxchat.core.entry import Compaction, Shrink, Undo
+from ctxchat.api.client import Client
+from ctxchat.api.wording import dropped_line, worded
+from ctxchat.core.entry import Compaction, DropInserts, Shrink, Undo
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import (
     Activity,
@@ -31,6 +30,7 @@ from ctxchat.core.event import (
     TurnEnded,
 )
 from ctxchat.core.model import Delta
+from ctxchat.core.report import Report
 from ctxchat.core.text import one_line
 from ctxchat.tui.draw import bars
 from ctxchat.tui.draw.line import Line
@@ -67,18 +67,18 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     class Listening(Message):
         """The screen can take events. The app is mounted before it is."""
 
-    def __init__(self, chat: Chat, inbox: Inbox, label: str = "") -> None:
+    def __init__(self, client: Client, label: str = "") -> None:
         super().__init__()
-        self._chat = chat
-        self._inbox = inbox
+        self._client = client
+        self._inbox = client.inbox
         self._label = label
-        self.composer = Composer(lambda: chat.folder, self._saved_inputs, inbox.take_back)
-        self.transcript = Transcript(chat)
-        self.finder = Finder(chat, self.transcript, self._found)
+        self.composer = Composer(lambda: client.folder, self._saved_inputs, client.inbox.take_back)
+        self.transcript = Transcript(client)
+        self.finder = Finder(client, self.transcript, self._found)
         self.expecting = False  # the running input is the one just sent, so its dialog cannot catch the user typing
         self._by_key: set[str] = set()
         self._attached: list[tuple[str, int | None]] = []
-        self.panel = Panel(chat)
+        self.panel = Panel(client)
         self.note = ""
         self._banners = bars.Banners()
         self._status = Sheet(lambda width: status_row(self.panel.gauge, width), id="status")
@@ -127,12 +127,12 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.panel.read_cuts()
         self.finder.close()
         self.set_focus(self.composer)
-        if self._chat.session.draft not in self.composer.draft:
-            self.composer.take_back(self._chat.session.draft)
+        if self._client.draft not in self.composer.draft:
+            self.composer.take_back(self._client.draft)
 
     def _saved_inputs(self) -> list[str]:
         try:
-            texts = library.recent_inputs(self._chat.services.catalog, self._chat.session.record, _INPUTS)
+            texts = self._client.recent_inputs(_INPUTS)
         except ChatError:
             return []
         return ["/" + text if re.match(r"/[\w?-]*(?:\s|$)", text) else text for text in texts]
@@ -141,6 +141,10 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         match event:
             case Opened():
                 self._open()
+            case Logged(DropInserts() as dropped):
+                self.transcript.tell(dropped_line(dropped))
+            case Report():
+                self.hear(Notice(worded(event)))
             case Logged(entry):
                 self.transcript.log_entry(entry)
                 if isinstance(entry, Compaction | Shrink | Undo):
@@ -190,8 +194,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._frame = None
         if not self.app.is_running:  # the chat may be closed
             return
-        self.panel.gauge = gauge = self._chat.gauge(self.composer.draft)
-        self._attached = self._chat.attached("" if self.composer.text.startswith("/") else self.composer.draft)
+        self.panel.gauge = gauge = self._client.gauge(self.composer.draft)
+        self._attached = self._client.attached("" if self.composer.text.startswith("/") else self.composer.draft)
         self._banners.update(gauge.alerts if gauge else ())
         if self._rows_changed:
             self._rows_changed = False
@@ -210,7 +214,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         return self._doing or ((self._phase or "Working") if self._inbox.busy else self._progress)
 
     def _draw_header(self, width: int) -> list[Line]:
-        return bars.header(self._chat.title, self._chat.model_name, width, self._label)
+        return bars.header(self._client.title, self._client.choice.name or "", width, self._label)
 
     def _draw_activity(self, width: int) -> list[Line]:
         scrolled = self.transcript.scroll_y < self.transcript.max_scroll_y
@@ -248,7 +252,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._submit(command)
 
     def _submit(self, text: str) -> None:
-        at_once = self._chat.joined is not None and not self._inbox.busy  # else the user may be typing by then
+        at_once = self._client.model is not None and not self._inbox.busy  # else the user may be typing by then
         self.expecting = at_once
         self.save_draft()  # now, since the input may leave this session
         self._inbox.submit(text)
@@ -283,15 +287,15 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self._saver = self.set_timer(_SAVE_AFTER, self._save_draft_unhurried)
 
     def _save_draft_unhurried(self) -> None:
-        if self._chat.session.indexing:  # the write would hold up the next key
+        if self._client.indexing:  # the write would hold up the next key
             self._saver = self.set_timer(_SAVE_AFTER, self._save_draft_unhurried)
         else:
             self.save_draft()
 
     def save_draft(self) -> None:
         self._saver = None
-        if self.composer.draft != self._chat.session.draft:
-            self._chat.session.save_draft(self.composer.draft)
+        if self.composer.draft != self._client.draft:
+            self._client.save_draft(self.composer.draft)
 
     def on_composer_pressed(self, message: Composer.Pressed) -> None:
         match message.key:

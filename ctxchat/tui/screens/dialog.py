@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
-from ctxchat.agent.chat import Chat
+from ctxchat.api.client import Client
 from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import Cut, handle, parse_handle
 from ctxchat.core.error import ChatError
@@ -100,17 +100,17 @@ class Viewer(Dialog[None]):
         return self._pager.scroll_by_key(key) or super().press(key)
 
 
-def stored_viewer(chat: Chat, name: str) -> Viewer:
+def stored_viewer(client: Client, name: str) -> Viewer:
     """A cut's transcript, or a message in full."""
     entry_id = parse_handle(name) or 0
     try:
-        text = chat.session.read_stored(name)
-        cut = chat.session.entry(entry_id)
+        text = client.history.read_stored(name)
+        cut = client.history.entry(entry_id)
         if isinstance(cut, Cut):
             return Viewer(
                 f"{handle(entry_id)} · {cut_line(cut)}",
                 text,
-                str(chat.session.transcript_path(entry_id)),
+                str(client.history.transcript_path(entry_id)),
                 markdown=True,
             )
     except ChatError as error:

@@ -5,7 +5,7 @@ from functools import partial
 
 from textual.app import ComposeResult
 
-from ctxchat.commands.table import COMMANDS
+from ctxchat.api.client import COMMANDS
 from ctxchat.tui.draw.block import DrawnBlock
 from ctxchat.tui.draw.line import BLANK, Line, Span, hang, say
 from ctxchat.tui.screens.dialog import Dialog

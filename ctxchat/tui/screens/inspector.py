@@ -6,12 +6,13 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from ctxchat.agent.chat import Chat
-from ctxchat.commands.inbox import Inbox
+from ctxchat.api.client import Client
+from ctxchat.api.wording import worded
 from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import Cut, handle
 from ctxchat.core.event import Event, Failed, Logged, Notice, QueueChanged, Ready
 from ctxchat.core.gauge import RequestItem
+from ctxchat.core.report import Report
 from ctxchat.core.text import one_line, plural
 from ctxchat.tui.draw.block import DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, spread
@@ -35,13 +36,13 @@ class Inspector(Dialog[None]):
         ("Esc", "close"),
     )
 
-    def __init__(self, chat: Chat, inbox: Inbox, act: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, act: Callable[[str], None]) -> None:
         super().__init__("The next request")
-        self._chat, self._inbox, self._act = chat, inbox, act
+        self._client, self._inbox, self._act = client, client.inbox, act
         self._items: list[RequestItem] = []
         self._by_size = self._stale = False
         self._menu = Menu()
-        self._panel = Panel(chat)
+        self._panel = Panel(client)
 
     def body(self) -> ComposeResult:
         with Horizontal():
@@ -53,6 +54,8 @@ class Inspector(Dialog[None]):
 
     def hear(self, event: Event) -> None:
         match event:
+            case Report():
+                self.hear(Notice(worded(event)))
             case Notice(text):
                 self.tell(text)
             case Failed(_, text):
@@ -73,10 +76,10 @@ class Inspector(Dialog[None]):
         if not self.app.is_running:
             return
         was = None if from_top else self._pointed
-        self._panel.gauge = self._chat.gauge()
+        self._panel.gauge = self._client.gauge()
         self._panel.read_cuts()
         self._panel.redraw()
-        self._items = self._chat.inspect()
+        self._items = self._client.inspect()
         if self._by_size:
             self._items.sort(key=lambda item: -item.tokens)
         self.retitle(f"The next request, {'largest first' if self._by_size else 'in order'}")
@@ -104,7 +107,7 @@ class Inspector(Dialog[None]):
         if item.entry is None:
             self.tell("That is not a message. /system, /tools, /unpin, /undo and /memory change the rest.", "error")
             return
-        if command == "/restore" and isinstance(self._chat.session.entry(item.entry), Cut):
+        if command == "/restore" and isinstance(self._client.history.entry(item.entry), Cut):
             command = "/undo"
         self.tell(f"{command} {handle(item.entry)} waits for what is running." if self._inbox.busy else "")
         self._act(f"{command} {handle(item.entry)}")
@@ -117,13 +120,13 @@ class Inspector(Dialog[None]):
 
     def _open(self, item: RequestItem, *, original: bool = False) -> None:
         if original and item.entry is not None:
-            self.app.push_screen(stored_viewer(self._chat, handle(item.entry)))
+            self.app.push_screen(stored_viewer(self._client, handle(item.entry)))
         else:
             self.app.push_screen(Viewer(one_line(item.label, 100), item.text, plural(item.tokens, "token")))
 
     def _draw(self, item: RequestItem, width: int) -> list[Line]:
         name = "" if item.entry is None else handle(item.entry) + " "
-        status = "live" if item.entry is None else self._chat.session.status(item.entry)
+        status = "live" if item.entry is None else self._client.history.status(item.entry)
         left = [Span("■ ", f"part-{item.part}"), Span(name, "muted"), Span(one_line(item.label, width))]
         right = [Span("" if status == "live" else f" {status}", "warning"), Span(f" {item.tokens:,}")]
         return [spread([*left, Span("  " + one_line(item.text, width), "muted")], right, width)]

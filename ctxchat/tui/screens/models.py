@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from ctxchat.agent import setup
-from ctxchat.agent.chat import Chat
-from ctxchat.agent.setup import Offer
+from ctxchat.api.client import Client, Offer, setup
 from ctxchat.core.text import short_count
 from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, say, spread
@@ -18,23 +16,23 @@ _MOST_SHOWN = 200
 class ModelPicker(Picker):
     """Its answer is the arguments for /model."""
 
-    def __init__(self, chat: Chat) -> None:
+    def __init__(self, client: Client) -> None:
         super().__init__("Model", "Search, or type any litellm name")
         self._note = "Each with its window, and its price for a million tokens in / out."
-        self._chat = chat
-        self._at_hand = [Offer(name, "[models]") for name in chat.settings.models]
+        self._client = client
+        self._at_hand = [Offer(name, "[models]") for name in client.settings.models]
         self._nearby: list[Offer] = []
         self._listed: list[Offer] = []
 
     def on_mount(self) -> None:
         frame = self.query_one("#frame").styles
         frame.max_width, frame.max_height = 96, 28
-        if not self._chat.recorded:
+        if not self._client.recorded:
             self.run_worker(self._read_table())
             self.run_worker(self._ask_servers())
 
     async def _read_table(self) -> None:
-        self._at_hand, self._listed = await setup.at_hand(self._chat.settings), await setup.listed()
+        self._at_hand, self._listed = await setup.at_hand(self._client.settings), await setup.listed()
         self._renew()
 
     async def _ask_servers(self) -> None:
@@ -69,11 +67,10 @@ class ModelPicker(Picker):
         return blocks
 
     def _current(self) -> list[Offer]:
-        choice, agent = self._chat.session.record.choice, self._chat.joined
+        choice, model = self._client.choice, self._client.model
         if not choice.name:
             return []
         offer = Offer(choice.name, "in use", choice.api_base)
-        model = agent.engine.speaker.model if agent else None
         return [replace(offer, window=model.window, prices=model.prices) if model else offer]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ctxchat.commands.table import BY_NAME, COMMANDS, Command
+from ctxchat.api.client import BY_NAME, COMMANDS, Command
 from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, clip
 from ctxchat.tui.screens.pickers import Picker

@@ -2,11 +2,10 @@
 
 from functools import partial
 
-from ctxchat.agent.chat import Chat
-from ctxchat.commands.memory import memory_facts
+from ctxchat.api.client import Client
 from ctxchat.core.entry import handle
-from ctxchat.core.event import Recalled
 from ctxchat.core.recall import Memory
+from ctxchat.core.report import Searched
 from ctxchat.core.text import one_line, plural
 from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import Line, Span, say, spread
@@ -18,13 +17,13 @@ from ctxchat.tui.screens.listing import Listing
 class HitListing(Listing):
     KEYS = (("↑↓", "choose"), ("Enter", "go to it"), ("p", "pin"), ("o", "open whole"), ("Esc", "close"))
 
-    def __init__(self, chat: Chat, found: Recalled) -> None:
+    def __init__(self, client: Client, found: Searched) -> None:
         blocks: list[Block] = [
             DrawnBlock(partial(hit_lines, hit, 3), 4, f"hit {at}") for at, hit in enumerate(found.hits)
         ]
         note = f"{plural(len(found.hits), 'passage')}, best first. Nothing was sent."
         super().__init__(f"Recall: {one_line(found.query, 80)}", note, blocks, "Nothing in this session matches.")
-        self._chat, self._hits = chat, found.hits
+        self._client, self._hits = client, found.hits
 
     def take(self, key: str, number: int) -> None:
         hit = self._hits[number]
@@ -33,14 +32,14 @@ class HitListing(Listing):
         elif key == "p":
             self.answer(f"/pin {hit.text}")
         elif key == "o":
-            self.app.push_screen(stored_viewer(self._chat, handle(hit.entry)))
+            self.app.push_screen(stored_viewer(self._client, handle(hit.entry)))
 
 
 class MemoryListing(Listing):
     KEYS = (("↑↓", "choose"), ("Enter", "edit"), ("f", "forget"), ("k", "keep a proposed one"), ("Esc", "close"))
 
-    def __init__(self, chat: Chat) -> None:
-        memories = sorted(chat.keeper.all(), key=lambda each: (not each.proposed, -each.time))
+    def __init__(self, client: Client) -> None:
+        memories = sorted(client.memories(), key=lambda each: (not each.proposed, -each.time))
         blocks: list[Block] = [DrawnBlock(partial(_memory, each), 2, f"memory {each.id}") for each in memories]
         note = "These facts go into every session. /memory add TEXT adds one."
         super().__init__("Memory", note, blocks, "Nothing is remembered yet.")
@@ -51,5 +50,5 @@ class MemoryListing(Listing):
 
 
 def _memory(memory: Memory, width: int) -> list[Line]:
-    facts = [Span("proposed · " * memory.proposed, "warning"), Span(memory_facts(memory), "muted")]
+    facts = [Span("proposed · " * memory.proposed, "warning"), Span(memory.origin, "muted")]
     return [*say(f"{memory.id}. {memory.text}", width), spread([Span("   "), *facts], [], width)]

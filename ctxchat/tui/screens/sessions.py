@@ -8,8 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.timer import Timer
 
-from ctxchat.agent import library
-from ctxchat.agent.chat import Chat
+from ctxchat.api.client import Client
 from ctxchat.core.entry import Assistant, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, QueueChanged
@@ -31,16 +30,16 @@ class SessionPicker(Picker):
     KEYS = (("↑↓", "choose"), ("Enter", "open"), ("Ctrl+R", "rename"), ("Ctrl+X", "delete"), ("Esc", "close"))
     AUTO_FOCUS = "Field"
 
-    def __init__(self, chat: Chat, act: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, act: Callable[[str], None]) -> None:
         super().__init__("Sessions", "Search titles and messages")
-        self._chat, self._catalog, self._act = chat, chat.services.catalog, act
+        self._client, self._act = client, act
         self._infos: dict[str, SessionInfo] = {}
         self._title = Field("The new title", self._press_in_title)
         self._title.display = False
         self._preview = Sheet(self._draw_preview, id="preview", paper="surface")
         self._messages: list[User | Assistant] = []
         self._renaming = self._deleting = ""
-        self._open_title = chat.title
+        self._open_title = client.title
         self._timer: Timer | None = None
 
     def body(self) -> ComposeResult:
@@ -51,7 +50,7 @@ class SessionPicker(Picker):
             yield self._preview
 
     def options(self, query: str) -> Sequence[Block]:
-        self._infos = {info.id: info for info in self._chat.sessions(query)}
+        self._infos = {info.id: info for info in self._client.sessions(query)}
         return [DrawnBlock(partial(self._draw, info), 2, f"pick {info.id}") for info in self._infos.values()]
 
     def typed(self) -> None:
@@ -67,8 +66,8 @@ class SessionPicker(Picker):
         self._show_preview()
 
     def hear(self, event: Event) -> None:
-        if isinstance(event, QueueChanged) and self._chat.title != self._open_title:
-            self._open_title = self._chat.title
+        if isinstance(event, QueueChanged) and self._client.title != self._open_title:
+            self._open_title = self._client.title
             self.call_later(self._list_again)
 
     @property
@@ -82,7 +81,7 @@ class SessionPicker(Picker):
             self._search()
         if doomed:
             if key.lower() == "y":
-                self._change(partial(library.delete, self._catalog, doomed), "Deleted.")
+                self._change(partial(self._client.delete, doomed), "Deleted.")
         elif key == "ctrl+x" and (info := self._pointed):
             self._ask_to_delete(info)
         elif key == "ctrl+r" and (info := self._pointed):
@@ -94,7 +93,7 @@ class SessionPicker(Picker):
         return True
 
     def _ask_to_delete(self, info: SessionInfo) -> None:
-        if info.id == self._chat.session_id:
+        if info.id == self._client.session_id:
             self.tell("This session is open. Leave it first, with /new or by opening another.", "error")
         else:
             self._deleting = info.id
@@ -112,10 +111,10 @@ class SessionPicker(Picker):
         if key in ("enter", "escape"):
             session, title = self._renaming, one_line(self._title.text, 200)
             self._rename("")
-            if key == "enter" and title and session == self._chat.session_id:
+            if key == "enter" and title and session == self._client.session_id:
                 self._act(f"/rename {title}")
             elif key == "enter" and title:
-                self._change(partial(library.rename, self._catalog, session, title), "Renamed.")
+                self._change(partial(self._client.rename, session, title), "Renamed.")
         return key in ("enter", "escape", "up", "down", "pageup", "pagedown", "tab")
 
     def _change(self, work: Callable[[], object], done: str) -> None:
@@ -137,7 +136,7 @@ class SessionPicker(Picker):
     def _show_preview(self) -> None:
         try:
             info = self._pointed
-            self._messages = library.last_messages(self._catalog, info.id, _PREVIEWED) if info else []
+            self._messages = self._client.last_messages(info.id, _PREVIEWED) if info else []
         except ChatError:  # it was deleted from elsewhere, which opening it will say
             self._messages = []
         self._preview.redraw()
@@ -159,7 +158,7 @@ class SessionPicker(Picker):
 
     def _draw(self, info: SessionInfo, width: int) -> list[Line]:
         title = [Span(info.title or "Untitled")]
-        age = Span("open now", "success") if info.id == self._chat.session_id else Span(_age(info.updated), "muted")
+        age = Span("open now", "success") if info.id == self._client.session_id else Span(_age(info.updated), "muted")
         facts = " · ".join(filter(None, (plural(info.messages, "message"), info.model)))
         about = Span(one_line(info.excerpt, width) or facts, "muted", f"pick {info.id}")
         return [spread(title, [age], width), spread([about], [], width)]

@@ -6,9 +6,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.widgets import Input
 
-from ctxchat.agent import setup
-from ctxchat.agent.chat import Chat
-from ctxchat.agent.setup import KeyPlace, Offer
+from ctxchat.api.client import Client, KeyPlace, Offer, setup
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Notice
 from ctxchat.tui.draw.block import Block, DrawnBlock
@@ -74,9 +72,9 @@ class _InputStep(_Step):
 class Setup(_MenuStep):
     KEYS = (("↑↓", "choose"), ("Enter", "take"), ("Esc", "not now"))
 
-    def __init__(self, chat: Chat) -> None:
+    def __init__(self, client: Client) -> None:
         super().__init__("Choose a model", "It is remembered. F4 switches models, and /setup comes back here.")
-        self._chat = chat
+        self._client = client
         self._at_hand: list[Offer] | None = None
         self._nearby: list[Offer] | None = None
         self._moved = False
@@ -86,7 +84,7 @@ class Setup(_MenuStep):
 
     async def _look(self) -> None:
         """Nothing is offered before the keys are known, so that an early Enter cannot start a needless download."""
-        self._at_hand = await setup.at_hand(self._chat.settings)
+        self._at_hand = await setup.at_hand(self._client.settings)
         self._show()
         self._nearby = await setup.nearby()
         self._show()
@@ -120,7 +118,7 @@ class Setup(_MenuStep):
         message.stop()
         match message.verb:
             case "key":
-                self.go_on(_Providers(self._chat))
+                self.go_on(_Providers(self._client))
             case "address":
                 self.go_on(_Address())
             case "more":
@@ -132,21 +130,21 @@ class Setup(_MenuStep):
 class _Providers(_MenuStep):
     KEYS = (("↑↓", "choose"), *_BACK)
 
-    def __init__(self, chat: Chat) -> None:
-        self._chat, self._places = chat, {place.provider: place for place in setup.key_places()}
+    def __init__(self, client: Client) -> None:
+        self._client, self._places = client, {place.provider: place for place in setup.key_places()}
         blocks = [DrawnBlock(partial(_draw_place, place), action=f"key {name}") for name, place in self._places.items()]
         super().__init__("Whose key is it?", "Azure, Bedrock and the rest take their own variables.", blocks)
 
     def on_chosen(self, message: Chosen) -> None:
         message.stop()
-        self.go_on(_Key(self._chat, self._places[message.argument]))
+        self.go_on(_Key(self._client, self._places[message.argument]))
 
 
 class _Key(_InputStep):
-    def __init__(self, chat: Chat, place: KeyPlace) -> None:
+    def __init__(self, client: Client, place: KeyPlace) -> None:
         note = "It goes to the system keyring, else to a file that only you can read."
         super().__init__(f"Paste your {place.title} key", note)
-        self._chat, self._place = chat, place
+        self._client, self._place = client, place
 
     def body(self) -> ComposeResult:
         field = Input(password=True)
@@ -166,9 +164,7 @@ class _Key(_InputStep):
             self.query_one(Input).clear()  # what cannot be seen cannot be corrected
             self.remark(error.text, "error")
             return
-        self._chat.services.emit(
-            Notice(f"The key is kept in {where}. /setup forget {self._place.variable} removes it.")
-        )
+        self._client.front.emit(Notice(f"The key is kept in {where}. /setup forget {self._place.variable} removes it."))
         self.answer(offer.arguments)
 
 

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ctxchat.agent.chat import Chat
-from ctxchat.commands.inbox import Inbox
-from ctxchat.commands.tools import ToolLine, server_line, tool_lines, tools_summary
+from ctxchat.api.client import Client
+from ctxchat.api.wording import server_line, tools_summary
+from ctxchat.core.report import ToolLine
 from ctxchat.core.server import ServerState
 from ctxchat.core.text import one_line
 from ctxchat.tui.draw.block import Block, DrawnBlock
@@ -17,8 +17,8 @@ _INKS = {"on": "success", "ready": "success", "no room": "warning", "failed": "e
 class Tools(Listing):
     KEYS = (("↑↓", "choose"), ("Enter", "switch a tool, or restart a server"), ("Esc", "close"))
 
-    def __init__(self, chat: Chat, inbox: Inbox) -> None:
-        self._chat, self._inbox = chat, inbox
+    def __init__(self, client: Client) -> None:
+        self._client, self._inbox = client, client.inbox
         self._commands: list[str] = []
         super().__init__("Tools", "", self._blocks(), "")
 
@@ -33,11 +33,12 @@ class Tools(Listing):
         self._menu.point_at(blocks[min(number + 1, len(blocks) - 1)])
 
     def _blocks(self) -> list[Block]:
-        lines, servers = tool_lines(self._chat), self._chat.toolbox.servers.states()
+        listed = self._client.tools()
+        lines, servers = listed.tools, listed.servers
         self._commands = [f"/tools restart {server.name}" for server in servers]
-        self._commands += [f"/tools {'off' if line.on else 'on'} {line.name}" for line in lines]
+        self._commands += [f"/tools {'on' if line.state == 'off' else 'off'} {line.name}" for line in lines]
         rows = [*(partial(_server, server) for server in servers), *(partial(_tool, line) for line in lines)]
-        summary = tools_summary(self._chat, lines)
+        summary = tools_summary(listed)
         head = DrawnBlock(lambda width: say(summary, width, "muted"))
         return [head, *(DrawnBlock(row, action=f"row {at}") for at, row in enumerate(rows))]
 

@@ -9,7 +9,8 @@ from textual import events
 from textual.message import Message
 from textual.widgets.text_area import Edit, EditResult, Location
 
-from ctxchat.commands.table import BY_NAME, Suggestion, complete
+from ctxchat.api.client import BY_NAME
+from ctxchat.api.completion import Suggestion, complete
 from ctxchat.core.text import plural, printable, short_count
 from ctxchat.tui.draw.line import Line, Span, clip
 from ctxchat.tui.widgets.editor import Editor

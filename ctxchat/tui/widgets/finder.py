@@ -7,7 +7,7 @@ from textual.containers import Horizontal
 from textual.timer import Timer
 from textual.widgets import TextArea
 
-from ctxchat.agent.chat import Chat
+from ctxchat.api.client import Client
 from ctxchat.core.text import one_line, plural
 from ctxchat.tui.draw.line import BLANK, Line, Span, spread
 from ctxchat.tui.widgets.editor import Field
@@ -19,12 +19,12 @@ _STEPS = {"enter": -1, "up": -1, "ctrl+p": -1, "down": 1, "ctrl+n": 1, "shift+en
 
 
 class Finder(Horizontal):
-    def __init__(self, chat: Chat, transcript: Transcript, closed: Callable[[], None]) -> None:
+    def __init__(self, client: Client, transcript: Transcript, closed: Callable[[], None]) -> None:
         super().__init__()
         self.display = False
         self._on_closed = closed
         self.field = Field("Find in this conversation", self._press)
-        self._chat, self._transcript = chat, transcript
+        self._client, self._transcript = client, transcript
         self._count = Sheet(self._draw_count)
         self._text = ""
         self._found: list[int] = []
@@ -59,7 +59,7 @@ class Finder(Horizontal):
         if self.field.text == self._text or not self.display:
             return False
         self._text = self.field.text
-        self._found = self._chat.session.containing(self._text) if self._text.strip() else []
+        self._found = self._client.history.containing(self._text) if self._text.strip() else []
         self._go(-1, -1)
         return True
 

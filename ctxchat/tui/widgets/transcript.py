@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from textual import events
 from textual.message import Message
 
-from ctxchat.agent.chat import Chat
+from ctxchat.api.client import Client
 from ctxchat.core.entry import Assistant, Compaction, Entry, Restore, Result, Shrink, Undo, User
 from ctxchat.core.event import Recalled
 from ctxchat.core.message import ToolCall
@@ -42,9 +42,9 @@ class Transcript(Pager, can_focus=True):
             super().__init__()
             self.typed = typed
 
-    def __init__(self, chat: Chat) -> None:
+    def __init__(self, client: Client) -> None:
         super().__init__()
-        self._chat = chat
+        self._client = client
         self._oldest: int | None = None  # None when there is nothing older
         self._reply: ReplyRow | None = None
         self._calls: list[ToolRow] = []
@@ -72,12 +72,12 @@ class Transcript(Pager, can_focus=True):
         return () if self._oldest is None else self._page(self._oldest)
 
     def _page(self, before: int | None) -> list[Row]:
-        entries = self._chat.session.shown(before, PAGE)
+        entries = self._client.history.shown(before, PAGE)
         self._oldest = entries[0].id if len(entries) == PAGE else None
         rows: list[Row] = []
         for entry in entries:
             if row := self._row(entry):
-                row.set_status(self._chat.session.status(entry.id))
+                row.set_status(self._client.history.status(entry.id))
                 row.spaced = _spaced(rows[-1] if rows else None, row)
                 rows.append(row)
         return rows
@@ -91,7 +91,7 @@ class Transcript(Pager, can_focus=True):
                 reply.complete(entry)
                 return reply
             case Result():
-                asker = self._chat.session.entry(entry.reply)
+                asker = self._client.history.entry(entry.reply)
                 calls = asker.calls[entry.index :] if isinstance(asker, Assistant) else ()
                 return ToolRow(calls[0] if calls else ToolCall("", entry.name, ""), entry)
             case Compaction() | Shrink():
@@ -117,7 +117,7 @@ class Transcript(Pager, can_focus=True):
         if isinstance(entry, Compaction | Shrink | Undo | Restore):
             for block in self.blocks:
                 if isinstance(block, Row) and block.entry_id:
-                    block.set_status(self._chat.session.status(block.entry_id))
+                    block.set_status(self._client.history.status(block.entry_id))
 
     def stream(self, delta: Delta) -> None:
         if self._reply is None and (delta.text.strip() or delta.reasoning):

@@ -1,0 +1,86 @@
+"""Joins one session to one model, and wires the parts that act on the two."""
+
+from collections.abc import Sequence
+
+from ctxchat.agent.compaction.cutter import Cutter
+from ctxchat.agent.compaction.pipeline import Pipeline
+from ctxchat.agent.compaction.summariser import Summariser
+from ctxchat.agent.model.connected import ConnectedModel
+from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.panel import Panel
+from ctxchat.agent.runtime import Runtime
+from ctxchat.agent.session.session import Session
+from ctxchat.agent.tools.consent import Consent
+from ctxchat.agent.tools.runner import ToolRunner
+from ctxchat.agent.tools.staleness import Staleness
+from ctxchat.agent.turn.alerts import Alerts
+from ctxchat.agent.turn.allowance import Allowance
+from ctxchat.agent.turn.inserts import Inserts
+from ctxchat.agent.turn.loop import TurnLoop
+from ctxchat.agent.turn.state import Turn
+from ctxchat.core.entry import System, User
+from ctxchat.core.event import Outcome
+from ctxchat.core.model import Purpose
+from ctxchat.recall.embedding import Embeddings
+from ctxchat.recall.memories import Memories
+from ctxchat.recall.search import Recaller
+from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.tool import Tool
+
+
+class Agent:
+    """Another model or other settings need a new one. Each part gets only what it works with."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        session: Session,
+        connected: ConnectedModel,
+        workspace: Workspace,
+        consent: Consent,
+        purpose: Purpose = "chat",
+    ) -> None:
+        self.runtime, self.workspace, self.consent, self.purpose = runtime, workspace, consent, purpose
+        self.window = window = ContextWindow(session, connected, runtime.settings, runtime.front.tell_once)
+        self.summariser = Summariser(runtime, window)
+        self.cutter = Cutter(runtime, window, self.summariser)
+        self.pipeline = Pipeline(runtime, window, self.summariser, self.cutter)
+        self.staleness = Staleness(workspace, session)
+        self.embeddings = Embeddings(runtime.settings, runtime.transport, runtime.emit)
+        self.recaller = Recaller(session, self.embeddings, connected.meter, self.staleness.note)
+        self.alerts = Alerts(window, runtime.settings.limits, runtime.emit)
+        memories = Memories(runtime.catalog.database, session.record.workspace) if purpose == "chat" else None
+        self.inserts = Inserts(runtime, window, self.alerts, self.recaller, memories)
+        self.panel = Panel(window, self.alerts, self.inserts, runtime.settings.limits.iterations)
+        self.runner = ToolRunner(runtime, window, consent)
+        self.loop = TurnLoop(
+            runtime, window, self.cutter, self.pipeline, self.inserts, self.alerts, self.runner, purpose
+        )
+        self.turn: Turn | None = None
+
+    def offer(self, tools: Sequence[Tool]) -> None:
+        """The most needed first."""
+        self.runner.tools = {tool.name: tool for tool in tools}
+        self.window.describe_tools([tool.definition for tool in tools])
+
+    def say(self, user: User) -> User:
+        session = self.window.session
+        if session.view.system is None:
+            session.append(System(text=self.window.builder.system(session.view)))
+        return session.append(user)
+
+    def new_turn(self) -> Turn:
+        session = self.window.session
+        return Turn(session.next_id, Allowance(self.runtime.settings.limits, lambda: session.totals))
+
+    async def answer(self) -> Outcome:
+        """Run a turn on the conversation as it stands."""
+        self.turn = self.new_turn()
+        try:
+            return await self.loop.run(self.turn)
+        finally:
+            self.turn = None
+
+    def close(self) -> None:
+        self.pipeline.background.discard()
+        self.embeddings.close()

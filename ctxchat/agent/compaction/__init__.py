@@ -1,0 +1,1 @@
+"""Carries out the cuts that context/ plans."""

@@ -1,0 +1,138 @@
+"""Has a model write the summary, in as many requests as its window needs."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+
+from msgspec.structs import replace
+
+from ctxchat.agent.model.calls import MOST_OVERFLOWS, SideCaller
+from ctxchat.agent.model.connected import ConnectedModel
+from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.prompts import prompt
+from ctxchat.agent.runtime import Runtime
+from ctxchat.config.models import summary_spec
+from ctxchat.context.cuts import stubs
+from ctxchat.context.cuts.compact import Split, Summary
+from ctxchat.context.cuts.rules import Quotes
+from ctxchat.context.cuts.summary import fill, quote_units, read_summary, take
+from ctxchat.context.notes import fence, quote, quote_model
+from ctxchat.context.view import View
+from ctxchat.core.error import ChatError, ModelError
+from ctxchat.core.model import Model, Purpose
+
+Progress = Callable[[str], None] | None
+"""Without one, the work goes unseen."""
+
+
+class Summariser:
+    """It has a connection of its own, so that what its refusals teach never shrinks the chat's window."""
+
+    def __init__(self, runtime: Runtime, window: ContextWindow) -> None:
+        self._runtime, self._window = runtime, window
+        self._connected: tuple[Model, ConnectedModel] | None = None  # with the chat's model at the time
+
+    async def connected(self) -> ConnectedModel:
+        settings, chat = self._runtime.settings, self._window.model
+        if self._connected is None or self._connected[0] is not chat:
+            own = ConnectedModel(chat, self._window.meter)
+            if settings.summary.model:
+                own = await ConnectedModel.load(summary_spec(settings, chat.spec), self._runtime.catalog.database)
+            self._connected = chat, own
+        return self._connected[1]
+
+    async def caller(self, purpose: Purpose = "summary") -> SideCaller:
+        return SideCaller(self._runtime, self._window.session, await self.connected(), purpose)
+
+    async def write(self, view: View, split: Split, focus: str = "", progress: Progress = None) -> Summary:
+        """Raises ChatError, having changed nothing."""
+        if self._window.budget.strategy == "provider" and (
+            found := await self._by_provider(view, split, focus, progress)
+        ):
+            return found
+        caller = await self.caller()
+        caller.shown, stated = progress is not None, caller.connected.model
+        try:
+            return await self._in_pieces(caller, view, split, focus, progress)
+        except ChatError:
+            caller.connected.model = stated  # no smaller request went through, so size was not the cause
+            raise
+
+    async def digest(self, text: str) -> str:
+        """A few lines on what a long text holds, from as much of it as one request takes."""
+        caller, weigh = await self.caller(), self._window.meter.text
+        quoted = stubs.head_and_tail(text, min(caller.room(prompt("digest")), 30_000), caller.connected.meter.ceiling)
+        completion = await caller.ask(fill(prompt("digest"), messages=fence(quote(quoted))))
+        digest, _ = read_summary(completion, weigh, shaped=False)
+        return stubs.head(digest, min(self._window.budget.offload_over // 6, 150), weigh)
+
+    async def _in_pieces(self, caller: SideCaller, view: View, split: Split, focus: str, progress: Progress) -> Summary:
+        own, weigh, custom = caller.connected, self._window.meter.text, self._runtime.settings.summary.prompt
+        template = custom or prompt("summary")
+        if not custom or "{focus}" not in custom:
+            template += "" if "{focus}" in template else "\n{focus}"
+            focus = focus and f"\nGive most of the room to this topic: {focus}\n"
+        blocks = await asyncio.to_thread(quote_units, split.leaving, self._window.budget.tokens // 2, weigh)
+        whole, text, quotes, overflows = sum(map(len, blocks)) or 1, view.summary, Quotes(), 0
+        for number in count(1):
+            size = min(split.asked, own.model.window // 6, caller.reserve * 2 // 3)
+            values = {"focus": focus, "words": str(max(size // 2, 15))}
+            earlier = text and f"[earlier summary]\n{quote_model(text)}\n\n"
+            if number == 1 and own.meter.ceiling(text) > 2 * size:  # too long to carry along: it is read in pieces
+                blocks, text, earlier = [earlier.rstrip(), *blocks], "", ""
+            room = caller.room(fill(template, messages=earlier, **values))
+            if room < 50:
+                raise ChatError("summary", f"The window of {own.model.spec.id} is too small for the summary prompt.")
+            piece, rest = await asyncio.to_thread(take, blocks, room, own.meter.ceiling)
+            if progress:
+                done = 1 - sum(map(len, blocks)) / whole
+                progress(f"Summarising, {max(done, 0):.0%} done" if rest or number > 1 else "Summarising")
+            request = fill(template, messages=fence(earlier + piece), **values)
+            try:
+                completion = await caller.ask(request)
+            except ModelError as error:
+                if error.kind != "overflow" or (overflows := overflows + 1) > MOST_OVERFLOWS:
+                    raise
+                if error.counted:
+                    own.meter.observe_text(request, error.counted)
+                own.learn_window(error, (error.counted or own.meter.text(request)) + caller.reserve, overflows)
+                continue
+            text, found = read_summary(completion, weigh, shaped=not custom, instruction=template)
+            if weigh(text) >= split.tokens + weigh(view.summary):
+                raise ChatError("summary", "The summary was unusable: it was no shorter than what it would replace.")
+            text, quotes, blocks = await self._shortened(caller, text, size), quotes + found, rest
+            if not blocks:
+                break
+        return Summary(text, quotes, cost=caller.cost)
+
+    async def _shortened(self, caller: SideCaller, text: str, size: int) -> str:
+        weigh = self._window.meter.text
+        if weigh(text) > size:
+            request = fill(prompt("shorten"), messages=fence(quote_model(text)), words=str(max(size // 2, 15)))
+            with suppress(ChatError):
+                text = min(text, read_summary(await caller.ask(request), weigh)[0], key=len)
+        return stubs.head_and_tail(text, size, weigh)
+
+    async def _by_provider(self, view: View, split: Split, focus: str, progress: Progress) -> Summary | None:
+        """Anthropic's own compaction, or None where ours has to stand in."""
+        window, tell, weigh = self._window, self._runtime.front.tell_once, self._window.meter.text
+        if not window.model.compacts:
+            tell(f"{window.model.spec.id} offers no server-side compaction, so ctxchat writes its summaries.")
+            return None
+        past = view.only(split.leaving)
+        if focus or not past.units or window.builder.spare(past) < 0:
+            why = "takes no focus" if focus else "cannot take this history in one request"
+            tell(f"The provider's compaction {why}, so ctxchat writes this summary.")
+            return None
+        if progress:
+            progress("The provider is compacting")
+        request = window.builder.request(past)
+        caller = SideCaller(self._runtime, window.session, window.connected, "summary")
+        caller.shown = progress is not None
+        completion = await caller.send(replace(request.call, compact=True), request.tokens)
+        read_summary(completion, weigh, shaped=False)
+        if weigh(completion.text) >= min(split.tokens + weigh(view.summary), window.budget.landing):
+            tell("The provider's summary was too long for this window, so ctxchat writes its own.")
+            return None
+        return Summary(completion.text, block=completion.signed, cost=caller.cost)

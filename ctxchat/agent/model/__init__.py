@@ -1,0 +1,1 @@
+"""A connected model, and calls to it."""

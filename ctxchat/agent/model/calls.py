@@ -1,0 +1,81 @@
+"""Makes calls to a connected model, and logs what each cost."""
+
+import asyncio
+from collections.abc import Callable
+
+from ctxchat.agent.model.connected import ConnectedModel
+from ctxchat.agent.model.retry import with_retries
+from ctxchat.agent.runtime import Runtime
+from ctxchat.agent.session.session import Session
+from ctxchat.context.budget import reserve_for
+from ctxchat.core.entry import Spend
+from ctxchat.core.error import ModelError
+from ctxchat.core.event import Requested
+from ctxchat.core.model import Call, Completion, Delta, Purpose, Usage
+
+MOST_OVERFLOWS = 5
+
+
+class Caller:
+    def __init__(self, runtime: Runtime, session: Session, connected: ConnectedModel, purpose: Purpose) -> None:
+        self._runtime, self._session, self.connected, self._purpose = runtime, session, connected, purpose
+
+    async def attempt(
+        self, call: Call, tokens: int, on_delta: Callable[[Delta], None] | None = None
+    ) -> tuple[Completion, Spend]:
+        """It is billed even if it breaks off."""
+        output = 0
+
+        def count(delta: Delta) -> None:
+            nonlocal output
+            output += len((delta.text + delta.reasoning + delta.arguments).encode("utf-8", "replace"))
+            if on_delta:
+                on_delta(delta)
+
+        self._runtime.emit(Requested(self._purpose, tokens))
+        try:
+            completion = await self._runtime.transport.complete(call, count)
+        except (ModelError, asyncio.CancelledError):
+            if output:
+                self._bill(Usage(tokens, output // 4 + 1), reported=False)
+            raise
+        usage = completion.usage
+        if usage and tokens // 10 <= usage.input <= tokens * 10 + 5000:
+            return completion, self._bill(usage, reported=True)
+        written = "".join([completion.text, completion.reasoning, *(each.arguments for each in completion.calls)])
+        return completion, self._bill(Usage(tokens, self.connected.meter.text(written)), reported=False)
+
+    def _bill(self, usage: Usage, *, reported: bool) -> Spend:
+        model = self.connected.model
+        cost = model.prices.cost(usage) if model.prices else None
+        return self._session.append(
+            Spend(purpose=self._purpose, model=model.spec.id, usage=usage, reported=reported, cost=cost)
+        )
+
+
+class SideCaller(Caller):
+    """For requests that are no part of the conversation. It adds up what they cost."""
+
+    cost: float | None = 0.0
+    shown = True  # whether a wait for a retry is
+
+    @property
+    def reserve(self) -> int:
+        return reserve_for(self.connected.model, self.connected.model.window)
+
+    def room(self, frame: str) -> int:
+        """For quoted text, in a request whose other text is `frame`."""
+        return self.connected.model.window - self.reserve - self.connected.meter.ceiling(frame) - 60
+
+    async def ask(self, text: str) -> Completion:
+        call = Call(self.connected.model, [{"role": "user", "content": text}], [], self.reserve)
+        completion = await self.send(call, self.connected.meter.text(text) + 7)
+        if completion.usage:
+            self.connected.meter.observe_text(text, completion.usage.input)
+            self.connected.save(self._runtime.catalog.database)
+        return completion
+
+    async def send(self, call: Call, tokens: int) -> Completion:
+        completion, spend = await with_retries(self._runtime, lambda: self.attempt(call, tokens), shown=self.shown)
+        self.cost = None if self.cost is None or spend.cost is None else self.cost + spend.cost
+        return completion

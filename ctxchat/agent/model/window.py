@@ -1,0 +1,90 @@
+"""A session as one model sees it."""
+
+import asyncio
+from collections.abc import Callable
+
+from ctxchat.agent.model.connected import ConnectedModel
+from ctxchat.agent.model.policy import plan_budget
+from ctxchat.agent.prompts import prompt
+from ctxchat.agent.session.session import Session
+from ctxchat.config.settings import Settings
+from ctxchat.context.budget import Budget, Threshold
+from ctxchat.context.counting.meter import Meter
+from ctxchat.context.cuts.rules import wordings
+from ctxchat.context.cuts.shrink import Shrinker
+from ctxchat.context.cuts.steps import trigger_in_force
+from ctxchat.context.request.builder import RequestBuilder, Weights
+from ctxchat.context.view import View
+from ctxchat.core.message import Json
+from ctxchat.core.model import Model
+
+
+class ContextWindow:
+    """Keeps the request's builder in step with the tools, and with what is learned of the model."""
+
+    def __init__(
+        self, session: Session, connected: ConnectedModel, settings: Settings, tell: Callable[[str], None]
+    ) -> None:
+        """`tell` hears of a size that had to be lowered for this model."""
+        self.session, self.connected, self._settings, self._tell = session, connected, settings, tell
+        self._definitions: list[Json] = []
+        self._builder: RequestBuilder | None = None
+
+    @property
+    def builder(self) -> RequestBuilder:
+        if self._builder is None or self._builder.model is not self.model:
+            budget, notices = plan_budget(self._settings, self.model, strict=False)
+            system = prompt("system") if self._settings.system_prompt is None else self._settings.system_prompt
+            self._builder = RequestBuilder(self.model, budget, self.meter, system, self._definitions)
+            for notice in notices:
+                self._tell(notice)
+        return self._builder
+
+    def describe_tools(self, definitions: list[Json]) -> None:
+        self._definitions, self._builder = definitions, None
+
+    @property
+    def view(self) -> View:
+        return self.session.view
+
+    @property
+    def model(self) -> Model:
+        return self.connected.model
+
+    @property
+    def meter(self) -> Meter:
+        return self.connected.meter
+
+    @property
+    def budget(self) -> Budget:
+        return self.builder.budget
+
+    @property
+    def weights(self) -> Weights:
+        return self.builder.weigh(self.view)
+
+    @property
+    def tokens(self) -> int:
+        return self.weights.tokens
+
+    @property
+    def spare(self) -> int:
+        return self.builder.spare(self.view)
+
+    @property
+    def trigger(self) -> Threshold:
+        return trigger_in_force(self.budget, self.view)
+
+    @property
+    def shrinker(self) -> Shrinker:
+        return Shrinker(self.builder, self.view)
+
+    @property
+    def offered(self) -> list[str]:
+        """The names of the tools that the next request has room to describe."""
+        return [each["function"]["name"] for each in self.builder.tools(self.view)]
+
+    async def warm(self, view: View | None = None) -> None:
+        """Count what has not been counted, off the event loop: an imported history can be long."""
+        await asyncio.to_thread(wordings)
+        await asyncio.to_thread(self.meter.prepare, self.builder.pieces(view or self.view))

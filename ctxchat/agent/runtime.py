@@ -1,0 +1,94 @@
+"""What lasts as long as the program."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from ctxchat.config.home import Home
+from ctxchat.config.settings import Settings
+from ctxchat.core.environment import without_keys
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event, Notice, Review
+from ctxchat.core.text import one_line
+from ctxchat.core.tool import Permission, Verdict
+from ctxchat.providers.transport import Transport
+from ctxchat.store.catalog import Catalog
+
+Value = TypeVar("Value")
+
+
+class Asker(Protocol):
+    """A front end's way to put a question to the user."""
+
+    async def review(self, question: Review) -> str | None: ...
+    async def permit(self, question: Permission) -> Verdict: ...
+
+
+class Unattended:
+    """Answers where nobody can be asked."""
+
+    async def review(self, question: Review) -> str | None:
+        return None
+
+    async def permit(self, question: Permission) -> Verdict:
+        return Verdict("no", "nobody is there to ask; the user can allow it with --yes")
+
+
+@dataclass
+class FrontEnd:
+    """The way to the user."""
+
+    asker: Asker = field(default_factory=Unattended)
+    listeners: list[Callable[[Event], None]] = field(default_factory=list)
+    on_screen: bool = False
+    lasting: bool = True  # more input may come, so work in the background is not wasted
+    told: set[str] = field(default_factory=set)  # since the model was connected
+
+    def emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def tell_once(self, text: str, topic: str = "") -> None:
+        if (topic or text) not in self.told:
+            self.told.add(topic or text)
+            self.emit(Notice(text))
+
+    async def review_until_taken(self, question: Review, take: Callable[[str], Value]) -> Value | None:
+        """A text that `take` refuses goes back to the user with the reason, so that the work on it is not lost."""
+        while (answer := await self.asker.review(question)) is not None:
+            try:
+                return take(answer)
+            except ChatError as error:
+                if error.kind != "usage":
+                    raise
+                question = Review(question.title, answer, error.text, editing=True)
+        return None
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A change of settings makes a new one."""
+
+    home: Home
+    settings: Settings
+    catalog: Catalog
+    transport: Transport
+    front: FrontEnd = field(default_factory=FrontEnd)
+    config_files: tuple[Path, ...] = ()  # named by --config
+    yes: bool = False  # every tool is allowed without asking
+
+    def emit(self, event: Event) -> None:
+        self.front.emit(event)
+
+    def explained(self, error: Exception) -> ChatError:
+        """A fault that nobody foresaw leaves its trace in the log."""
+        if isinstance(error, ChatError):
+            return error
+        logging.getLogger(__name__).error("An unforeseen fault", exc_info=error)
+        where = f"The details are in {self.home.logs / 'ctxchat.log'}."
+        return ChatError("internal", f"A fault in ctxchat: {one_line(repr(error), 200)}. {where}")
+
+    def child_environment(self) -> dict[str, str]:
+        return without_keys({spec.api_key_env for spec in self.settings.models.values() if spec.api_key_env})

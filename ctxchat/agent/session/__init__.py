@@ -1,0 +1,1 @@
+"""An open session, and what is done with saved ones."""

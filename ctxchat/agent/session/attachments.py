@@ -1,0 +1,122 @@
+"""The files that go with the next message: those from /attach, and those that it names with @."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from ctxchat.context.counting.images import dimensions, image_tokens
+from ctxchat.context.counting.meter import Meter
+from ctxchat.core.decode import decode, image_of
+from ctxchat.core.entry import User
+from ctxchat.core.error import ChatError
+from ctxchat.core.message import Attachment, Image
+from ctxchat.core.model import Model
+from ctxchat.core.text import one_line
+from ctxchat.tools.files.secrets import holds_secrets
+
+LARGEST_TEXT = 50_000_000
+LARGEST_IMAGE = 5_000_000  # Anthropic's limit, which is the lowest
+_MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]{1,500})"|((?:\\ |\S){1,500}))""")
+_TYPED = 5000  # characters; a longer message is a paste, whose @ signs are someone else's
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    name: str
+    content: Attachment | Image
+
+
+class PendingAttachments:
+    def __init__(self) -> None:
+        self.items: list[Attached] = []
+        self.mentions = True  # off for text that nobody typed
+        self._sizes: dict[tuple[int, int], tuple[Attached, int]] = {}
+
+    def pending(self, draft: str, workspace: Path) -> list[Attached]:
+        """Raises ChatError for a named file that cannot be attached."""
+        found = list(self.items)
+        if self.mentions and "@" in draft and len(draft) <= _TYPED:
+            for quoted, bare in _MENTION.findall(re.sub(r"```.*?```|`[^`\n]*`", "", draft, flags=re.DOTALL))[:20]:
+                names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)。，？！")]
+                if name := next((each for each in names if os.path.isfile(locate(each, workspace))), None):  # noqa: PTH113
+                    found.append(_mentioned(name, workspace))
+        return list({each.name: each for each in found}.values())
+
+    def message(self, text: str, workspace: Path) -> User:
+        contents = [each.content for each in self.pending(text, workspace)]
+        files = tuple(each for each in contents if isinstance(each, Attachment))
+        return User(text=text, attachments=files, images=tuple(each for each in contents if isinstance(each, Image)))
+
+    def tokens(self, item: Attached, meter: Meter, model: Model) -> int:
+        key = id(item), id(meter)
+        if key not in self._sizes:
+            if isinstance(item.content, Attachment):
+                size = meter.text(item.content.text) + 15
+            else:
+                size = image_tokens(*dimensions(item.content) or (1, 1), model.claude)
+            self._sizes = dict(list(self._sizes.items())[-30:]) | {key: (item, size)}  # holding it keeps its id its own
+        return self._sizes[key][1]
+
+
+def locate(name: str, workspace: Path) -> Path:
+    """A path as it is typed, or as a terminal writes a dropped file."""
+    name = name.strip().strip("\"'").removeprefix("file://")
+    return workspace / os.path.expanduser(name.replace("\\ ", " "))  # noqa: PTH111 - Path.expanduser can raise
+
+
+def attach(name: str, workspace: Path) -> Attached:
+    path = locate(name, workspace)
+    shown = one_line(path.relative_to(workspace).as_posix() if path.is_relative_to(workspace) else str(path), 200)
+    try:
+        status = path.stat()
+        if not path.is_file():
+            raise ChatError("usage", f"{shown} is not a file. Attach files one by one.")
+        return _read(path, shown.replace('"', "'"), status.st_size, status.st_mtime_ns)
+    except (OSError, ValueError) as error:
+        raise ChatError("usage", f"Cannot attach {shown}: {getattr(error, 'strerror', error)}.") from None
+
+
+def paths_like(begun: str, workspace: Path) -> list[str]:
+    """For completion. A folder's name ends with a slash."""
+    folder, slash, start = begun.rpartition("/")
+    try:
+        with os.scandir(locate(folder + slash, workspace)) as entries:
+            names = [
+                each.name + "/" * each.is_dir()
+                for each in islice(entries, 5000)
+                if each.name.lower().startswith(start.lower()) and each.name.isprintable()
+                if start or not each.name.startswith(".")
+            ]
+    except (OSError, ValueError):
+        return []
+    return [folder + slash + name for name in sorted(names, key=str.lower)[:50]]
+
+
+def _mentioned(name: str, workspace: Path) -> Attached:
+    if holds_secrets(locate(name, workspace)):
+        raise ChatError("usage", f"{one_line(name, 200)} may hold secrets. If you mean to send it, use /attach.")
+    return attach(name, workspace)
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path, name: str, size: int, _changed: int) -> Attached:
+    if size > LARGEST_TEXT:
+        raise ChatError("usage", f"{name} has {size / 1e6:,.0f} MB, and the limit is {LARGEST_TEXT // 10**6} MB.")
+    data = path.read_bytes()
+    if not data:
+        raise ChatError("usage", f"{name} is empty.")
+    if image := image_of(data):
+        if size > LARGEST_IMAGE:
+            raise ChatError("usage", f"{name} has {size / 1e6:.1f} MB. Providers take images of up to 5 MB: shrink it.")
+        if dimensions(image):
+            return Attached(name, image)
+    try:
+        text = decode(data)
+    except ValueError:
+        text = ""
+    if not text:
+        raise ChatError("usage", f"{name} is neither text nor a PNG, JPEG, GIF or WebP image. Convert it to one.")
+    return Attached(name, Attachment(name, re.sub(r"\r\n?", "\n", text)))

@@ -1,0 +1,137 @@
+"""The reading side of an open session: its view, and every entry that it ever held."""
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxchat.agent.session.transcribe import transcribe
+from ctxchat.context.view import View
+from ctxchat.core.branch import Branch
+from ctxchat.core.entry import (
+    Assistant,
+    Compaction,
+    Cut,
+    Entry,
+    Message,
+    Notes,
+    Pin,
+    Restore,
+    Result,
+    Rewind,
+    Shrink,
+    Status,
+    System,
+    Undo,
+    Unpin,
+    User,
+    full_text,
+    handle,
+    parse_handle,
+)
+from ctxchat.core.error import ChatError
+from ctxchat.core.session import Conversation
+from ctxchat.core.text import one_line
+from ctxchat.recall.index import IndexedLog
+from ctxchat.store.catalog import Catalog, Record
+from ctxchat.store.files import write_private
+from ctxchat.store.log import Log
+
+_STANDING = (System, Pin, Unpin, Undo, Rewind)  # these hold across compactions
+
+
+class History:
+    """Opening one reads what the model sees, however much came before."""
+
+    def __init__(self, catalog: Catalog, record: Record) -> None:
+        self._catalog, self.record = catalog, record
+        self.log = IndexedLog(catalog.database, record.key)
+        self.revision = 0  # rises when the past changes in a way that voids a summary of it
+        self._cut_ids: set[int] = set()
+        self._transcript: tuple[Cut | None, str] = (None, "")
+        self.reload()
+
+    def reload(self) -> None:
+        standing = list(self.log.backwards(*_STANDING))
+        self.branch = Branch(standing)
+        latest = next(filter(self.branch.in_force, self.log.backwards(Compaction, page=2)), None)
+        start, kept = (latest.boundary, latest.kept_input) if isinstance(latest, Compaction) else (0, None)
+        earlier = [entry for entry in reversed(standing) if entry.id < start]
+        earlier = [*islice(filter(self.branch.holds, self.log.backwards(Notes, before=start, page=1)), 1), *earlier]
+        if kept and (entry := self.log.entry(kept)):
+            shrinks = takewhile(lambda each: each.id > kept, self.log.backwards(Shrink, Restore, before=start, page=20))
+            earlier = sorted([*earlier, entry, *shrinks], key=lambda each: each.id)
+        # An older compaction may lie past the latest one's boundary, and must not take anything out again.
+        later = (each for each in self.log.forwards(start) if not isinstance(each, Compaction) or each == latest)
+        self.view = View(filter(self.branch.in_force, [*earlier, *later]))
+        self.revision += 1
+
+    def uncompacted(self) -> View:
+        """The view as it would be had nothing ever been compacted."""
+        entries = filter(self.branch.in_force, self.log.forwards())
+        return View(entry for entry in entries if not isinstance(entry, Compaction))
+
+    def shown(self, before: int | None, limit: int) -> list[Entry]:
+        """The latest messages and cuts before an id, oldest first."""
+        return self._latest((User, Assistant, Result, Compaction, Shrink), before, limit)
+
+    def cuts(self, limit: int) -> list[Cut]:
+        return [each for each in self._latest((Compaction, Shrink), None, limit) if isinstance(each, Cut)]
+
+    def cuts_in_force(self) -> Iterator[Cut]:
+        """Latest first."""
+        found = filter(self.branch.in_force, self.log.backwards(Compaction, Shrink, page=20))
+        return (each for each in found if isinstance(each, Cut))
+
+    def status(self, entry_id: int) -> Status:
+        if entry_id in self.branch.undone:
+            return "undone"
+        if unit := self.view.unit_of(entry_id):
+            return unit.status(entry_id)
+        gone = self.view.compaction and entry_id not in self._cut_ids and not isinstance(self.log.entry(entry_id), Cut)
+        return "compacted" if gone else "live"
+
+    def entry(self, entry_id: int) -> Entry | None:
+        return self.log.entry(entry_id)
+
+    def find(self, name: str) -> Message | Cut:
+        """The entry behind a handle."""
+        entry_id = parse_handle(name)
+        if entry_id is None or not isinstance(entry := self.log.entry(entry_id), Message | Cut):
+            raise ChatError("usage", f'Nothing is stored as "{one_line(name, 40)}". A handle looks like e12.')
+        return entry
+
+    def containing(self, text: str) -> list[int]:
+        """The messages that hold a text, in any letter case, oldest first."""
+        wanted, said = text.casefold(), filter(self.branch.holds, self.log.forwards())
+        return [each.id for each in said if isinstance(each, Message) and wanted in full_text(each).casefold()]
+
+    def read_stored(self, name: str) -> str:
+        if helper := self._catalog.sub_agent(name):
+            from ctxchat.formats.markdown import transcript
+
+            return transcript(f"Sub-agent: {helper.title}", Log(self._catalog.database, helper.key).forwards())
+        entry = self.find(name)
+        return full_text(entry) if isinstance(entry, Message) else self._transcribed(entry)
+
+    def transcript_path(self, cut_id: int) -> Path:
+        """Writes the file again if it was deleted."""
+        path = self._catalog.folder(self.record) / f"{handle(cut_id)}.md"
+        if not path.is_file():
+            write_private(path, self.read_stored(handle(cut_id)))
+        return path
+
+    def conversation(self) -> Conversation:
+        return self.log.conversation(self.record.title)
+
+    def _latest(self, kinds: tuple[type, ...], before: int | None, limit: int) -> list[Entry]:
+        found = list(islice(filter(self.branch.holds, self.log.backwards(*kinds, before=before, page=limit)), limit))
+        self._cut_ids.update(each.id for each in found if isinstance(each, Cut))
+        return found[::-1]
+
+    def _transcribed(self, cut: Cut) -> str:
+        cut = replace(cut, time=0)
+        if self._transcript[0] != cut:
+            self._transcript = cut, transcribe(cut, self.log, self.branch)
+        return self._transcript[1]

@@ -1,0 +1,96 @@
+"""Stores a conversation from a file as a session, once."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxchat.agent.session.session import title_from
+from ctxchat.core.entry import Assistant, Entry, Message, Result, Rewind, Started, User
+from ctxchat.core.session import NOT_IMPORTED, Conversation, SessionInfo
+from ctxchat.core.text import one_line
+from ctxchat.recall.index import IndexedLog
+from ctxchat.store.catalog import Catalog, Record
+from ctxchat.store.lock import SessionLock
+
+Outcome = Literal["new", "known", "grown", "second"]
+"""The last is a new session for a conversation that has one, but went on differently here and at its source."""
+
+_COMPARED = 20  # sessions of one conversation
+
+
+def store_conversation(catalog: Catalog, conversation: Conversation) -> tuple[SessionInfo, Outcome]:
+    """Raises ChatError("session") if the session that should grow is open."""
+    family = _digest(conversation.source.encode()) if conversation.source else ""
+    origin = family + _digest(msgspec.json.encode(conversation))
+    with catalog.database.transaction():
+        if known := catalog.imported(origin):
+            return known, "known"
+        earlier = catalog.imported_like(family, _COMPARED) if family else []
+        if found := _match(catalog, earlier, conversation):
+            return found
+        updated = max((entry.time for entry in conversation.entries), default=0) or None
+        record = catalog.add(Record(catalog.new_id(), "", title=_title(conversation)), origin, updated)
+        IndexedLog(catalog.database, record.key).append(conversation.entries, index_all=True)
+        return catalog.info(record), "second" if earlier else "new"
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _title(conversation: Conversation) -> str:
+    inputs = [entry for entry in conversation.entries if isinstance(entry, User)]
+    first = next((entry.text for entry in inputs if entry.text.strip()), "")
+    return one_line(conversation.title, 200) or title_from(first)
+
+
+def _match(catalog: Catalog, earlier: list[Record], conversation: Conversation) -> tuple[SessionInfo, Outcome] | None:
+    """A session that holds all of the conversation, or else one that holds its start and nothing more."""
+    offered, behind = _said(conversation.entries) if earlier else [], None
+    for record in earlier:
+        entries = list(IndexedLog(catalog.database, record.key).forwards())
+        held = _said(entries)
+        if held[: len(offered)] == offered:
+            return catalog.info(record), "known"
+        if offered[: len(held)] == held and not any(isinstance(entry, Rewind) for entry in entries):
+            behind = behind or (record, [entry.id for entry in entries if isinstance(entry, Message)])
+    if behind is None:
+        return None
+    record, ids = behind
+    lock, log = SessionLock(catalog.database.folder, record.id), IndexedLog(catalog.database, record.key)
+    try:
+        log.append(_rest(conversation.entries, ids, log.last_id()), index_all=True)
+    finally:
+        lock.release()
+    return catalog.info(record), "grown"
+
+
+def _said(entries: Iterable[Entry]) -> list[object]:
+    """Without times and images, which differ between two exports of the same messages."""
+    said: list[object] = []
+    for entry in entries:
+        match entry:
+            case User():
+                said.append(("user", entry.text, [each for each in entry.attachments if each.text != NOT_IMPORTED]))
+            case Assistant():
+                said.append(("assistant", entry.text, [call.name for call in entry.calls]))
+            case Result():
+                said.append(("result", entry.index, entry.text))
+    return said
+
+
+def _rest(entries: Sequence[Entry], held: list[int], last: int) -> list[Entry]:
+    """The entries after the messages that a session holds under these ids, numbered to follow its `last`."""
+    ids = dict(zip((entry.id for entry in entries if isinstance(entry, Message)), held, strict=False))
+    rest: list[Entry] = []
+    for entry in entries:
+        is_new = entry.id not in ids if isinstance(entry, Message) else isinstance(entry, Started)
+        if not is_new or (isinstance(entry, Started) and ids[entry.reply] <= last):
+            continue
+        ids[entry.id] = last + len(rest) + 1
+        moved = replace(entry, reply=ids[entry.reply]) if isinstance(entry, Result | Started) else entry
+        rest.append(replace(moved, id=ids[entry.id]))
+    return rest

@@ -1,0 +1,55 @@
+"""What can be done with saved sessions without opening them."""
+
+from itertools import islice
+
+from msgspec.structs import replace
+
+from ctxchat.agent.session.session import Session
+from ctxchat.core.branch import Branch
+from ctxchat.core.entry import Assistant, Rewind, Spend, User
+from ctxchat.core.text import one_line
+from ctxchat.recall.index import IndexedLog
+from ctxchat.store.catalog import Catalog, Record
+from ctxchat.store.lock import SessionLock
+from ctxchat.store.log import Log
+
+
+def last_messages(catalog: Catalog, session: str, count: int) -> list[User | Assistant]:
+    log = Log(catalog.database, catalog.find(session).key)
+    said = filter(Branch(log.backwards(Rewind)).holds, log.backwards(User, Assistant, page=count))
+    found = (each for each in said if isinstance(each, User | Assistant) and each.text.strip())
+    return list(islice(found, count))[::-1]
+
+
+def recent_inputs(catalog: Catalog, open_now: Record, count: int) -> list[str]:
+    """Oldest first, this session's last. They come from the logs, so a deleted session leaves none behind."""
+    texts: dict[str, None] = {}
+    for key in dict.fromkeys([open_now.key, *catalog.latest_keys(10)]):
+        said = islice(Log(catalog.database, key).backwards(User, page=count), max(count - len(texts), 0))
+        texts |= dict.fromkeys(each.text for each in said if isinstance(each, User) and each.text.strip())
+    return list(texts)[::-1]
+
+
+def rename(catalog: Catalog, session: str, title: str) -> None:
+    catalog.update(replace(catalog.find(session), title=one_line(title, 200)))
+
+
+def delete(catalog: Catalog, session: str) -> Record:
+    """Refused while the session is open anywhere."""
+    record = catalog.find(session)
+    lock = SessionLock(catalog.database.folder, record.id)
+    try:
+        catalog.delete(record)
+    finally:
+        lock.release()
+    return record
+
+
+def fork(catalog: Catalog, session: Session, before: int) -> Record:
+    """A new session with the log up to an entry. What the old one cost stays with the old one."""
+    title = one_line(f"{session.record.title.removesuffix(' (fork)')} (fork)", 200)
+    with catalog.database.transaction():
+        record = catalog.add(replace(session.record, id=catalog.new_id(), title=title, parent=None))
+        entries = (each for each in session.log.forwards(0, before) if not isinstance(each, Spend))
+        IndexedLog(catalog.database, record.key).append(entries)
+    return record

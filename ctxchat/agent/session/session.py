@@ -1,0 +1,185 @@
+"""An open session: its log on disk and its view in memory, kept in step."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from ctxchat.agent.session.history import History
+from ctxchat.agent.session.transcribe import transcribe
+from ctxchat.core.entry import (
+    Compaction,
+    Cut,
+    Entry,
+    Rewind,
+    Spend,
+    Undo,
+    User,
+    handle,
+)
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event, Logged, Notice
+from ctxchat.core.gauge import Totals
+from ctxchat.core.model import Choice
+from ctxchat.core.text import one_line, plural, storable
+from ctxchat.recall.index import IndexedLog
+from ctxchat.store.catalog import Catalog, Record
+from ctxchat.store.database import Database
+from ctxchat.store.lock import SessionLock
+from ctxchat.store.scratch import Scratch
+
+AnyEntry = TypeVar("AnyEntry", bound=Entry)
+Value = TypeVar("Value")
+
+_SIZES_KEPT = 64
+
+
+def title_from(text: str) -> str:
+    return one_line(next((line for line in text[:2000].splitlines() if any(map(str.isalnum, line))), text), 60)
+
+
+class Session(History):
+    def __init__(
+        self, catalog: Catalog, record: Record, emit: Callable[[Event], None], *, writable: bool = True
+    ) -> None:
+        self._lock = SessionLock(catalog.database.folder, record.id) if record.key and writable else None
+        super().__init__(catalog, record)
+        self._emit, self.writable = emit, writable
+        self.next_id = self.log.last_id() + 1
+        self.totals = sum(self.log.totals().values(), Totals())
+        spends = islice(self.log.backwards(Spend, page=_SIZES_KEPT), _SIZES_KEPT)
+        sizes = [each.usage.input for each in spends if isinstance(each, Spend) and each.purpose == "chat"]
+        self.sizes = deque(reversed(sizes), _SIZES_KEPT)
+        self._reported = 0
+        self.indexing = False  # while it is, any other write has to wait its turn
+
+    @property
+    def scratch(self) -> Scratch:
+        return Scratch(self._catalog.database, self.record.key or -1)  # 0 is for what belongs to no session
+
+    @property
+    def empty(self) -> bool:
+        return self.next_id == 1
+
+    @property
+    def draft(self) -> str:
+        return self.scratch.get("draft", str) or ""
+
+    def save_draft(self, text: str) -> None:
+        # A failure here would interrupt typing, and the next message that cannot be saved reports it anyway.
+        with suppress(ChatError):
+            if text.strip() or self.record.key:
+                draft = storable(text) if text.strip() else None
+                self._write(self.record, lambda log: Scratch(log.database, log.session).put("draft", draft))
+
+    def append(self, entry: AnyEntry) -> AnyEntry:
+        """Number the entry, save it, and only then let it be seen."""
+        entry = replace(entry, id=self.next_id, time=time.time())
+        self._save(entry)
+        self.next_id += 1
+        if isinstance(entry, Undo | Rewind) or self._brings_back(entry):
+            self.reload()
+        elif isinstance(entry, Spend):
+            self.totals += Totals.of(entry)
+            self.sizes += [entry.usage.input] if entry.purpose == "chat" else []
+        else:
+            self.view.apply(entry)
+        if isinstance(entry, Cut):
+            self._cut_ids.add(entry.id)
+            self._emit(Logged(entry, self._written_transcript(entry.id)))
+        else:
+            self._emit(Logged(entry))
+        return entry
+
+    def choose(self, choice: Choice) -> None:
+        self._change(replace(self.record, choice=choice))
+
+    def rename(self, title: str) -> None:
+        self._change(replace(self.record, title=one_line(title, 200)))
+
+    async def index_backlog(self) -> None:
+        """Until there is none, or this is cancelled."""
+        if not (self.writable and self.log.has_backlog):
+            return
+        stop = threading.Event()
+
+        def work(log: IndexedLog) -> None:
+            while log.index_more() and not stop.wait(0.002):  # the pause lets other writers in
+                pass
+
+        self.indexing = True
+        try:
+            await self._aside(work)
+        finally:
+            self.indexing = False
+            stop.set()
+
+    async def append_compaction(self, cut: Compaction) -> Compaction:
+        """Its transcript is long, so that is made first, without holding up the screen."""
+        numbered = replace(cut, id=self.next_id)
+        self._transcript = numbered, await self._aside(lambda log: transcribe(numbered, log, self.branch))
+        return self.append(cut)
+
+    def report_damage(self) -> None:
+        if len(self.log.damaged) > self._reported:
+            self._reported = len(self.log.damaged)
+            names = ", ".join(map(handle, sorted(self.log.damaged)[:10]))
+            count = plural(self._reported, "record")
+            self._emit(Notice(f"{count} of this session cannot be read ({names}). The rest is intact."))
+
+    def close(self) -> None:
+        if self._lock:
+            self._lock.release()
+
+    def _change(self, record: Record) -> None:
+        if self.writable and record.key:
+            self._catalog.update(record)
+        self.record = record
+
+    def _save(self, entry: Entry) -> None:
+        record = self.record
+        if isinstance(entry, User) and not record.title:
+            record = replace(record, title=title_from(entry.text or " ".join(each.name for each in entry.attachments)))
+        self._write(record, lambda log: log.append([entry]))
+
+    def _write(self, record: Record, write: Callable[[IndexedLog], None]) -> None:
+        """A session gets its row, and its lock, with the first thing that is worth saving."""
+        database = self._catalog.database
+        if not record.key and not self._lock:
+            self._lock = SessionLock(database.folder, record.id)
+        with database.transaction():
+            if not record.key:
+                record = self._catalog.add(record)
+            elif record != self.record:
+                self._catalog.update(record)
+            log = self.log if record.key == self.log.session else IndexedLog(database, record.key)
+            write(log)
+        self.record, self.log = record, log
+
+    def _brings_back(self, entry: Entry) -> bool:
+        now = self.view.compaction
+        return isinstance(entry, Compaction) and now is not None and entry.boundary < now.boundary
+
+    def _written_transcript(self, cut_id: int) -> Path | None:
+        try:
+            return self.transcript_path(cut_id)
+        except ChatError as error:
+            self._emit(Notice(f"{error.text} The messages themselves are saved."))
+            return None
+
+    async def _aside(self, work: Callable[[IndexedLog], Value]) -> Value:
+        """Use the log on a thread, through a connection of its own."""
+        folder, key = self._catalog.database.folder, self.record.key
+
+        def connected() -> Value:
+            with closing(Database(folder)) as database:
+                return work(IndexedLog(database, key))
+
+        return await asyncio.to_thread(connected)

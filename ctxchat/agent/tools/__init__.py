@@ -1,0 +1,1 @@
+"""Runs tool calls, and holds the tools that need the agent itself."""

@@ -1,0 +1,43 @@
+"""The session's notes: a task list and findings that outlast every compaction."""
+
+from msgspec import Struct
+
+from ctxchat.agent.model.window import ContextWindow
+from ctxchat.core.entry import Notes
+from ctxchat.core.error import ChatError
+from ctxchat.core.text import storable
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.tool import Job, Tool, built_in
+
+_SHARE = 0.6  # of the ledger
+
+
+class _Notes(Struct):
+    text: str | None = None
+    append: bool = False
+
+
+def write_notes(window: ContextWindow, text: str, *, by_user: bool = False) -> None:
+    size, room = window.meter.count(text), int(window.budget.ledger * _SHARE)
+    if size > room:
+        raise ChatError(
+            "usage", f"The notes would take {size:,} tokens, and have room for {room:,}. Nothing was saved."
+        )
+    window.session.append(Notes(text=storable(text.strip()), by_user=by_user))
+
+
+def notes_tool(window: ContextWindow) -> Tool:
+    async def prepare(arguments: _Notes) -> Job:
+        async def run() -> str:
+            if arguments.text is None:
+                return window.view.notes or "There are no notes yet."
+            try:
+                write_notes(window, f"{window.view.notes}\n{arguments.text}" if arguments.append else arguments.text)
+            except ChatError as error:
+                raise ToolError("bad_arguments", f"{error.text} Write them again, shorter.") from None
+            return "Saved."
+
+        return Job(run)
+
+    description = "Your task list and findings, kept through compactions. text replaces them; without it, read them."
+    return built_in("notes", description, _Notes, prepare, side_effects=True)

@@ -1,0 +1,49 @@
+"""Tells whether a file still holds what a stored read of it says."""
+
+from ctxchat.agent.session.history import History
+from ctxchat.core.entry import Assistant, Result
+from ctxchat.core.text import one_line
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.files.deadline import Deadline, OutOfTime
+from ctxchat.tools.files.reading import read_page
+from ctxchat.tools.files.workspace import Workspace
+
+
+class Staleness:
+    """It reads the same lines again and compares, so it needs nothing but the log."""
+
+    def __init__(self, workspace: Workspace, history: History) -> None:
+        # One of its own: the model has not seen these reads, so they must not clear a file for editing.
+        self._workspace, self._history = Workspace(workspace.root), history
+        self._known: dict[int, tuple[tuple[int, ...], bool]] = {}
+
+    def note(self, entry_id: int) -> str:
+        result = self._history.entry(entry_id)
+        if not isinstance(result, Result) or result.name != "read_file" or not result.success:
+            return ""
+        reply = self._history.entry(result.reply)
+        calls = reply.calls if isinstance(reply, Assistant) else ()
+        given = (calls[result.index].parsed() if result.index < len(calls) else None) or {}
+        if not isinstance(name := given.get("path"), str):
+            return ""
+        try:
+            differs = self._differs(result, name, int(given.get("offset") or 1), int(given.get("limit") or 0))
+        except FileNotFoundError:
+            return f"{one_line(name, 100)} is gone since this read"
+        except (ToolError, OSError, OutOfTime, ValueError, TypeError):
+            return ""
+        return f"{one_line(name, 100)} has changed since this read" if differs else ""
+
+    def _differs(self, result: Result, name: str, offset: int, limit: int) -> bool:
+        path = self._workspace.resolve(name)
+        status = path.stat()
+        version = status.st_mtime_ns, status.st_ctime_ns, status.st_size
+        if result.id not in self._known or self._known[result.id][0] != version:
+            try:
+                differs = read_page(self._workspace, path, offset or 1, limit or None, Deadline()) != result.text
+            except ToolError as error:
+                if error.error_type not in ("bad_arguments", "bad_encoding", "is_a_folder"):
+                    raise
+                differs = True
+            self._known[result.id] = version, differs
+        return self._known[result.id][1]

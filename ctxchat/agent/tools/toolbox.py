@@ -1,0 +1,50 @@
+"""The tools from outside a session: MCP servers, and which tools the user has switched off."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from ctxchat.config.home import Home
+from ctxchat.config.settings import Settings
+from ctxchat.core.event import Event, Notice
+from ctxchat.core.server import ServerState
+from ctxchat.tools.mcp.servers import Servers
+
+
+class Toolbox:
+    def __init__(self, home: Home, settings: Settings, emit: Callable[[Event], None]) -> None:
+        self._home, self._settings, self._emit = home, settings, emit
+        self.switched: dict[str, bool] = {}  # by /tools, which beats the settings
+        self.version = 0  # rises when the list of tools may have changed
+        self._failures: dict[str, str] = {}  # the reason last told, by server
+        self.servers = self._servers()
+
+    def start(self) -> None:
+        self.servers.start()
+
+    def is_on(self, name: str) -> bool:
+        enabled = self._settings.tools.enabled
+        return self.switched.get(name, enabled is None or any(fnmatchcase(name, each) for each in enabled))
+
+    async def change_settings(self, settings: Settings) -> None:
+        before, self._settings = self._settings, settings
+        if settings.mcp == before.mcp:
+            return
+        await self.servers.close()
+        self.servers = self._servers()
+        self.servers.start()
+        self.version += 1
+
+    def _servers(self) -> Servers:
+        home = self._home
+        # Not the workspace: a file there must not be able to stand in for a server's program.
+        folder = home.config if home.config.is_dir() else home.data
+        return Servers(self._settings.mcp, home.logs, folder, self._changed)
+
+    def _changed(self, state: ServerState) -> None:
+        self.version += 1
+        if state.state == "ready":
+            self._failures.pop(state.name, None)
+        elif state.state == "failed" and self._failures.get(state.name) != state.reason:
+            self._failures[state.name] = state.reason
+            text = f"The MCP server {state.name} failed: {state.reason.rstrip('.')}."
+            self._emit(Notice(f"{text} The other tools still work. /tools restart {state.name} tries again."))

@@ -1,0 +1,73 @@
+"""What one turn may spend: calls, tokens, money and time, shared by all that is done for it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from ctxchat.config.settings import LimitSettings
+from ctxchat.context.warner import Use
+from ctxchat.core.gauge import Totals
+from ctxchat.core.model import Prices, Usage
+
+
+class Allowance:
+    def __init__(self, limits: LimitSettings, totals: Callable[[], Totals]) -> None:
+        """`totals` are the session's, which every call made for it adds to."""
+        self._limits, self._totals, self._before = limits, totals, totals()
+        self._began = time.monotonic()
+        self._clock: asyncio.Timeout | None = None
+        self.steps = 0
+        self._next_cost = 0.0
+
+    def step(self) -> None:
+        self.steps += 1
+
+    def expect(self, usage: Usage, prices: Prices | None) -> None:
+        """Take the next call to be like this one."""
+        # What this call wrote to the cache, the next one reads.
+        again = usage if usage.cached else Usage(usage.input, usage.output, cached=usage.cache_written)
+        self._next_cost = prices.cost(again) if prices else 0
+
+    def uses(self) -> list[Use]:
+        limits, now, before = self._limits, self._totals(), self._before
+        uses = [
+            Use("iterations", self.steps, limits.iterations),
+            Use("total_tokens", now.input + now.output - before.input - before.output, limits.total_tokens or 0),
+            Use("cost", now.cost - before.cost, limits.cost or 0),
+            Use("seconds", time.monotonic() - self._began, limits.seconds or 0),
+        ]
+        return [use for use in uses if use.most]
+
+    def short_of(self, calls: int, tokens: int) -> Use | None:
+        """The limit that so many more calls of this size would break. A turn always gets its first call."""
+        pace = (time.monotonic() - self._began) / max(self.steps, 1)
+        growth = 1.25 if calls > 1 else 1  # each call is larger than the one before
+        each = {
+            "iterations": 1,
+            "total_tokens": tokens * growth,
+            "cost": self._next_cost * growth,
+            "seconds": pace * (calls > 1),
+        }
+        over = (use for use in self.uses() if use.used + calls * each[use.limit] > use.most)
+        return next(over, None) if self.steps else None
+
+    @asynccontextmanager
+    async def timed(self) -> AsyncIterator[None]:
+        """Raises TimeoutError when the turn's time is up."""
+        async with asyncio.timeout(self._limits.seconds) as self._clock:
+            yield
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time that the user takes to answer is not the turn's."""
+        clock, began = self._clock, time.monotonic()
+        deadline = clock.when() if clock else None
+        if clock and deadline:
+            clock.reschedule(None)
+        try:
+            yield
+        finally:
+            self._began += time.monotonic() - began
+            if clock and deadline:
+                clock.reschedule(deadline + time.monotonic() - began)

@@ -1,0 +1,141 @@
+"""The loop of one turn: make room, ask the model, run its calls, and again until it has answered."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ctxchat.agent.compaction.cutter import Cutter, Order
+from ctxchat.agent.compaction.pipeline import Pipeline
+from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.runtime import Runtime
+from ctxchat.agent.tools.runner import ToolRunner
+from ctxchat.agent.turn.alerts import Alerts
+from ctxchat.agent.turn.inserts import Inserts
+from ctxchat.agent.turn.reply import Replier
+from ctxchat.agent.turn.state import Turn
+from ctxchat.context.warner import Use
+from ctxchat.core.entry import Assistant, Result
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Failed, Notice, Outcome, TurnEnded
+from ctxchat.core.model import Purpose
+from ctxchat.core.report import Unchanged
+from ctxchat.core.text import plural, storable
+
+_ENDINGS = {
+    "length": "The reply reached its length limit. /continue asks for the rest.",
+    "filtered": "The provider's content filter stopped the reply.",
+}
+
+
+@dataclass(frozen=True)
+class TurnLoop:
+    runtime: Runtime
+    window: ContextWindow
+    cutter: Cutter
+    pipeline: Pipeline
+    inserts: Inserts
+    alerts: Alerts
+    runner: ToolRunner
+    purpose: Purpose
+
+    async def run(self, turn: Turn) -> Outcome:
+        """With its time limit, and its failure reported. An interrupt cancels it."""
+        emit = self.runtime.emit
+        outcome: Outcome = "failed"
+        try:
+            async with turn.allowance.timed():
+                outcome = await self.steps(turn)
+        except TimeoutError:
+            outcome = self._ran_out(turn.allowance.uses()[-1], turn)
+        except asyncio.CancelledError:
+            outcome = "interrupted"
+            raise
+        except ChatError as error:
+            emit(Failed(error.kind, error.text))
+            if error.kind not in ("too_big", "storage"):
+                way_on = "/continue" if self._concluded else "/retry"
+                emit(Notice(f"Your message is saved. {way_on} sends it again."))
+        finally:
+            self.alerts.announce()
+            emit(TurnEnded(outcome))
+        return outcome
+
+    async def steps(self, turn: Turn) -> Outcome:
+        window, tried = self.window, turn.repeats.tried
+        if self.inserts.outdated(edits=False):  # forgotten in another session
+            self.cutter.drop_inserts()
+        while True:
+            if tried and (spent := turn.short_of(1, 0)):  # no summary for a request that will not be sent
+                return self._ran_out(spent, turn)
+            # A summary is one step, however many pieces: half of one would be paid for in vain.
+            await self.pipeline.make_room(turn.allowance.step)
+            if not tried:
+                await self.inserts.recall(turn)
+            elif spent := turn.short_of(1, window.tokens):
+                return self._ran_out(spent, turn)
+            last = turn.short_of(2, window.tokens) if tried else None
+            self.alerts.announce(turn)
+            self.inserts.log_due(turn)
+            replier = Replier(self.runtime, window, turn, self.purpose, lambda: self._prepare_again(turn))
+            reply = await replier.reply(concluding=last is not None)
+            if last:
+                self.runner.refuse(reply, "the turn's budget is used up")
+                return self._ran_out(next(use for use in turn.allowance.uses() if use.limit == last.limit), turn)
+            if not reply.calls:
+                return self._ended(reply)
+            results = await self.runner.run(reply, turn.allowance.paused)
+            await self.pipeline.offload_arrivals()
+            for focus in _asked_for(reply, results, "compact_conversation", "focus")[-1:]:
+                await self._compact(Order(focus=focus[:500]), turn)
+            if questions := _asked_for(reply, results, "ask_user", "question"):
+                # As a reply, it stays in the transcript and outlasts a resume like any other.
+                window.session.append(Assistant(text="\n\n".join(questions), model=reply.model))
+                return "needs_user"
+            turn.advice = turn.repeats.advice(reply, results, self.runner.changing)
+
+    async def _prepare_again(self, turn: Turn) -> None:
+        await self.pipeline.make_room(turn.allowance.step)
+        self.inserts.log_due(turn)
+
+    async def _compact(self, order: Order, turn: Turn) -> None:
+        try:
+            if isinstance(outcome := await self.cutter.compact(order), Unchanged):
+                self.runtime.emit(outcome)
+            elif outcome.strategy != "window":
+                turn.allowance.step()
+        except ChatError as error:
+            self.runtime.emit(Notice(f"The compaction that the model asked for failed. {error.text}"))
+
+    @property
+    def _concluded(self) -> bool:
+        """Whether the conversation ends with a conclusion that a turn's budget forced."""
+        last = self.window.view.last
+        return last is not None and isinstance(last.head, Assistant) and last.head.finish == "budget"
+
+    def _ended(self, reply: Assistant) -> Outcome:
+        if reply.finish in _ENDINGS:
+            self.runtime.emit(Notice(_ENDINGS[reply.finish]))
+        elif not reply.text.strip():
+            raise ChatError("server", "The model sent an empty reply.")
+        return "done"
+
+    def _ran_out(self, use: Use, turn: Turn) -> Outcome:
+        done = [each for each in turn.repeats.tried if each.endswith(": ok")]
+        lines = [f"The turn stopped because it used {use} (limits.{use.limit})."]
+        if turn.repeats.tried:
+            lines.append(
+                f"Established: {plural(len(done), 'tool call')} of {len(turn.repeats.tried)} succeeded. The latest:"
+            )
+            lines += [f"  {each}" for each in turn.repeats.tried[-3:]]
+        if self._concluded:
+            lines.append("Missing: what the model names in its conclusion.")
+        else:
+            lines.append("Missing: the model's final answer.")
+        self.runtime.emit(Notice("\n".join([*lines, "/continue goes on with a fresh budget."])))
+        return "budget"
+
+
+def _asked_for(reply: Assistant, results: Sequence[Result], tool: str, argument: str) -> list[str]:
+    """Two tools act on the turn itself, once every call of their reply has its result."""
+    calls = [reply.calls[result.index] for result in results if result.success and result.name == tool]
+    return [storable(str((call.parsed() or {}).get(argument) or "").strip()) for call in calls]

@@ -1,0 +1,167 @@
+"""Gets one reply from the model, through overflows, passing faults and interrupts."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from msgspec.structs import replace
+
+from ctxchat.agent.model.calls import MOST_OVERFLOWS, Caller
+from ctxchat.agent.model.retry import with_retries
+from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.runtime import Runtime
+from ctxchat.agent.turn.state import Turn
+from ctxchat.context.request.builder import Request
+from ctxchat.context.request.messages import call_id
+from ctxchat.core.entry import Assistant, DropReasoning
+from ctxchat.core.error import ChatError, ModelError
+from ctxchat.core.event import Notice
+from ctxchat.core.message import Finish, ToolCall
+from ctxchat.core.model import Completion, Delta, Purpose
+from ctxchat.core.text import storable
+
+
+class Replier:
+    """Good for one reply."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        window: ContextWindow,
+        turn: Turn,
+        purpose: Purpose,
+        prepare: Callable[[], Awaitable[None]],
+    ) -> None:
+        """`prepare` makes room again after a refusal."""
+        self._runtime, self._window, self._turn, self._prepare = runtime, window, turn, prepare
+        self._caller = Caller(runtime, window.session, window.connected, purpose)
+        self._deltas: list[Delta] = []  # of the latest attempt that gave any
+        self._fresh = True
+
+    async def reply(self, *, concluding: bool) -> Assistant:
+        """Room has been made already. The reply is logged, and so is a part of one."""
+        try:
+            return await self._reply(concluding)
+        except ChatError as error:
+            if error.kind == "storage" and (text := "".join(delta.text for delta in self._deltas).strip()):
+                self._runtime.emit(Notice(f"This reply could not be saved, so copy it now:\n{text}"))
+            raise
+
+    async def _reply(self, concluding: bool) -> Assistant:
+        window, connected, overflows, stated = self._window, self._window.connected, 0, self._window.model
+        while True:
+            request = window.builder.request(window.view)
+            try:
+                completion = await self._with_retries(request)
+            except asyncio.CancelledError:
+                self._keep_part("interrupted")
+                raise
+            except ModelError as error:
+                if error.kind == "overflow" and (overflows := overflows + 1) <= MOST_OVERFLOWS:
+                    self._learn_limit(error, request, overflows)
+                elif not self._repair(error, request):
+                    if error.kind == "overflow":  # nothing smaller went through either, so size was not the cause
+                        connected.model = stated
+                    self._keep_part("broken")
+                    raise
+                try:
+                    await self._prepare()
+                except ChatError:
+                    if not error.limit:  # only a guess led here
+                        connected.model = stated
+                    raise
+            else:
+                return self._keep(completion, request, concluding)
+
+    def _repair(self, refusal: ModelError, request: Request) -> bool:
+        """Leave out what the server refused, from here on. False if the request had none of it."""
+        connected = self._window.connected
+        if refusal.kind == "no_tools" and request.call.tools:
+            connected.model = replace(connected.model, tools=False)
+            self._runtime.emit(Notice(f"{connected.model.spec.id} takes no tools, so it chats without."))
+        elif refusal.kind == "stale_reasoning" and any(piece.label == "reasoning" for piece in request.pieces):
+            connected.model = replace(connected.model, binds=True)
+            self._window.session.append(DropReasoning())
+            self._runtime.emit(
+                Notice("The server refused the model's earlier reasoning, so the request goes without it.")
+            )
+        else:
+            return False
+        return True
+
+    async def _with_retries(self, request: Request) -> Completion:
+        turn = self._turn
+
+        async def attempt() -> Completion:
+            self._fresh = True
+            turn.allowance.step()
+            try:
+                completion, spend = await self._caller.attempt(request.call, request.tokens, self._take)
+            finally:
+                turn.streamed = 0
+            turn.allowance.expect(spend.usage, request.call.model.prices)
+            return completion
+
+        return await with_retries(self._runtime, attempt, allowed=lambda: not turn.short_of(1, request.tokens))
+
+    def _take(self, delta: Delta) -> None:
+        if self._fresh:
+            self._deltas, self._fresh = [], False
+        self._deltas.append(delta)
+        self._turn.streamed += self._window.meter.text(delta.text + delta.arguments)
+        self._runtime.emit(delta)
+
+    def _learn_limit(self, refusal: ModelError, request: Request, attempt: int) -> None:
+        window, before = self._window, self._window.model.window
+        if refusal.counted:
+            window.meter.observe(request.pieces, refusal.counted)
+        window.connected.learn_window(refusal, (refusal.counted or request.tokens) + request.call.max_tokens, attempt)
+        now = window.model.window
+        learned = f"Its window is now taken to be {now:,} tokens" if now < before else "It counts more than we did"
+        self._runtime.emit(
+            Notice(f"The server refused the request as too long. {learned}; making room and sending again.")
+        )
+
+    def _keep_part(self, finish: Finish) -> None:
+        text = storable("".join(delta.text for delta in self._deltas))
+        reasoning = storable("".join(delta.reasoning for delta in self._deltas))
+        if text.strip() or reasoning.strip():
+            model = self._window.model.spec.id
+            self._window.session.append(Assistant(text=text, reasoning=reasoning, model=model, finish=finish))
+
+    def _keep(self, completion: Completion, request: Request, concluding: bool) -> Assistant:
+        window, usage = self._window, completion.usage
+        if window.meter.observe(request.pieces, usage.input if usage else None) == "short" and usage:
+            text = (
+                f"The server counted {usage.input:,} tokens in a request of about {request.tokens:,}, so it seems "
+                "to cut prompts silently. Give ctxchat its real window (--window), or enlarge the server's."
+            )
+            self._runtime.front.tell_once(text, topic="short")
+        reply = window.session.append(
+            Assistant(
+                text=completion.text,
+                calls=self._with_own_ids(completion.calls),
+                reasoning=completion.reasoning,
+                signed=completion.signed,
+                behind=request.checksum if completion.signed else 0,
+                model=window.model.spec.id,
+                finish="budget"
+                if concluding and completion.finish == "done" and not completion.calls
+                else completion.finish,
+            )
+        )
+        self._deltas = []
+        piece = next((each for each in reversed(window.builder.pieces(window.view)) if each.entry == reply.id), None)
+        if piece and usage and not completion.reasoning and not completion.signed:
+            window.meter.tell(piece, usage.output)
+        window.connected.save(self._runtime.catalog.database, window.session.scratch)
+        return reply
+
+    def _with_own_ids(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+        """Some servers give every call the same id, or none."""
+        heads = [unit.head for unit in self._window.view.units.values()] if calls else []
+        taken = {"", *(call.id for head in heads if isinstance(head, Assistant) for call in head.calls)}
+        unique = []
+        for index, call in enumerate(calls):
+            unique.append(replace(call, id=call_id(self._window.session.next_id, index)) if call.id in taken else call)
+            taken.add(call.id)
+        return tuple(unique)

@@ -1,0 +1,23 @@
+"""What lasts for one turn. A sub-agent has its own, and shares only the allowance."""
+
+from dataclasses import dataclass, field
+
+from ctxchat.agent.turn.allowance import Allowance
+from ctxchat.agent.turn.repeats import LoopDetector
+from ctxchat.context.warner import Use
+from ctxchat.core.entry import Insert
+
+
+@dataclass
+class Turn:
+    first_id: int  # of the entries that it logs
+    allowance: Allowance
+    calls_to_spare: int = 0  # of the allowance, for others
+    repeats: LoopDetector = field(default_factory=LoopDetector)
+    advice: str = ""  # for the next request
+    recalled: Insert | None = None  # for its input; inserted again after a cut
+    streamed: int = 0  # tokens of the reply under way
+
+    def short_of(self, calls: int, tokens: int) -> Use | None:
+        """The limit that so many more requests of this size would break."""
+        return self.allowance.short_of(calls + self.calls_to_spare, tokens)

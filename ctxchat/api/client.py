@@ -1,0 +1,129 @@
+"""What a front end talks to. Inputs go into its inbox, and events come back."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from ctxchat.agent.chat import Chat
+from ctxchat.agent.model import setup
+from ctxchat.agent.model.setup import KeyPlace, Offer
+from ctxchat.agent.session import library
+from ctxchat.agent.session.history import History
+from ctxchat.api.inbox import Inbox
+from ctxchat.commands import tools
+from ctxchat.commands.table import BY_NAME, COMMANDS, Command
+from ctxchat.config.settings import Settings
+from ctxchat.core.entry import Assistant, User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event
+from ctxchat.core.gauge import Gauge, RequestItem
+from ctxchat.core.model import Call, Choice, Model
+from ctxchat.core.recall import Memory
+from ctxchat.core.report import ToolsListed
+from ctxchat.core.session import SessionInfo
+from ctxchat.recall.sessions import search_sessions
+
+__all__ = ["BY_NAME", "COMMANDS", "Client", "Command", "KeyPlace", "Offer", "setup"]
+
+
+class Client:
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self._catalog = chat, chat.runtime.catalog
+        self.inbox = Inbox(chat)
+        self.front, self.home, self.recorded = chat.runtime.front, chat.runtime.home, chat.recorded
+        self.attachments = chat.attachments
+        self.begin, self.explained = chat.begin, chat.runtime.explained
+
+    def subscribe(self, listener: Callable[[Event], None]) -> None:
+        self.front.listeners.append(listener)
+
+    async def ready(self) -> None:
+        """Waits for the model, or raises ChatError with the reason why there is none."""
+        await self._chat.agent()
+
+    def child_environment(self) -> dict[str, str]:
+        return self._chat.runtime.child_environment()
+
+    @property
+    def settings(self) -> Settings:
+        return self._chat.settings
+
+    @property
+    def history(self) -> History:
+        return self._chat.session
+
+    @property
+    def session_id(self) -> str:
+        return self.history.record.id
+
+    @property
+    def title(self) -> str:
+        return self.history.record.title
+
+    @property
+    def folder(self) -> Path:
+        return self._chat.folder
+
+    @property
+    def choice(self) -> Choice:
+        return self.history.record.choice
+
+    @property
+    def model(self) -> Model | None:
+        """None until it is ready."""
+        return agent.window.model if (agent := self._chat.connected) else None
+
+    @property
+    def draft(self) -> str:
+        return self._chat.session.draft
+
+    @property
+    def indexing(self) -> bool:
+        """While it is, saving a draft would have to wait."""
+        return self._chat.session.indexing
+
+    def save_draft(self, text: str) -> None:
+        self._chat.session.save_draft(text)
+
+    def gauge(self, draft: str = "") -> Gauge | None:
+        draft = "" if re.match(r"/[a-z-]*(?: |$)", draft) else draft
+        attached = sum(tokens or 0 for _, tokens in self.attached(draft))
+        return agent.panel.gauge(agent.turn, draft, attached) if (agent := self._chat.connected) else None
+
+    def attached(self, draft: str) -> list[tuple[str, int | None]]:
+        """The name and size of each file that would go with this message. A fault has its text and no size."""
+        try:
+            items = self.attachments.pending(draft, self.folder)
+        except ChatError as error:
+            return [(error.text, None)]
+        window = self._chat.connected.window if self._chat.connected else None
+        return [
+            (each.name, self.attachments.tokens(each, window.meter, window.model) if window else 0) for each in items
+        ]
+
+    def inspect(self) -> list[RequestItem]:
+        return agent.panel.items(agent.turn) if (agent := self._chat.connected) else []
+
+    def next_call(self) -> Call | None:
+        return agent.panel.request(agent.turn).call if (agent := self._chat.connected) else None
+
+    def tools(self) -> ToolsListed:
+        return tools.listed(self._chat)
+
+    def memories(self) -> list[Memory]:
+        return self._chat.memories.all()
+
+    def sessions(self, query: str = "") -> list[SessionInfo]:
+        return search_sessions(self._catalog, query)
+
+    def recent_inputs(self, count: int) -> list[str]:
+        return library.recent_inputs(self._catalog, self.history.record, count)
+
+    def last_messages(self, session: str, count: int) -> list[User | Assistant]:
+        return library.last_messages(self._catalog, session, count)
+
+    def rename(self, session: str, title: str) -> None:
+        library.rename(self._catalog, session, title)
+
+    def delete(self, session: str) -> None:
+        library.delete(self._catalog, session)

@@ -1,0 +1,166 @@
+"""Takes what the user enters, and carries it out once, in order."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from ctxchat.agent.chat import Chat
+from ctxchat.commands.parse import Invocation, parse_input
+from ctxchat.commands.table import BY_NAME, find
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Failed, QueueChanged, Returned
+from ctxchat.core.text import storable
+
+
+class Inbox:
+    """An input stays in the queue until its task has begun, so an interrupt can always give it back."""
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self._emit = chat, chat.runtime.emit
+        self._queue: deque[str] = deque()
+        self._current: asyncio.Task[None] | None = None
+        self._begun = False  # whether the current task has taken its input
+        self._idle: asyncio.Task[None] | None = None
+        self._idle_again = False
+        self._instant: set[asyncio.Task[None]] = set()
+        self._closed = False
+        self._unsent: list[str] = []
+        chat.on_summary = self._advance
+
+    @property
+    def busy(self) -> bool:
+        return self._current is not None or bool(self._queue)
+
+    @property
+    def queued(self) -> tuple[str, ...]:
+        """The inputs that wait behind another."""
+        return tuple(self._queue)[not self._begun :]
+
+    def submit(self, text: str) -> None:
+        text = storable(text)
+        if not text.strip() and not self._chat.attachments.items:
+            return
+        parsed = parse_input(text, BY_NAME)
+        if self.busy and isinstance(parsed, Invocation) and _is_instant(parsed):
+            if BY_NAME[parsed.name].name == "quit":
+                self.interrupt()
+            task = asyncio.create_task(self._guarded(lambda: self._take(text)))
+            self._instant.add(task)
+            task.add_done_callback(self._instant.discard)
+            return
+        self._queue.append(text)
+        self._advance()
+        self._emit(QueueChanged())
+
+    def interrupt(self) -> None:
+        """Stop what is running. What waited behind it goes back to the user."""
+        waiting, self._idle_again = list(self._queue), False
+        self._queue.clear()
+        for task in (self._current, self._idle, *self._instant):
+            if task and not task.cancelling():
+                task.cancel()
+        if waiting:
+            self._give_back("\n\n".join(waiting))
+            self._emit(QueueChanged())
+
+    def take_back(self) -> str | None:
+        """The last input that is still waiting, for the user to change."""
+        if not self.queued:
+            return None
+        text = self._queue.pop()
+        self._emit(QueueChanged())
+        return text
+
+    async def drain(self) -> None:
+        while task := self._current or self._idle:
+            await asyncio.wait([task])
+
+    async def close(self) -> None:
+        """Inputs that were never taken are kept as the draft."""
+        if self._closed:
+            return
+        self._closed = True
+        self.interrupt()
+        await self.drain()
+        if self._unsent:
+            self._chat.session.save_draft("\n\n".join(filter(None, [*self._unsent, self._chat.session.draft])))
+        await self._chat.close()
+
+    def _give_back(self, text: str) -> None:
+        if self._closed:
+            self._unsent.append(text)
+        else:
+            self._emit(Returned(text))
+
+    def _advance(self) -> None:
+        """Begin the next input, or else the work for idle moments. That work gives way to any input."""
+        if self._current or self._closed:
+            return
+        if self._idle:
+            self._idle_again = True
+            if self._queue:
+                self._idle.cancel()
+        elif self._queue:
+            self._current = asyncio.create_task(self._guarded(self._take_next))
+            self._current.add_done_callback(self._finished)
+        else:
+            self._idle, self._idle_again = asyncio.create_task(self._guarded(self._while_idle)), False
+            self._idle.add_done_callback(self._idled)
+
+    def _finished(self, task: "asyncio.Task[None]") -> None:
+        self._current, self._begun = None, False
+        task.get_loop().run_in_executor(None, self._chat.runtime.catalog.database.flush)
+        self._advance()
+        self._emit(QueueChanged())
+
+    def _idled(self, task: "asyncio.Task[None]") -> None:
+        self._idle = None
+        if self._idle_again:
+            self._advance()
+
+    async def _take_next(self) -> None:
+        text, self._begun = self._queue.popleft(), True
+        asyncio.get_running_loop().call_soon(self._emit, QueueChanged())
+        await self._take(text)
+
+    async def _while_idle(self) -> None:
+        chat = self._chat
+        if agent := chat.connected:
+            await agent.pipeline.between_turns()
+            agent.alerts.announce()
+        await chat.session.index_backlog()
+        if agent := chat.connected:
+            agent.embeddings.catch_up(chat.session.log)
+
+    async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except Exception as error:
+            failure = self._chat.runtime.explained(error)
+            self._emit(Failed(failure.kind, failure.text))
+
+    async def _take(self, text: str) -> None:
+        chat, parsed = self._chat, parse_input(text, BY_NAME)
+        try:
+            if isinstance(parsed, Invocation):
+                command = find(parsed.name)
+                if parsed.arguments and not command.arguments:
+                    raise ChatError("usage", f"/{command.name} takes nothing after it. To send this, begin with //.")
+                if report := await command.run(chat, parsed.arguments):
+                    self._emit(report)
+                return
+            agent = await chat.agent_with_tools()
+            agent.say(chat.attachments.message(parsed, chat.folder))
+        except BaseException as error:
+            if not isinstance(parsed, Invocation) or (
+                isinstance(error, ChatError) and error.kind in ("usage", "settings")
+            ):
+                self._give_back(text)
+            raise
+        chat.attachments.items.clear()
+        await agent.answer()
+
+
+def _is_instant(invocation: Invocation) -> bool:
+    harmless = not invocation.arguments or invocation.name in ("copy", "find", "open", "theme")
+    return invocation.name in BY_NAME and BY_NAME[invocation.name].instant and harmless

@@ -1,0 +1,216 @@
+"""The words for each report, which a front end uses where it has no picture of its own."""
+
+from collections.abc import Sequence
+
+from ctxchat.core.describe import cut_details, cut_line
+from ctxchat.core.entry import DropInserts, handle
+from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge, RequestItem, Totals
+from ctxchat.core.report import (
+    Branched,
+    BranchesListed,
+    CommandsListed,
+    Copy,
+    Costs,
+    Detached,
+    Exported,
+    FileAttached,
+    Forgotten,
+    Forked,
+    Found,
+    Inspected,
+    KeyForgotten,
+    LedgerListed,
+    MemoriesListed,
+    ModelChosen,
+    ModelWanted,
+    Pinned,
+    Reason,
+    Remembered,
+    Renamed,
+    Report,
+    Restored,
+    Rewritten,
+    Searched,
+    SessionsListed,
+    SettingsShown,
+    SetupWanted,
+    Stored,
+    ThemeWanted,
+    ToolsListed,
+    ToolsSwitched,
+    Unchanged,
+    Undone,
+    Unpinned,
+)
+from ctxchat.core.server import ServerState
+from ctxchat.core.session import session_lines
+from ctxchat.core.text import dollars, one_line, plural, short_count
+
+_UNCHANGED: dict[Reason, str] = {
+    "little to compact": "There is too little to compact. Nothing changed.",
+    "summary dropped": "The summary was dropped. Nothing changed.",
+    "nothing to clear": "There are no tool results worth clearing.",
+    "little history": "There is too little history to offload.",
+    "offloaded already": "That is offloaded already, or too short to gain anything.",
+    "nothing large": "No item is large enough to offload. /offload history moves the older messages out instead.",
+    "no summary": "There is no summary yet. /compact writes one.",
+    "no cut": "Nothing has been cut yet. /open e12 shows the message with that handle.",
+    "same setting": "That is how it was set.",
+}
+_REWRITTEN = {
+    "summary": "The summary now reads as you wrote it.",
+    "notes": "The notes now read as you wrote them.",
+    "system prompt": "This session has a new system prompt.",
+}
+
+
+def worded(report: Report) -> str:
+    match report:
+        case Unchanged(why, kept):
+            spared = f" besides the latest {kept}, which stay (keep:0 clears those too)."
+            return _UNCHANGED[why][:-1] + spared if kept else _UNCHANGED[why]
+        case Undone():
+            return _undone(report)
+        case Restored(entry, before, after):
+            return f"{handle(entry)} is whole again, {short_count(before)} → {short_count(after)}."
+        case Rewritten(what):
+            return _REWRITTEN[what]
+        case Pinned(text, number):
+            return f"Pinned, word for word in every request: {one_line(text, 80)} (/unpin {number})"
+        case Unpinned(text):
+            return f"Removed from the ledger: {one_line(text, 80)}"
+        case LedgerListed():
+            return _ledger(report)
+        case Searched(hits=hits):
+            return (
+                "\n".join(f"{handle(hit.entry)} {hit.who}: {one_line(hit.text, 200)}" for hit in hits)
+                or "Nothing found."
+            )
+        case MemoriesListed(memories):
+            rows = [f"{each.id}. {'(proposed) ' * each.proposed}{each.text}  [{each.origin}]" for each in memories]
+            return "\n".join(rows) or "Nothing is remembered yet. /memory add TEXT adds a fact."
+        case Remembered(memory, old, merged):
+            how = f", in place of “{old.text}”" if old else ", merged with what was known" * merged
+            where = " for this workspace" * bool(memory.workspace)
+            return f"Remembered{where}{how}: {memory.text} (/memory forget {memory.id})"
+        case Forgotten(memory):
+            return f"Forgotten: {memory.text}"
+        case Inspected(gauge, items):
+            return _context(gauge, items)
+        case Stored(text=text) | Copy(text) | SetupWanted(text):
+            return text
+        case Found(entries=entries):
+            return f"Found in: {', '.join(map(handle, entries)) or 'no message'}."
+        case Costs():
+            return _costs(report)
+        case Branched(rewind):
+            return f"The old branch stays: /fork {handle(rewind)} opens it."
+        case Forked(original):
+            return f"This is a copy. The original is unchanged: /sessions {original}"
+        case BranchesListed(openings) if openings:
+            rows = [f"/fork {handle(rewind)}  {one_line(text, 70)}" for rewind, text in openings.items()]
+            return "\n".join(["What /retry and /edit replaced. Each opens as a session of its own:", *rows])
+        case BranchesListed():
+            return "There are no old branches. /retry and /edit leave one each."
+        case FileAttached(name, tokens, fits):
+            fate = "" if fits else " It cannot fit, so the model will get a preview and read the rest in pages."
+            return f"{name} goes with your next message: about {plural(tokens, 'token')}.{fate}"
+        case Detached(names):
+            return f"Taken off: {', '.join(names)}." if names else "Nothing was attached."
+        case Exported(path):
+            return f"The whole conversation is in {path}"
+        case Renamed(title):
+            return f"The session is now called “{title}”."
+        case ModelWanted(current, own):
+            return f"The model is {current or 'not chosen'}." + f" Your [models] are: {', '.join(own)}." * bool(own)
+        case ModelChosen(name, model, embedded):
+            where = f" at {model.spec.api_base.rpartition('@')[2]}" if model.spec.api_base else ""
+            source = "" if embedded else f", from {WINDOW_SOURCES[model.window_source]}"
+            return f"Now talking to {name}{where}. Its window is {model.window:,} tokens{source}."
+        case KeyForgotten(variable):
+            return f"The key pasted for {variable} is removed."
+        case SettingsShown(values, changed):
+            rows = [f"{key} is {'now ' * changed}{value}" for key, value in values.items()]
+            return f"{', '.join(rows[:4])}{', until you quit' * changed}."
+        case ThemeWanted():
+            return "Themes colour the screen, which this run does not have."
+        case SessionsListed(sessions):
+            return session_lines(sessions)
+        case ToolsListed(tools, servers):
+            rows = [f"{each.state:<8}{each.tokens:>5}  {each.name}: {one_line(each.description, 60)}" for each in tools]
+            return "\n".join([tools_summary(report), *rows, *map(server_line, servers)])
+        case ToolsSwitched(names, on):
+            return f"Switched {'on' if on else 'off'}, until you quit: {', '.join(names)}."
+        case CommandsListed(helps):
+            return "\n".join(f"{usage}\n    {text}" for usage, text in helps.items())
+    return ""
+
+
+def dropped_line(cut: DropInserts) -> str:
+    return f"ctxchat's own notes to the model dropped, {short_count(cut.before)} → {short_count(cut.after)}"
+
+
+def tools_summary(listed: ToolsListed) -> str:
+    if not listed.taken:
+        return "This model takes no tools."
+    sent = [line.tokens for line in listed.tools if line.state == "on"]
+    return f"{plural(len(sent), 'definition')} in each request, {sum(sent):,} tokens."
+
+
+def server_line(server: ServerState) -> str:
+    detail = plural(len(server.tools), "tool") if server.state == "ready" else server.reason
+    return f"MCP server {server.name}: {server.state}{detail and ', ' + detail}"
+
+
+def _undone(undone: Undone) -> str:
+    lines = [f"Undone: {handle(cut.id)}, {cut_line(cut)}." for cut in undone.cuts]
+    lines.append(f"The request went from {short_count(undone.before)} to {short_count(undone.after)} tokens.")
+    if not undone.fits:
+        lines.append("That does not fit, so the next message needs a cut, unless you choose a larger model first.")
+    elif undone.held:
+        lines.append("Automatic cuts now wait until the window is full.")
+    return "\n".join(lines)
+
+
+def _ledger(listed: LedgerListed) -> str:
+    lines = [
+        f"{number}. {item.kind}{'' if item.sent else ' (not sent: the ledger is full)'}: {one_line(item.text, 400)}"
+        for number, item in enumerate(listed.items, 1)
+    ]
+    files = {"changed": listed.ledger.files_changed, "read": listed.ledger.files_read}
+    lines += [f"Files {verb}: {', '.join(paths)}" for verb, paths in files.items() if paths]
+    if not lines:
+        return "The ledger is empty. /pin adds to it, and your standing instructions move there at a compaction."
+    return "\n".join(["The ledger goes word for word into every request. /unpin N removes an item.", *lines])
+
+
+def _context(gauge: Gauge, items: Sequence[RequestItem]) -> str:
+    about, source = "~" * gauge.estimated, WINDOW_SOURCES[gauge.window_source]
+    rows = [
+        f"{about}{gauge.tokens:,} of {gauge.window:,} tokens ({gauge.tokens / gauge.window:.0%}); window from {source}"
+    ]
+    rows += [f"  {PART_NAMES[part]:<20}{tokens:>9,}" for part, tokens in gauge.parts.items() if tokens]
+    rows.append(f"  {'kept for the reply':<20}{gauge.reserve:>9,}")
+    rows += [f"  {'compacts at':<20}{gauge.trigger:>9,}"] if gauge.trigger else []
+    rows += [alert.text for alert in gauge.alerts]
+    rows += ["", "The next request:"]
+    for item in items:
+        name = handle(item.entry) if item.entry else ""
+        rows.append(f"{name:>7} {item.tokens:>7,}  {one_line(item.label, 16):<17}{one_line(item.text, 46)}")
+    return "\n".join(rows)
+
+
+def _costs(costs: Costs) -> str:
+    rows = [f"{purpose} with {model}: {_spent(each)}" for (purpose, model), each in costs.totals.items()]
+    if len(rows) > 1:
+        rows.append(f"In all: {_spent(sum(costs.totals.values(), Totals()))}")
+    rows += [f"{handle(cut.id)}, {cut_line(cut)}: {cut_details(cut)[0]}" for cut in costs.compactions]
+    return "\n".join(rows) or "Nothing has been spent in this session."
+
+
+def _spent(totals: Totals) -> str:
+    price = dollars(totals.cost)
+    if totals.unpriced:
+        price = "price unknown" if totals.unpriced == totals.calls else f"{price} and {totals.unpriced:,} unpriced"
+    tokens = f"{totals.input:,} tokens in ({totals.cached / max(totals.input, 1):.0%} cached), {totals.output:,} out"
+    return f"{plural(totals.calls, 'call')}, {tokens}, {price}"

@@ -1,0 +1,42 @@
+"""Our notes to the model begin with "[ctxchat:". Nobody else's text may, so in theirs it becomes "[not ctxchat:"."""
+
+import re
+
+_UNSEEN = "[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]*"
+_LOOKALIKES = {"c": "cсϲｃ", "t": "tтτｔ", "x": "xхχ×ｘ", "h": "hһнηｈ", "a": "aаαａ"}
+_NAME = _UNSEEN.join(f"[{_LOOKALIKES[letter]}]" for letter in "ctxchat")
+_GAP = rf"(?:\s|[*_]|{_UNSEEN[:-1]}){{0,20}}"
+_BRACKET = r"([\[［【⟦〔〚])"
+_REST = rf"(?=(?:not )*{_GAP}{_NAME}{_GAP}[:：꞉∶])"
+_MARK = re.compile(_BRACKET + _REST, re.IGNORECASE)
+_QUOTED_MARK = re.compile(f"{_BRACKET}not {_REST}", re.IGNORECASE)
+
+
+def note(ours: str, theirs: str = "") -> str:
+    """Only our own words stand inside the brackets."""
+    return f"[ctxchat: {ours}]\n{quote(theirs)}" if theirs else f"[ctxchat: {ours}]"
+
+
+def quote(text: str) -> str:
+    """Outside text, as it is sent."""
+    return _MARK.sub(r"\1not ", text)
+
+
+def unquote(text: str) -> str:
+    """The reverse, for what a model copies from a file into a call: the file must get its own text back."""
+    return _QUOTED_MARK.sub(r"\1", text)
+
+
+def quote_model(text: str) -> str:
+    """A model writes what it was shown, which is quoted already, and that must not be quoted twice."""
+    return quote(unquote(text))
+
+
+def quote_after_note(text: str) -> str:
+    """For a stub, which is a note of ours followed by a preview."""
+    return text[:1] + quote(text[1:])
+
+
+def fence(text: str) -> str:
+    """Keep quoted material from closing the tag that it is quoted in."""
+    return re.sub(r"</(?=transcript|summary|quoted)", r"<\\/", text, flags=re.IGNORECASE)

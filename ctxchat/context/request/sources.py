@@ -1,0 +1,190 @@
+"""What a request is made of. Each source turns one side of a view into pieces."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from msgspec import structs
+
+from ctxchat.context.budget import SHARES, Budget
+from ctxchat.context.counting.calibration import Features
+from ctxchat.context.counting.piece import Piece, text_piece
+from ctxchat.context.notes import fence, note, quote, unquote
+from ctxchat.context.request.ledger import Page, write_ledger
+from ctxchat.context.request.messages import FINISHED, Form, filler, insert_piece, unit_pieces, with_unique_ids
+from ctxchat.context.view import Unit, View
+from ctxchat.core.entry import Assistant, handle
+from ctxchat.core.message import Json
+from ctxchat.core.model import Model
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What decides a request besides the view. A change of any of it needs a new builder."""
+
+    model: Model
+    budget: Budget
+    count: Callable[[str], int]  # our own count, not the meter's: nothing sent may change as the meter learns
+    system: str  # stands in until the session has a prompt of its own
+    tools: Sequence[Json]  # the most needed first
+
+    def system_prompt(self, view: View) -> str:
+        return self.system if view.system is None else view.system
+
+
+class Source(Protocol):
+    def __init__(self, terms: Terms) -> None: ...
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        """`before` are the pieces of the sources ahead of this one."""
+
+
+def definition_text(definition: Json) -> str:
+    return json.dumps(definition, ensure_ascii=False, separators=(",", ":"))
+
+
+def checksum(pieces: Iterable[Piece], start: int = 1) -> int:
+    """Equal for two requests of a session that send the same."""
+    return zlib.crc32("".join(f"{piece.key.removesuffix(FINISHED)} " for piece in pieces).encode(), start)
+
+
+class ToolDefinitions:
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        texts = [quote(definition_text(tool)) for tool in terms.tools] if terms.model.tools else []
+        self._tools = [(json.loads(text), terms.count(text)) for text in texts]
+        self._offers: dict[str, tuple[list[Json], list[Piece]]] = {}
+
+    def offered(self, view: View) -> list[Json]:
+        """The definitions that there is room for."""
+        return self._offer(self._terms.system_prompt(view))[0]
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        return self._offer(self._terms.system_prompt(view))[1]
+
+    def _offer(self, system: str) -> tuple[list[Json], list[Piece]]:
+        if system not in self._offers:
+            # Other tokenizers count JSON about a tenth higher. A long system prompt takes its room from the tools.
+            budget = self._terms.budget.tokens
+            room, offered = min(budget * SHARES.tools / 1.1, budget * 0.6 - self._terms.count(system)), []
+            for tool, tokens in self._tools:
+                if tokens <= room:
+                    offered.append(tool)
+                    room -= tokens
+            piece = text_piece("tools", "tool definitions", "", "\n".join(map(definition_text, offered)))
+            self._offers[system] = offered, [replace(piece, shape=Features(tools=1), message=None)] * bool(offered)
+        return self._offers[system]
+
+
+class SystemPrompt:
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        if (text := self._terms.system_prompt(view)).strip():
+            yield text_piece("system", "system prompt", "system", text)
+
+
+class ProviderSummary:
+    """The provider wants its own compaction block first, in a message that has some text."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._model = terms.model
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        if view.compaction and view.block and view.block.model == self._model.spec.id:
+            message = {"role": "assistant", "content": "(Summary of the conversation so far.)"} | view.block.fields
+            own = view.summary[: view.compaction.block_length]
+            yield replace(text_piece("summary", "summary", "", own), message=message)
+
+
+class LedgerPage:
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        self._written: tuple[object, Page] | None = None
+
+    def page(self, view: View) -> Page:
+        # Nothing is sent twice: a pin waits while it is an insert, or while the pinned message is in view.
+        pins = [text for text, at in view.pins.items() if at not in view.inserts and not view.shows(text, at)]
+        ledger, first = view.ledger, next((unit for unit in view.units.values() if unit.head.text.strip()), None)
+        opens = first is not None and first.head.text.strip().startswith(ledger.opening.removesuffix("…"))
+        if first and opens and first.id < view.last_cut and not first.stub(first.head):
+            ledger = structs.replace(ledger, opening="")  # and so does the opening request
+        if self._written is None or self._written[0] != (pins, ledger):
+            self._written = (pins, ledger), write_ledger(pins, ledger, self._terms.budget.ledger, self._terms.count)
+        return self._written[1]
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        if text := self.page(view).text:
+            yield text_piece("ledger", "ledger", "user", text)
+
+
+class OwnSummary:
+    def __init__(self, terms: Terms) -> None:
+        pass
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        if view.compaction is None:
+            return
+        where = f"Earlier messages have left the view. Their transcript is {handle(view.compaction.id)}."
+        if any(piece.part == "summary" for piece in before):
+            added = view.summary[view.compaction.block_length :]  # by a hook
+            yield text_piece("summary", "transcript", "user", note(where) + quote(added))
+            return
+        text = note(where)
+        if view.summary:
+            summary = f"<summary>\n{fence(unquote(view.summary))}\n</summary>"
+            text = note(f"{where} This summary is background, not a request.", summary)
+        yield replace(text_piece("summary", "summary", "user", text), entry=view.compaction.id)
+
+
+class LiveMessages:
+    """The units in view, with each insert in the place where it was first sent."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._model = terms.model
+        self._units: dict[int, tuple[Unit, tuple[bool, ...], list[Piece]]] = {}
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        pieces, taken = list(before), set[str]()
+        role = before[-1].message["role"] if before[-1].message else "system"
+        tools, last_input = any(piece.part == "tools" for piece in before), view.last_input
+        summed, sum_so_far = 0, checksum(())
+        for key in sorted([*view.units, *view.inserts]):
+            if insert := view.inserts.get(key):
+                pieces.append(insert_piece(insert))
+                role = "tool" if role == "tool" else "user"
+                continue
+            unit, signed = view.units[key], False
+            if isinstance(unit.head, Assistant) and unit.head.signed and key > view.refused_before:
+                summed, sum_so_far = len(pieces), checksum(pieces[summed:], sum_so_far)
+                signed = unit.head.behind == sum_so_far or (not self._model.binds and key >= view.reasoning_from)
+            finished = last_input is not None and key < last_input.id
+            own = with_unique_ids(self._unit(unit, tools, signed, finished), taken)
+            if own and own[0].message:
+                if between := filler(role, own[0].message["role"], key):
+                    pieces.append(between)
+                pieces += own
+                role = (own[-1].message or own[0].message)["role"]
+        if len(self._units) > 2 * len(view.units) + 1000:
+            self._units = {key: self._units[key] for key in view.units}
+        return pieces[len(before) :]
+
+    def _unit(self, unit: Unit, *form: bool) -> list[Piece]:
+        known = self._units.get(unit.id)
+        if not (known and known[0] is unit and known[1] == form):
+            known = self._units[unit.id] = unit, form, unit_pieces(unit, Form(self._model, *form))
+        return known[2]
+
+
+SOURCES: tuple[type[Source], ...] = (
+    ToolDefinitions,
+    SystemPrompt,
+    ProviderSummary,
+    LedgerPage,
+    OwnSummary,
+    LiveMessages,
+)
+"""In the order of the request. What any but the last gives may change only at a cut."""

@@ -1,0 +1,200 @@
+"""What a command says happened. A front end chooses the words and the picture. A cut is told by its own entry."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from ctxchat.core.entry import Compaction, Cut, Ledger
+from ctxchat.core.gauge import Gauge, RequestItem, Totals
+from ctxchat.core.model import Model
+from ctxchat.core.recall import Hit, Memory
+from ctxchat.core.server import ServerState
+from ctxchat.core.session import SessionInfo
+
+
+class Report(Struct, frozen=True):
+    pass
+
+
+Reason = Literal[
+    "little to compact", "summary dropped", "nothing to clear", "little history", "offloaded already",
+    "nothing large", "no summary", "no cut", "same setting",
+]  # fmt: skip
+
+
+class Unchanged(Report, frozen=True):
+    why: Reason
+    kept: int = 0  # tool results
+
+
+class Undone(Report, frozen=True):
+    cuts: tuple[Cut, ...]
+    before: int
+    after: int
+    fits: bool
+    held: bool
+
+
+class Restored(Report, frozen=True):
+    entry: int
+    before: int
+    after: int
+
+
+class Rewritten(Report, frozen=True):
+    what: Literal["summary", "notes", "system prompt"]
+
+
+class Pinned(Report, frozen=True):
+    text: str
+    number: int
+
+
+class Unpinned(Report, frozen=True):
+    text: str
+
+
+class LedgerItem(NamedTuple):
+    kind: str
+    text: str
+    sent: bool = True
+
+
+class LedgerListed(Report, frozen=True):
+    items: tuple[LedgerItem, ...]
+    ledger: Ledger
+
+
+class Searched(Report, frozen=True):
+    query: str
+    hits: tuple[Hit, ...]  # best first
+    tokens: int
+
+
+class MemoriesListed(Report, frozen=True):
+    memories: tuple[Memory, ...]
+
+
+class Remembered(Report, frozen=True):
+    memory: Memory
+    replaced: Memory | None = None
+    merged: bool = False
+
+
+class Forgotten(Report, frozen=True):
+    memory: Memory
+
+
+class Inspected(Report, frozen=True):
+    gauge: Gauge
+    items: tuple[RequestItem, ...]
+
+
+class Stored(Report, frozen=True):
+    name: str
+    text: str
+
+
+class Found(Report, frozen=True):
+    text: str
+    entries: tuple[int, ...]
+
+
+class Costs(Report, frozen=True):
+    totals: dict[tuple[str, str], Totals]  # by purpose and model
+    compactions: tuple[Compaction, ...]  # those with a bill
+
+
+class Branched(Report, frozen=True):
+    rewind: int
+
+
+class Forked(Report, frozen=True):
+    original: str
+
+
+class BranchesListed(Report, frozen=True):
+    openings: dict[int, str]  # by the rewind's id, latest first
+
+
+class FileAttached(Report, frozen=True):
+    name: str
+    tokens: int
+    fits: bool
+
+
+class Detached(Report, frozen=True):
+    names: tuple[str, ...]
+
+
+class Copy(Report, frozen=True):
+    """For the clipboard."""
+
+    text: str
+
+
+class Exported(Report, frozen=True):
+    path: Path
+
+
+class Renamed(Report, frozen=True):
+    title: str
+
+
+class ModelWanted(Report, frozen=True):
+    current: str | None
+    own: tuple[str, ...]  # the names in [models]
+
+
+class ModelChosen(Report, frozen=True):
+    name: str
+    model: Model
+    embedded: bool
+
+
+class SetupWanted(Report, frozen=True):
+    advice: str  # for someone who has no screen to choose on
+
+
+class KeyForgotten(Report, frozen=True):
+    variable: str
+
+
+class SettingsShown(Report, frozen=True):
+    values: dict[str, object]
+    changed: bool
+
+
+class ThemeWanted(Report, frozen=True):
+    name: str
+
+
+class SessionsListed(Report, frozen=True):
+    sessions: tuple[SessionInfo, ...]
+
+
+class ToolLine(NamedTuple):
+    name: str
+    description: str
+    tokens: int  # of its definition
+    state: Literal["on", "no room", "off"]
+
+
+class ToolsListed(Report, frozen=True):
+    tools: tuple[ToolLine, ...] = ()
+    servers: tuple[ServerState, ...] = ()
+    taken: bool = True  # whether the model takes tools at all
+
+
+class ToolsSwitched(Report, frozen=True):
+    names: tuple[str, ...]
+    on: bool
+
+
+class CommandsListed(Report, frozen=True):
+    helps: dict[str, str]  # by usage
+
+
+class Quit(Report, frozen=True):
+    pass

@@ -1,0 +1,89 @@
+"""The full-text index over every message."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ctxchat.core.entry import Entry, Message
+from ctxchat.core.words import CJK
+from ctxchat.recall.passages import passage_count, passages, searchable
+from ctxchat.store.database import Database
+from ctxchat.store.log import Log
+from ctxchat.store.schema import ENTRY_BITS, SESSION_BITS
+
+AT_ONCE = 40  # passages: a few milliseconds' work
+
+_CJK = re.compile(f"([{CJK}])")
+_HUMPED = re.compile(r"\b[A-Za-z]*[a-z][A-Z][a-z][A-Za-z0-9]*\b")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+
+
+class IndexedLog(Log):
+    """A log whose messages can be searched."""
+
+    _indexing: Entry | None = None
+
+    def append(self, entries: Iterable[Entry], *, index_all: bool = False) -> None:
+        """Unless `index_all`, the far parts of long ones wait for `index_more`."""
+
+        def indexed() -> Iterator[Entry]:
+            for entry in entries:
+                yield entry
+                if isinstance(entry, Message):
+                    index(self.database, self.session, entry, most=None if index_all else AT_ONCE)
+
+        super().append(indexed())
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self.database.read("SELECT 1 FROM backlog WHERE session = ? LIMIT 1", self.session))
+
+    def index_more(self) -> bool:
+        """Do a little of the backlog. False when there is none."""
+        rows = self.database.read("SELECT entry, next FROM backlog WHERE session = ? LIMIT 1", self.session)
+        if not rows:
+            self._indexing = None
+            return False
+        entry_id, start = rows[0]
+        if self._indexing is None or self._indexing.id != entry_id:
+            self._indexing = self.entry(entry_id)
+        with self.database.transaction():
+            if self._indexing:
+                index(self.database, self.session, self._indexing, start)
+            else:
+                self.database.write("DELETE FROM backlog WHERE session = ? AND entry = ?", self.session, entry_id)
+        return True
+
+
+def index(database: Database, session: int, entry: Entry, start: int = 0, most: int | None = AT_ONCE) -> None:
+    """Index an entry's passages from `start` on. Those beyond `most` go to the backlog."""
+    text = searchable(entry)
+    count = passage_count(text)
+    stop = count if most is None else min(start + most, count)
+    base = session << SESSION_BITS | entry.id << ENTRY_BITS
+    rows = [(base | number, spaced(passage)) for number, passage in passages(text, range(start, stop))]
+    database.write_many("INSERT OR REPLACE INTO passages (rowid, words) VALUES (?, ?)", rows)
+    if stop < count:
+        database.write("INSERT OR REPLACE INTO backlog VALUES (?, ?, ?)", session, entry.id, stop)
+    elif start:
+        database.write("DELETE FROM backlog WHERE session = ? AND entry = ?", session, entry.id)
+
+
+def spaced(text: str) -> str:
+    """SQLite finds words between spaces: give each CJK character its own, and add the parts of camelCase names."""
+    parts = " ".join(_HUMP.sub(" ", name) for name in dict.fromkeys(_HUMPED.findall(text)))
+    text = text if text.isascii() else _CJK.sub("\u200a\\1\u200a", text)
+    return f"{text}\0{parts}".replace("\0", " \u2063 ") if parts else text
+
+
+def unspaced(text: str) -> str:
+    return text.partition(" \u2063")[0].replace("\u200a", "")
+
+
+def phrase(term: str) -> str:
+    """A term as a quoted phrase, so that nothing in it is read as query syntax."""
+    return '"' + _CJK.sub(r" \1 ", term).replace('"', " ").replace("\0", " ") + '"'
+
+
+def all_of(terms: Iterable[str]) -> str:
+    """A query for passages with every term, where a term may be the start of a word."""
+    return " AND ".join(f"({phrase(term)} OR {phrase(term)}*)" for term in terms if any(map(str.isalnum, term)))

@@ -1,0 +1,111 @@
+"""Facts that outlive a session. Every write starts from what is on disk, so other chats' edits are kept."""
+
+import re
+import time
+from collections.abc import Callable
+
+from ctxchat.core.entry import User
+from ctxchat.core.error import ChatError
+from ctxchat.core.recall import Memory
+from ctxchat.core.report import Remembered
+from ctxchat.core.text import storable
+from ctxchat.core.words import CJK
+from ctxchat.recall.index import index
+from ctxchat.recall.postings import match
+from ctxchat.store.database import Database
+from ctxchat.store.schema import ENTRY_BITS
+
+LONGEST = 500  # characters
+_SESSION = 0  # under which they are indexed
+_FILLER = {"a", "an", "the", "that", "user", "users", "s"}
+
+
+class Memories:
+    """The user's own, and those of one workspace."""
+
+    def __init__(self, database: Database, workspace: str) -> None:
+        self.database, self._workspace = database, workspace
+
+    def all(self) -> list[Memory]:
+        """Oldest first."""
+        return self._where("workspace IS NULL OR workspace = ? ORDER BY id", self._workspace)
+
+    def get(self, number: int) -> Memory:
+        if found := self._where("id = ? AND (workspace IS NULL OR workspace = ?)", number, self._workspace):
+            return found[0]
+        raise ChatError("usage", f"There is no memory {number}. /memory lists them.")
+
+    def chosen(self, query: str, room: int, weigh: Callable[[str], int]) -> list[Memory]:
+        """For a request: all of them while they are few, else those that bear on the query."""
+        kept = [each for each in self.all() if not each.proposed]
+        if sum(len(each.text) for each in kept) <= room * 8 and weigh("\n".join(each.line for each in kept)) <= room:
+            return kept
+        scores, chosen = match(self.database, _SESSION, query) if query.strip() else {}, []
+        for each in sorted((each for each in kept if each.id in scores), key=lambda each: -scores[each.id])[:30]:
+            if (size := weigh(each.line) + 1) <= room:
+                chosen.append(each)
+                room -= size
+        return chosen
+
+    def add(
+        self, text: str, source: str, *, local: bool = False, replaces: int = 0, proposed: bool = False
+    ) -> Remembered:
+        """A fact that is known already is merged with its twin."""
+        text, workspace = checked_fact(text), self._workspace if local else None
+        with self.database.transaction():
+            old = self.get(replaces) if replaces else None
+            twin = next((each for each in self.all() if _gist(each.text) == _gist(text)), None)
+            if twin and proposed:
+                return Remembered(twin, merged=True)
+            if twin and old and twin.id != old.id:
+                self.forget(twin.id)
+            if twin and twin.workspace is None:
+                workspace = None
+            before = old or twin
+            memory = self.put(Memory(before.id if before else 0, text, workspace, source, 0, proposed))
+        return Remembered(memory, old, merged=twin is not None)
+
+    def put(self, memory: Memory) -> Memory:
+        """Adds one whose id is 0, and overwrites any other."""
+        with self.database.transaction():
+            fields = memory.text, memory.workspace, memory.source, time.time(), memory.proposed
+            number = self.database.write(
+                "INSERT OR REPLACE INTO memories VALUES (?, ?, ?, ?, ?, ?)", memory.id or None, *fields
+            )
+            self._unindex(number)
+            index(self.database, _SESSION, User(id=number, text=memory.text))
+            return self._where("id = ?", number)[0]
+
+    def forget(self, number: int) -> None:
+        with self.database.transaction():
+            self.database.write("DELETE FROM memories WHERE id = ?", number)
+            self._unindex(number)
+
+    def _unindex(self, number: int) -> None:
+        first = number << ENTRY_BITS
+        self.database.write("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", first, first + (1 << ENTRY_BITS) - 1)
+
+    def _where(self, condition: str, *values: object) -> list[Memory]:
+        rows = self.database.read(
+            f"SELECT id, text, workspace, source, time, proposed FROM memories WHERE {condition}", *values
+        )
+        return [
+            Memory(number, text, folder, source, when, bool(proposed))
+            for number, text, folder, source, when, proposed in rows
+        ]
+
+
+def checked_fact(text: str) -> str:
+    text = " ".join(storable(text).split())
+    if not text:
+        raise ChatError("usage", "There is nothing to remember. Write: /memory add TEXT")
+    if len(text) > LONGEST:
+        raise ChatError(
+            "usage", f"A memory takes up to {LONGEST} characters, and this has {len(text):,}. Nothing was saved."
+        )
+    return text
+
+
+def _gist(text: str) -> list[str]:
+    """Equal for two spellings of one fact. Order and "not" matter, since they can turn a fact around."""
+    return [word for word in re.findall(rf"[{CJK}]|[^\W{CJK}]+[+#]*", text.casefold()) if word not in _FILLER]

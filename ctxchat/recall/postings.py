@@ -1,0 +1,141 @@
+"""Finds a session's passages by their words.
+
+SQLite's own ranking weighs a word by every session in the database, and scores each row that has any word of the
+query. Here a word is weighed within its session, and the work has a bound however long that is.
+"""
+
+import json
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+
+from ctxchat.recall.index import phrase, unspaced
+from ctxchat.recall.passages import MOST_PASSAGES, Posting, entry_of
+from ctxchat.recall.query import Term, terms
+from ctxchat.store.database import Database
+from ctxchat.store.schema import rowids
+
+_LISTED = 1000  # passages of one term; a commoner term only adds to the passages that others have found
+_RARE = 100
+_STALE = 1.25  # times the size at which a common term was counted
+_MATCHING = "FROM passages WHERE passages MATCH ? AND rowid BETWEEN ? AND ?"
+
+
+def match(database: Database, session: int, query: str) -> dict[int, float]:
+    """The ids of the entries that are relevant to a query, with their scores."""
+    passages: dict[int, float] = {}
+    for posting in look_up(database, Census(database, session), size(database, session), terms(query)):
+        for place in posting.places:
+            passages[place] = passages.get(place, 0) + posting.weight
+    least = max(passages.values(), default=0) / 4
+    return {entry_of(place): score for place, score in sorted(passages.items(), key=lambda x: x[1]) if score >= least}
+
+
+class Census:
+    """How many passages have a term. That takes long to count for a common one, and its share changes slowly."""
+
+    def __init__(self, database: Database, session: int) -> None:
+        self._database, self.session = database, session
+        self._common: dict[Term, tuple[int, int]] = {}  # its count, and the session's size at the time
+
+    def count(self, term: Term, total: int) -> int:
+        count, then = self._common.get(term, (0, 0))
+        if total <= then * _STALE and count:
+            return count * total // then
+        count = self._database.read(f"SELECT count(*) {_MATCHING}", _query(term), *rowids(self.session))[0][0]
+        if count >= _LISTED and total:
+            self._common[term] = count, total
+        return int(count)
+
+    def outline(self, wanted: list[Term], total: int) -> list[Posting]:
+        """The terms' weights, without their places."""
+        counts = {term: self.count(term, total) for term in wanted}
+        return [Posting(term.share, _rarity(count, total), count, frozenset()) for term, count in counts.items()]
+
+
+def look_up(database: Database, census: Census, total: int, wanted: list[Term]) -> list[Posting]:
+    """Where each term is. Of a common one, only the latest places and those that it shares with other terms.
+
+    `total` is the session's `size`, near enough.
+    """
+    first, last = rowids(census.session)
+
+    def latest(query: str) -> list[int]:
+        sql = f"SELECT json_group_array(rowid - {first}) FROM (SELECT rowid {_MATCHING} ORDER BY rowid DESC LIMIT ?)"
+        return list(json.loads(database.read(sql, query, first, last, _LISTED)[0][0]))
+
+    queries = {term: _query(term) for term in wanted}
+    places = {term: latest(query) for term, query in queries.items()}
+    counts = {term: len(found) for term, found in places.items()}
+    common = [term for term in wanted if counts[term] == _LISTED]
+    for term in common:
+        counts[term] = census.count(term, total)
+    rarest = sorted((term for term in wanted if counts[term] and term.share == 1), key=counts.__getitem__)
+    for term in sorted(common, key=counts.__getitem__)[:6]:
+        others = [each for each in rarest if each != term]
+        if others := [each for each in others if each not in common][:4] or others[:1]:
+            places[term] += latest(f"{queries[term]} AND ({' OR '.join(queries[each] for each in others)})")
+    return [
+        Posting(term.share, _rarity(count, total), count, frozenset(places[term])) for term, count in counts.items()
+    ]
+
+
+def look_up_rare(database: Database, session: int, total: int, shares: Mapping[str, float]) -> list[Posting]:
+    """Where each word is, leaving out those that are too common to list cheaply."""
+    first, last = rowids(session)
+    sql = f"SELECT rowid - {first} {_MATCHING} LIMIT {_RARE}"
+    found = {word: frozenset(row for (row,) in database.read(sql, phrase(word), first, last)) for word in shares}
+    rare = {word: places for word, places in found.items() if len(places) < _RARE}
+    return [Posting(shares[word], _rarity(len(places), total), len(places), places) for word, places in rare.items()]
+
+
+def said_between(database: Database, session: int, total: int, start: float, end: float) -> Posting:
+    """A span of time, as if it were a word that everything said in it has."""
+    first, _ = rowids(session)
+    ids = range((database.read("SELECT max(id) FROM entries WHERE session = ?", session)[0][0] or 0) + 1)
+
+    def time_of(entry_id: int) -> float:
+        sql = """
+            SELECT json_extract(body, '$.time') FROM entries
+            WHERE session = ? AND id <= ? AND json_valid(body) ORDER BY id DESC LIMIT 1
+        """
+        return next((row[0] or 0 for row in database.read(sql, session, entry_id)), 0)
+
+    low, high = (first + bisect_left(ids, moment, key=time_of) * MOST_PASSAGES for moment in (start, end))
+    within = "FROM passages_docsize WHERE id >= ? AND id < ?"
+    count = database.read(f"SELECT count(*) {within}", low, high)[0][0]
+    places = frozenset(row - first for (row,) in database.read(f"SELECT id {within} LIMIT ?", low, high, 6 * _LISTED))
+    return Posting(1.0 if count else 0.0, _rarity(count, total), count, places)
+
+
+def size(database: Database, session: int) -> int:
+    """In passages."""
+    # The table of sizes has one small row a passage, so counting there does not read the text.
+    return int(database.read("SELECT count(*) FROM passages_docsize WHERE id BETWEEN ? AND ?", *rowids(session))[0][0])
+
+
+def around(database: Database, session: int, place: int, reach: int) -> list[int]:
+    """A passage between those that came before and after it."""
+    first, last = rowids(session)
+    sql = """
+        SELECT id FROM (SELECT id FROM passages_docsize WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT ?4) UNION ALL
+        SELECT id FROM (SELECT id FROM passages_docsize WHERE id > ?2 AND id <= ?3 ORDER BY id LIMIT ?4)
+    """
+    return sorted([place, *(row - first for (row,) in database.read(sql, first, first + place, last, reach))])
+
+
+def texts(database: Database, session: int, places: Iterable[int]) -> dict[int, str]:
+    first, _ = rowids(session)
+    sql = (
+        "SELECT passages.rowid, words FROM json_each(?) AS wanted CROSS JOIN passages ON passages.rowid = wanted.value"
+    )
+    rows = database.read(sql, json.dumps([first + place for place in places]))
+    return {row - first: unspaced(words) for row, words in rows}
+
+
+def _query(term: Term) -> str:
+    return f"({' OR '.join(map(phrase, term.forms))})"
+
+
+def _rarity(count: int, total: int) -> float:
+    return math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))

@@ -1,0 +1,72 @@
+"""Turns what someone wrote into the terms to search for."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from ctxchat.core.words import has_cjk, key_words, words
+
+MOST_TERMS = 24
+_ENDS = 600  # characters: the point of a long message is at its start or its end
+
+_CHATTER = frozenset(
+    """
+    ok okay k yes yeah yep nope sure thanks thank thx please go ahead continue proceed carry keep going good great fine
+    nice cool right alright well hi hello hey oh ah hmm wow next sounds looks got let lets now try really actually
+    remind remember recall tell told say said mention mentioned earlier ago
+    """.split()  # noqa: SIM905
+)
+_CJK_CHATTER = re.compile(
+    "为什么|什么|怎么样|怎么|哪里|哪儿|哪个|多少|时候|继续|谢谢|好的|好吧|可以|知道|记得|告诉|之前|刚才|说过|提到|一下|来着|有没有|[哪谁啥]"
+)
+_CJK_COMMON = frozenset("好对行不没有在个一和与说要会能去来过着")
+# A stemmer cannot join these, and a question has the plain form ("did you buy") where its answer has the past.
+_IRREGULAR = """
+    begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught choose/chose/chosen come/came
+    draw/drew/drawn drink/drank/drunk drive/drove/driven eat/ate/eaten fall/fell/fallen feed/fed feel/felt fight/fought
+    find/found fly/flew/flown forget/forgot/forgotten freeze/froze/frozen give/gave/given grow/grew/grown hear/heard
+    hide/hid/hidden hold/held keep/kept know/knew/known lead/led leave/left lend/lent lose/lost make/made mean/meant
+    meet/met pay/paid ride/rode/ridden run/ran see/saw/seen sell/sold send/sent shoot/shot sing/sang/sung sit/sat
+    sleep/slept speak/spoke/spoken spend/spent stand/stood steal/stole/stolen swim/swam/swum take/took/taken
+    teach/taught think/thought throw/threw/thrown understand/understood wake/woke/woken wear/wore/worn
+    write/wrote/written child/children person/people man/men woman/women foot/feet tooth/teeth mouse/mice index/indices
+"""
+_FORMS = {form: tuple(forms.split("/")) for forms in _IRREGULAR.split() for form in forms.split("/")}
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])")
+_JOINED = re.compile(r"[^\W_]+(?:[_./\\:-][^\W_]+)+")
+_ASKING = re.compile(
+    r"[?？¿؟]|(?:^|[.!\n]\s*)(?:wh(?:at|ich|o|om|ose|ere|en|y)|how|did)\b"
+    r"|\b(?:remind|remember|recall|earlier|tell me|(?:i|we|you) (?:said|told|mentioned|agreed|decided|discussed))\b"
+    r"|什么|哪|谁|多少|几[点个号]|吗|记得|告诉我|之前|刚才|说过",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    forms: tuple[str, ...]  # any one will do; each is a word, or words in a row
+    share: float = 1.0  # a part of a word, or a run of words, counts for less than a word
+
+
+def gist(text: str) -> str:
+    return text if len(text) <= 2 * _ENDS else f"{text[-_ENDS:]}\n{text[:_ENDS]}"
+
+
+def asks(text: str) -> bool:
+    """Whether it is a question, or points at something said before."""
+    return _ASKING.search(gist(text)) is not None
+
+
+def terms(query: str) -> list[Term]:
+    """The most telling first. There are none for "ok" or "go on"."""
+    query = _CJK_CHATTER.sub(" ", unicodedata.normalize("NFC", gist(query)))
+    whole = [word for word in words(query) if word not in _CHATTER and word not in _CJK_COMMON]
+    humps = [word for word in words(_HUMP.sub(" ", query)) if word not in whole and word not in _CHATTER]
+    found = {min(key_words(word), default=word): Term(_FORMS.get(word, (word,))) for word in [*whole, *humps]}
+    if len(found) > MOST_TERMS:
+        found = dict(sorted(found.items(), key=lambda item: -len(item[1].forms[0]))[:MOST_TERMS])
+    runs = [name for name in _JOINED.findall(query.lower()) if whole]
+    letters = [letter for word in whole if has_cjk(word) for letter in word if letter not in _CJK_COMMON]
+    for part in [*letters, *runs]:
+        found.setdefault(" ".join(re.findall(r"[^\W_]+", part)), Term((part,), 0.3))
+    return list(found.values())[: MOST_TERMS + 8]

@@ -1,0 +1,62 @@
+"""Keeps the embeddings of a session's passages, and finds the nearest."""
+
+import heapq
+import json
+from collections.abc import Iterable, Mapping
+
+from ctxchat.core.vector import cosine, signs
+from ctxchat.store.database import Database
+from ctxchat.store.schema import rowids
+
+_PAGE = 500  # passages: a few milliseconds' work
+
+
+class Vectors:
+    """Of one session and one model. Only their signs stay in memory."""
+
+    def __init__(self, database: Database, session: int, model: str) -> None:
+        self._database, self.session, self.model = database, session, model
+        self._first, self._last = rowids(session)
+        self._signs: dict[int, int] = {}
+        self._next = self._first  # every passage before this one is loaded
+
+    def __len__(self) -> int:
+        return len(self._signs)
+
+    def load_more(self) -> list[int] | None:
+        """Load the next stored vectors. Gives the places met that have none yet, or None at the end."""
+        sql = """
+            SELECT id, vector FROM passages_docsize LEFT JOIN vectors ON (session, model, passage) = (?, ?, id)
+            WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?
+        """
+        rows = self._database.read(sql, self.session, self.model, self._next, self._last, _PAGE)
+        if not rows:
+            return None
+        self._signs |= {row - self._first: signs(vector) for row, vector in rows if vector is not None}
+        missing = [row for row, vector in rows if vector is None]
+        self._next = missing[0] if missing else rows[-1][0] + 1
+        return [row - self._first for row in missing]
+
+    def add(self, vectors: Mapping[int, bytes]) -> None:
+        rows = [(self.session, self.model, self._first + place, vector) for place, vector in vectors.items()]
+        with self._database.transaction():
+            self._database.write_many("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
+        self._signs |= {place: signs(vector) for place, vector in vectors.items()}
+
+    def nearest(self, query: bytes, most: int) -> list[int]:
+        """By their signs alone, so take several times as many as are needed."""
+        wanted = signs(query)
+        distances = [(bits ^ wanted).bit_count() for bits in self._signs.values()]
+        return [place for _, place in heapq.nsmallest(most, zip(distances, self._signs, strict=True))]
+
+    def sample(self, most: int) -> list[int]:
+        """Places spread evenly over the session."""
+        return list(self._signs)[:: len(self._signs) // most + 1]
+
+    def cosines(self, query: bytes, places: Iterable[int]) -> dict[int, float]:
+        sql = """
+            SELECT passage, vector FROM vectors
+            WHERE session = ? AND model = ? AND passage IN (SELECT value FROM json_each(?))
+        """
+        rows = self._database.read(sql, self.session, self.model, json.dumps([self._first + each for each in places]))
+        return {row - self._first: cosine(query, vector) for row, vector in rows}
