@@ -19,10 +19,15 @@ ErrorKind = Literal[
     "timeout",
     "rate_limit",
     "quota",  # one request is over a per-minute quota: shrinking helps, waiting does not
+    "unaffordable",  # the account's credit covers a reply of only `limit` tokens
+    "bad_call",  # the provider says that a tool call came out wrong
     "server",
     "broken_stream",
     "overflow",
-    "no_tools",  # the model refuses tool definitions
+    "no_tools",  # the model refuses tool definitions, or calls in the history
+    "no_reasoning",  # the server refuses the fields in which reasoning goes back
+    "one_call",  # the chat template takes one tool call a reply
+    "no_system",  # the chat template has no system role
     "stale_reasoning",  # a thinking block is bound to a request that has changed since
     "bad_request",
     "worker",  # the worker process died

@@ -35,8 +35,9 @@ class Image(Struct, frozen=True):
     url: str  # a data: URL
 
 
-class Signed(Struct, frozen=True):
+class Signed(Struct, frozen=True, omit_defaults=True):
     """Fields of an assistant message that only the model that wrote them may get back, unchanged."""
 
     model: str
     fields: Json
+    calls: tuple[Json, ...] = ()  # further fields of each of its tool calls, in their order

@@ -21,6 +21,7 @@ class ModelSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     window: Annotated[int, Meta(ge=SMALLEST_WINDOW)] | None = None
     max_output: Annotated[int, Meta(ge=1)] | None = None
     tools: bool | None = None
+    stream: bool = True
     parallel: bool | None = None  # whether its server answers several requests at once
     tokenizer: str = "o200k_base"
     timeout: Annotated[float, Meta(gt=0)] | None = None  # seconds of silence; longer by default for a local server
@@ -74,6 +75,11 @@ class Model(Struct, frozen=True):
     tools: bool = True
     vision: bool = True
     prices: Prices | None = None  # None is unknown, not free
+    reasons: bool = False  # it thinks before it answers, out of the same room
+    most_tools: int | None = None  # definitions in one request
+    one_call: bool = False  # its chat template takes one tool call a reply
+    system_role: bool = True
+    takes_reasoning: bool = True  # back, in later requests
     local: bool = False  # served from this machine
     serial: bool = False  # its server answers one request at a time
     claude: bool = False  # takes cache marks, and counts images by Anthropic's rule

@@ -21,3 +21,4 @@ class ServerState(Struct, frozen=True):
     state: Literal["starting", "ready", "failed"]
     reason: str = ""  # of a failure
     tools: tuple[str, ...] = ()  # as they are offered
+    instructions: str = ""  # the server's own, for the model

@@ -2,21 +2,28 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from ctxchat.core.message import Json
+from ctxchat.core.message import Image, Json
 from ctxchat.core.tool import Permission, ToolError
 
 Arguments = TypeVar("Arguments", bound=msgspec.Struct)
+
+
+class WithImages(NamedTuple):
+    """A result whose text names each of its images, for a model that cannot see."""
+
+    text: str
+    images: tuple[Image, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
     """A checked call that has done nothing yet. `run` returns the result or raises ToolError."""
 
-    run: Callable[[], Awaitable[str]]
+    run: Callable[[], Awaitable[str | WithImages]]
     permission: Permission | None = None
 
 
