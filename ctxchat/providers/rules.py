@@ -3,7 +3,7 @@
 import re
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 
 class Rules(Struct, frozen=True):
@@ -14,23 +14,30 @@ class Rules(Struct, frozen=True):
     wants_reasoning: bool = False  # unsigned reasoning must go back with the calls that it led to
     serial: bool = False  # answers one request at a time
     no_pages: bool = False  # has no page that describes a model, at any address
+    most_tools: int = 0  # definitions in one request; 0 is any number
 
 
 _ANY = ""
 _BINDING = (  # Fable and Mythos from 5.1 on, the others from 5.5 on
     r"claude-(?:(?:fable|mythos)-5[-.][1-4]|[a-z]+-(?:5[-.])?[1-9]\d|[a-z]+-5[-.][5-9]|[a-z]+-[6-9])(?!\d)"
 )
-# The provider, a pattern to find in the model's name, and what holds then. Every row that matches counts.
+# The provider, a pattern to find in the model's name, and what holds then. Every row that matches counts,
+# and a later row's value wins.
 _TABLE = (
     (_ANY, "claude", Rules(claude=True)),
     (_ANY, _BINDING, Rules(binds=True)),
+    (_ANY, r"\bgpt-(?!oss)", Rules(most_tools=128)),
+    ("openai", _ANY, Rules(most_tools=128)),
+    ("groq", _ANY, Rules(most_tools=128)),
+    ("xai", _ANY, Rules(most_tools=200)),
+    (_ANY, "gemini", Rules(most_tools=512)),
     ("anthropic", _ANY, Rules(claude=True, drops_stale=True, compacts=True)),
-    ("azure", _ANY, Rules(no_pages=True)),
+    ("azure", _ANY, Rules(no_pages=True, most_tools=128)),
     ("azure_ai", _ANY, Rules(drops_stale=True, compacts=True, no_pages=True)),
     ("bedrock", _ANY, Rules(drops_stale=True, no_pages=True)),
     ("vertex_ai", _ANY, Rules(drops_stale=True, compacts=True, no_pages=True)),
     ("gemini", _ANY, Rules(no_pages=True)),
-    ("deepseek", _ANY, Rules(wants_reasoning=True)),
+    ("deepseek", _ANY, Rules(wants_reasoning=True, most_tools=128)),
     ("ollama_chat", _ANY, Rules(serial=True)),
     ("lm_studio", _ANY, Rules(serial=True)),
 )
@@ -38,4 +45,4 @@ _TABLE = (
 
 def rules_for(provider: str, name: str = "") -> Rules:
     rows = (rules for route, pattern, rules in _TABLE if route in (_ANY, provider) and re.search(pattern, name.lower()))
-    return Rules(*map(any, zip(*map(astuple, rows), strict=True)))
+    return Rules(**{field: value for rules in rows for field, value in asdict(rules).items() if value})

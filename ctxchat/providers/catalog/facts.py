@@ -56,6 +56,8 @@ def _describe(spec: ModelSpec) -> Model:
         tools=_able(spec.tools, served.tools, listed.tools),
         vision=_able(served.vision, listed.vision),
         prices=_prices(spec, served.prices or listed.prices),
+        reasons=served.reasons or listed.reasons,
+        most_tools=rules.most_tools or None,
         local=endpoint.local,
         serial=rules.serial or _seems_serial(endpoint, served) if spec.parallel is None else not spec.parallel,
         claude=rules.claude,

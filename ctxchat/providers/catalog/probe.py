@@ -101,7 +101,7 @@ def _ollama(endpoint: Endpoint) -> Facts:
     at_most = trained if endpoint.provider == OLLAMA else min(trained or SERVERS_DEFAULT, SERVERS_DEFAULT)
     can = shown.get("capabilities")
     tools, vision = ("tools" in can, "vision" in can) if can else (None, None)
-    return Facts(window, at_most, tools=tools, vision=vision, serial=True)
+    return Facts(window, at_most, tools=tools, vision=vision, serial=True, reasons="thinking" in (can or ()))
 
 
 def _llama_cpp(endpoint: Endpoint) -> Facts:
@@ -137,6 +137,7 @@ def _listed(endpoint: Endpoint) -> Facts | None:
         output_cap=whole_number((model.get("top_provider") or {}).get("max_completion_tokens")),
         tools="tools" in takes if takes else None,
         vision="image" in reads if reads else None,
+        reasons="reasoning" in (takes or ()),
         prices=_listed_prices(model.get("pricing") or {}),
     )
 

@@ -29,6 +29,7 @@ class Facts(Struct, frozen=True):
     serial: bool = False  # its server answers one request at a time
     compacts: bool = False
     adaptive_thinking: bool = False
+    reasons: bool = False
 
 
 def look_up(provider: str, name: str) -> Facts | None:
@@ -73,6 +74,7 @@ def read_row(row: Json) -> Facts:
         provider=row.get("litellm_provider") or "",
         compacts=bool(row.get("supports_anthropic_compaction")),
         adaptive_thinking=bool(row.get("supports_adaptive_thinking")),
+        reasons=bool(row.get("supports_reasoning")),
     )
 
 
