@@ -16,6 +16,7 @@ OPENAI_KEYS = {
     "assistant": {"role", "content", "name", "tool_calls", "refusal"},
     "tool": {"role", "content", "name", "tool_call_id"},
 }
+REASONING_KEYS = {"reasoning_content", "reasoning_details"}
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 OVERFLOW = {
@@ -64,6 +65,7 @@ class Notary:
     def __init__(self) -> None:
         self._secret = secrets.token_hex()
         self.thought_before: set[tuple[str, str]] = set()
+        self.reasoned: set[str] = set()  # models that have sent reasoning in one of REASONING_KEYS
 
     def sign(self, model: str, text: str, bond: str = "") -> str:
         seal = hashlib.sha256(json.dumps([self._secret, model, text, bond]).encode()).hexdigest()
@@ -81,7 +83,7 @@ def flaws(request: Request, notary: Notary) -> Iterator[str]:
         yield "more than four blocks have cache_control"
     if len(set(request.tools)) < len(request.tools) or not all(map(TOOL_NAME.fullmatch, request.tools)):
         yield f"tool names must be unique and match {TOOL_NAME.pattern}"
-    yield from _keys(request)
+    yield from _keys(request, notary)
     yield from _order(request)
     yield from _calls(request.messages)
     yield from _content(request.messages)
@@ -99,14 +101,23 @@ def _marks(body: dict) -> int:
     return sum("cache_control" in holder for holder in holders)
 
 
-def _keys(request: Request) -> Iterator[str]:
+def unwanted_reasoning(request: Request) -> str | None:
+    """In Groq's words: https://github.com/janhq/jan/issues/8136"""
+    for at, message in enumerate(request.messages):
+        for key in sorted(REASONING_KEYS & message.keys()):
+            cause = f"('messages.{at}' : property '{key}' is unsupported)"
+            return f"'messages.{at}' : for 'role:assistant' the following must be satisfied[{cause}]"
+    return None
+
+
+def _keys(request: Request, notary: Notary) -> Iterator[str]:
     for at, message in enumerate(request.body["messages"]):
         if message.get("role") not in OPENAI_KEYS:
             yield f"messages[{at}] has an unknown role"
         match request.protocol:
             case "openai":  # a proxy hands Claude's own fields on
                 extra = {"cache_control", "thinking_blocks"} if "claude" in request.model or request.binds else set()
-                extra |= {"reasoning_content"} if "deepseek" in request.model else set()
+                extra |= REASONING_KEYS if "deepseek" in request.model or request.model in notary.reasoned else set()
                 known = OPENAI_KEYS[message["role"]] | extra
             case "anthropic":
                 known = {"role", "content"}

@@ -15,7 +15,7 @@ from tests.server.connection import Connection
 from tests.server.counting import PrefixCache, count
 from tests.server.embedder import Embedder
 from tests.server.request import Request
-from tests.server.rules import Notary, flaws, overflow
+from tests.server.rules import REASONING_KEYS, Notary, flaws, overflow, unwanted_reasoning
 from tests.server.script import Fault, Reply, Step
 from tests.server.wire import Answer
 
@@ -30,6 +30,7 @@ class StrictServer:
         self.wording: str | None = None  # a key of rules.OVERFLOW; by default the protocol's own
         self.binding: set[str] = set()  # names on the wire that bind their thinking, beside binding.MODELS
         self.tools = True
+        self.takes_reasoning = True  # False refuses even the reasoning that it sent itself
         self.kind: Literal["ollama", "llama.cpp"] | None = None  # whose pages tell the window
         self.pages: dict[str, object] = {}  # more to serve, by path: a string as it is, all else as JSON
         self.respond: Callable[[Request], Step | None] | None = None
@@ -121,6 +122,8 @@ class StrictServer:
         self._cache.measure(request, window)
         if request.tools and not self.tools:
             return f"{request.model} does not support tools", {}
+        if not self.takes_reasoning and (refusal := unwanted_reasoning(request)):
+            return refusal, {}
         if request.protocol == "ollama" and request.body.get("truncate", True):
             request.tokens = min(request.tokens, window)  # as Ollama does: it cuts the prompt and says nothing
         elif request.tokens + (request.max_tokens or 0) > window:
@@ -152,6 +155,8 @@ class StrictServer:
             (call_id, name, arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False))
             for call_id, (name, arguments) in zip(ids, reply.calls, strict=True)
         ]
+        if reply.reasoning or any(delta.keys() & {"reasoning", *REASONING_KEYS} for delta in reply.chunks or ()):
+            self._notary.reasoned.add(request.model)
         signature = None
         if "compaction" in request.body:
             signature = self._notary.sign(request.model, reply.text)

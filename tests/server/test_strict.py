@@ -111,6 +111,16 @@ def test_thinking_must_come_back_whole_to_its_own_model(server):
     assert "not directly followed" in refusal(thought, call, results=[MARKED, done])
 
 
+def test_plain_reasoning_is_taken_back_for_the_model_that_sent_it_unless_switched_off(server):
+    server.expect_invalid = True
+    server.script(Reply("hello", reasoning="hmm"))
+    history = [USER, post(server, [USER])[1]["choices"][0]["message"], USER]
+    assert (post(server, history)[0], post(server, history, model="other")[0]) == (200, 400)
+    server.takes_reasoning = False
+    assert "property 'reasoning_content' is unsupported" in post(server, history)[1]["error"]["message"]
+    assert not server.last_request.invalid
+
+
 def test_a_compaction_block_must_come_back_unchanged(server):
     server.expect_invalid = True
     (block,) = post(server, [USER], ANTHROPIC, compaction={"type": "summarize"})[1]["content"]
