@@ -117,7 +117,7 @@ class Driver:
             return Job(lambda: run(arguments))
 
         tool = Tool(name, "For a test.", {"type": "object", "properties": {}}, prepare, side_effects)
-        self.agent.offer([tool, *(each for each in self.agent.runner.tools.values() if each.name != name)])
+        self.agent.offer([tool, *(each for each in self.agent.tools if each.name != name)])
 
     async def until(self, condition):
         async with asyncio.timeout(60):

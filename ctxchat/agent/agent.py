@@ -11,6 +11,7 @@ from ctxchat.agent.panel import Panel
 from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.session.session import Session
 from ctxchat.agent.tools.consent import Consent
+from ctxchat.agent.tools.lookup import left_out_notice, lookup_tool
 from ctxchat.agent.tools.runner import ToolRunner
 from ctxchat.agent.tools.staleness import Staleness
 from ctxchat.agent.turn.alerts import Alerts
@@ -18,6 +19,7 @@ from ctxchat.agent.turn.allowance import Allowance
 from ctxchat.agent.turn.inserts import Inserts
 from ctxchat.agent.turn.loop import TurnLoop
 from ctxchat.agent.turn.state import Turn
+from ctxchat.context.request.tools import Described
 from ctxchat.core.entry import System, User
 from ctxchat.core.event import Outcome
 from ctxchat.core.model import Purpose
@@ -56,12 +58,16 @@ class Agent:
         self.loop = TurnLoop(
             runtime, window, self.cutter, self.pipeline, self.inserts, self.alerts, self.runner, purpose
         )
+        self.tools: Sequence[Tool] = ()
         self.turn: Turn | None = None
 
     def offer(self, tools: Sequence[Tool]) -> None:
         """The most needed first."""
-        self.runner.tools = {tool.name: tool for tool in tools}
-        self.window.describe_tools([tool.definition for tool in tools])
+        self.tools = tools
+        self.runner.tools = {tool.name: tool for tool in [*tools, lookup_tool(self.window, tools)]}
+        instructions = {tool.server.name: tool.server.instructions for tool in tools if tool.server}
+        described = [Described(tool.definition, tool.server.name if tool.server else "") for tool in tools]
+        self.window.describe_tools(described, {name: text for name, text in instructions.items() if text.strip()})
 
     def say(self, user: User) -> User:
         session = self.window.session
@@ -75,6 +81,8 @@ class Agent:
 
     async def answer(self) -> Outcome:
         """Run a turn on the conversation as it stands."""
+        if notice := left_out_notice(self.window, self.tools):
+            self.runtime.front.tell_once(notice)
         self.turn = self.new_turn()
         try:
             return await self.loop.run(self.turn)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxchat.agent.agent import Agent
 from ctxchat.agent.model import setup
-from ctxchat.agent.model.connected import ConnectedModel
+from ctxchat.agent.model.connected import REPAIRS, ConnectedModel
 from ctxchat.agent.model.loading import EmbeddedLoader
 from ctxchat.agent.model.policy import plan_budget
 from ctxchat.agent.runtime import Runtime
@@ -26,6 +26,7 @@ from ctxchat.core.event import Activity, Failed, Notice, Opened, Ready
 from ctxchat.core.model import Choice
 from ctxchat.core.report import SetupWanted
 from ctxchat.core.text import plural
+from ctxchat.providers.local.embedded import is_embedded
 from ctxchat.recall.memories import Memories
 from ctxchat.store.catalog import Record
 from ctxchat.tools.files.workspace import Workspace
@@ -192,6 +193,8 @@ class Chat:
         runtime.emit(Ready(session.record.id, choice.name or "", model.window))
         if session.writable:
             self.loader.begin(model.spec.id)
+        if not model.tools and model.spec.tools is None and not is_embedded(model.spec.id):
+            runtime.emit(Notice(f"{model.spec.id} {REPAIRS['no_tools'].told}."))
         if model.window_source == "guess":
             text = f"The window of {model.spec.id} is unknown, so ctxchat assumes {model.window:,} tokens."
             runtime.emit(Notice(f"{text} Give the real one with --window, or as window in its [models] table."))

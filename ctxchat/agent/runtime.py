@@ -1,11 +1,13 @@
 """What lasts as long as the program."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from ctxchat.agent.traffic import Traffic
 from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
 from ctxchat.core.environment import without_keys
@@ -78,6 +80,7 @@ class Runtime:
     front: FrontEnd = field(default_factory=FrontEnd)
     config_files: tuple[Path, ...] = ()  # named by --config
     yes: bool = False  # every tool is allowed without asking
+    traffic: defaultdict[str | None, Traffic] = field(default_factory=lambda: defaultdict(Traffic))  # by api_base
 
     def emit(self, event: Event) -> None:
         self.front.emit(event)

@@ -1,5 +1,7 @@
 """Chooses the tools that a model is offered."""
 
+import dataclasses
+
 from msgspec import Struct
 
 from ctxchat.agent.agent import Agent
@@ -47,13 +49,18 @@ def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
         *reading,
         *change_tools(agent.workspace, runtime.child_environment, runtime.settings.tools.timeout),
         _recall(agent),
-        *toolbox.servers.tools(),  # the user set these up, so they come before our own conveniences
+        *_served(toolbox),  # the user set these up, so they come before our own conveniences
         notes_tool(window),
         remember_tool(memories, window.session, runtime.emit),
         *([_compact(window)] if runtime.settings.context.strategy != "off" else []),
         _ask_user(),
         delegate_tool(agent, lambda helper: toolset(helper, toolbox)),
     ]
+
+
+def _served(toolbox: Toolbox) -> list[Tool]:
+    servers = {name: server for server in toolbox.servers.states() for name in server.tools}
+    return [dataclasses.replace(tool, server=servers.get(tool.name)) for tool in toolbox.servers.tools()]
 
 
 def _recall(agent: Agent) -> Tool:

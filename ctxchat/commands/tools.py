@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.toolset import all_tools
-from ctxchat.context.request.sources import definition_text
+from ctxchat.context.request.tools import definition_text
 from ctxchat.core.error import ChatError
 from ctxchat.core.report import Report, ToolLine, ToolsListed, ToolsSwitched
 from ctxchat.core.text import one_line

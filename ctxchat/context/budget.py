@@ -12,6 +12,7 @@ class Shares(NamedTuple):
     """The most of the budget that each part of a request may take."""
 
     tools: float = 0.15
+    instructions: float = 0.03  # of MCP servers
     ledger: float = 0.08
     summary: float = 0.12
     memory: float = 0.05
@@ -27,7 +28,8 @@ def reserve_for(model: Model, limit: int) -> int:
     """The room kept for the reply, where a request and its reply may take `limit` tokens."""
     if wanted := model.spec.max_output:
         return min(wanted, limit // 2)
-    return min(limit // 4, _LONGEST_REPLY, model.output_cap or _LONGEST_REPLY)
+    longest = _LONGEST_REPLY * (2 if model.reasons else 1)  # thinking comes out of the same room
+    return min(limit // 4, longest, model.output_cap or longest)
 
 
 @dataclass(frozen=True, slots=True)

@@ -60,6 +60,7 @@ class Result(_Entry, frozen=True):
     name: str
     text: str
     success: bool = True
+    images: tuple[Image, ...] = ()  # which the text names
 
 
 class Ledger(Struct, frozen=True, omit_defaults=True):

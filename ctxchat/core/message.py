@@ -12,6 +12,9 @@ Finish = Literal["done", "length", "filtered", "interrupted", "broken", "budget"
 """How a reply ended. Anything but "done" means that its turn is unfinished: "budget" marks a forced conclusion."""
 
 
+OTHER_TOOLS = "other_tools"
+
+
 class ToolCall(Struct, frozen=True):
     id: str
     name: str
@@ -24,6 +27,14 @@ class ToolCall(Struct, frozen=True):
         except (ValueError, RecursionError):
             return None
         return value if isinstance(value, dict) else None
+
+    def meant(self) -> "ToolCall":
+        """The call that this one stands for, if it goes through the tool that reaches those left out of a request."""
+        given = (self.name == OTHER_TOOLS and self.parsed()) or {}
+        if not (name := given.get("name")) or not isinstance(name, str):
+            return self
+        arguments = given.get("arguments") or ""
+        return ToolCall(self.id, name, arguments if isinstance(arguments, str) else json.dumps(arguments))
 
 
 class Attachment(Struct, frozen=True):

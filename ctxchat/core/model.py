@@ -85,6 +85,12 @@ class Model(Struct, frozen=True):
     claude: bool = False  # takes cache marks, and counts images by Anthropic's rule
     binds: bool = False  # its reasoning is valid only behind the very request that led to it
     compacts: bool = False  # offers Anthropic's on-demand compaction
+    quota: int | None = None  # the most that the account may ask for in one request, reply included
+
+    @property
+    def limit(self) -> int:
+        """For a request with its reply."""
+        return min(self.window, self.quota or self.window)
 
 
 class Call(Struct, frozen=True):

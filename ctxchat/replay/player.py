@@ -62,7 +62,7 @@ class Player:
         # Else every question that tips the request over its trigger would pay for the same summary.
         await agent.pipeline.make_room()
         agent.runtime.front.listeners[:] = [self._hear_answers]
-        agent.offer([tool for name, tool in agent.runner.tools.items() if name in ("recall", "read_stored")])
+        agent.offer([tool for tool in agent.tools if tool.name in ("recall", "read_stored")])
         for question in questions:
             asked = agent.say(User(text=question.question))
             await agent.answer()

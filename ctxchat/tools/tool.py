@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from ctxchat.core.message import Image, Json
+from ctxchat.core.server import ServerState
 from ctxchat.core.tool import Permission, ToolError
 
 Arguments = TypeVar("Arguments", bound=msgspec.Struct)
@@ -34,6 +35,7 @@ class Tool:
     parameters: Json
     prepare: Callable[[Json], Awaitable[Job]]  # raises ToolError
     side_effects: bool = False  # such a call runs alone, and is never repeated by itself
+    server: ServerState | None = None  # that it comes from
 
     @property
     def definition(self) -> Json:

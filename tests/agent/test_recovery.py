@@ -7,7 +7,7 @@ import pytest
 
 from ctxchat.agent.model import retry
 from ctxchat.api.wording import worded
-from ctxchat.context.request.sources import definition_text
+from ctxchat.context.request.tools import definition_text
 from ctxchat.core.entry import Assistant, Result, Started
 from ctxchat.core.event import Activity
 from ctxchat.core.report import Report

@@ -76,7 +76,8 @@ class Pipeline:
         return Situation(
             summariser,
             background=runtime.settings.context.background and runtime.front.lasting,
-            exclusive=summariser.serial and summariser.spec.api_base == chat.spec.api_base,
+            exclusive=(summariser.serial or runtime.traffic[chat.spec.api_base].serial)
+            and summariser.spec.api_base == chat.spec.api_base,
         )
 
     def _current(self, now: Situation) -> Situation:

@@ -8,7 +8,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from ctxchat.agent.model.calls import MOST_OVERFLOWS, SideCaller
-from ctxchat.agent.model.connected import ConnectedModel
+from ctxchat.agent.model.connected import ConnectedModel, is_about_size
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.prompts import prompt
 from ctxchat.agent.runtime import Runtime
@@ -76,7 +76,7 @@ class Summariser:
         blocks = await asyncio.to_thread(quote_units, split.leaving, self._window.budget.tokens // 2, weigh)
         whole, text, quotes, overflows = sum(map(len, blocks)) or 1, view.summary, Quotes(), 0
         for number in count(1):
-            size = min(split.asked, own.model.window // 6, caller.reserve * 2 // 3)
+            size = min(split.asked, own.model.limit // 6, caller.reserve * 2 // 3)
             values = {"focus": focus, "words": str(max(size // 2, 15))}
             earlier = text and f"[earlier summary]\n{quote_model(text)}\n\n"
             if number == 1 and own.meter.ceiling(text) > 2 * size:  # too long to carry along: it is read in pieces
@@ -92,11 +92,10 @@ class Summariser:
             try:
                 completion = await caller.ask(request)
             except ModelError as error:
-                if error.kind != "overflow" or (overflows := overflows + 1) > MOST_OVERFLOWS:
+                if not is_about_size(error) or (overflows := overflows + 1) > MOST_OVERFLOWS:
                     raise
-                if error.counted:
-                    own.meter.observe_text(request, error.counted)
-                own.learn_window(error, (error.counted or own.meter.text(request)) + caller.reserve, overflows)
+                if counted := own.learn_size(error, own.meter.text(request), caller.reserve, overflows):
+                    own.meter.observe_text(request, counted)
                 continue
             text, found = read_summary(completion, weigh, shaped=not custom, instruction=template)
             if weigh(text) >= split.tokens + weigh(view.summary):

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from ctxchat.agent.model.connected import ConnectedModel
 from ctxchat.agent.model.retry import with_retries
 from ctxchat.agent.runtime import Runtime
@@ -14,6 +16,7 @@ from ctxchat.core.event import Requested
 from ctxchat.core.model import Call, Completion, Delta, Purpose, Usage
 
 MOST_OVERFLOWS = 5
+_SHORTEST_REPLY = 16  # tokens
 
 
 class Caller:
@@ -23,7 +26,20 @@ class Caller:
     async def attempt(
         self, call: Call, tokens: int, on_delta: Callable[[Delta], None] | None = None
     ) -> tuple[Completion, Spend]:
-        """It is billed even if it breaks off."""
+        traffic = self._runtime.traffic[call.model.spec.api_base]
+        try:
+            return await traffic.send(lambda: self._billed(call, tokens, on_delta))
+        except ModelError as error:
+            if error.kind != "unaffordable" or not _SHORTEST_REPLY <= (most := error.limit or 0) < call.max_tokens:
+                raise
+        text = f"Your credit covers a reply of only {most:,} tokens, so this one is limited to that. Add some for more."
+        self._runtime.front.tell_once(text, topic="unaffordable")
+        return await traffic.send(lambda: self._billed(replace(call, max_tokens=most), tokens, on_delta))
+
+    async def _billed(
+        self, call: Call, tokens: int, on_delta: Callable[[Delta], None] | None
+    ) -> tuple[Completion, Spend]:
+        """Even if it breaks off."""
         output = 0
 
         def count(delta: Delta) -> None:
@@ -61,11 +77,11 @@ class SideCaller(Caller):
 
     @property
     def reserve(self) -> int:
-        return reserve_for(self.connected.model, self.connected.model.window)
+        return reserve_for(self.connected.model, self.connected.model.limit)
 
     def room(self, frame: str) -> int:
         """For quoted text, in a request whose other text is `frame`."""
-        return self.connected.model.window - self.reserve - self.connected.meter.ceiling(frame) - 60
+        return self.connected.model.limit - self.reserve - self.connected.meter.ceiling(frame) - 60
 
     async def ask(self, text: str) -> Completion:
         call = Call(self.connected.model, [{"role": "user", "content": text}], [], self.reserve)

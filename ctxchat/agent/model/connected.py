@@ -1,18 +1,39 @@
 """A model with its meter, and what its server's answers have taught about it."""
 
 import asyncio
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxchat.context.counting.calibration import Calibration, Features
 from ctxchat.context.counting.meter import Meter, Readings
-from ctxchat.core.error import ModelError
+from ctxchat.core.error import ErrorKind, ModelError
 from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec
 from ctxchat.providers.catalog.facts import describe
 from ctxchat.providers.catalog.tokenizer import load_tokenizer
 from ctxchat.store.database import Database
 from ctxchat.store.scratch import Scratch
+
+
+class Repair(NamedTuple):
+    fact: str  # a field of Model
+    value: bool
+    told: str  # follows the model's name
+
+
+REPAIRS: dict[ErrorKind, Repair] = {
+    "no_tools": Repair("tools", False, "takes no tools, so it chats without"),
+    "one_call": Repair("one_call", True, "takes one tool call a reply, so earlier calls are sent one by one"),
+    "no_system": Repair("system_role", False, "takes no system prompt, so that opens the first message"),
+    "no_reasoning": Repair("takes_reasoning", False, "does not take its reasoning back, so requests go without"),
+    "stale_reasoning": Repair("binds", True, "refused its earlier reasoning, so the request goes without it"),
+}
+"""What each refusal teaches about a model."""
+
+
+def is_about_size(refusal: ModelError) -> bool:
+    return refusal.kind == "overflow" or (refusal.kind == "quota" and refusal.limit is not None)
 
 
 class _Learned(Struct):
@@ -21,15 +42,17 @@ class _Learned(Struct):
     model: str
     stated_window: int
     window: int
-    tools: bool
     readings: Readings
-    binds: bool = False
+    tools: bool = True  # false only in what the first release stored
+    repaired: tuple[ErrorKind, ...] = ()
+    quota: int | None = None
 
 
 class ConnectedModel:
     def __init__(self, model: Model, meter: Meter) -> None:
         self.model, self.meter = model, meter
         self._stated_window = model.window
+        self._repaired: list[ErrorKind] = []
 
     @classmethod
     async def load(cls, spec: ModelSpec, database: Database) -> "ConnectedModel":
@@ -49,29 +72,52 @@ class ConnectedModel:
             self.meter.readings = learned.readings
             if learned.window < learned.stated_window == self.model.window:
                 self.model = replace(self.model, window=learned.window, window_source="learned")
-            if not learned.tools and self.model.spec.tools is None:
-                self.model = replace(self.model, tools=False)
-            self.model = replace(self.model, binds=self.model.binds or learned.binds)
+            self.model = replace(self.model, quota=learned.quota)
+            for kind in learned.repaired if learned.tools else ("no_tools",):
+                if not (kind == "no_tools" and self.model.spec.tools):
+                    self.learn_repair(kind)
 
     def save(self, database: Database, session: Scratch | None = None) -> None:
         """The calibration serves every session. What refusals have taught stays with the one given."""
         model = self.model
-        learned = _Learned(self.name, self._stated_window, model.window, model.tools, self.meter.readings, model.binds)
+        learned = _Learned(
+            self.name,
+            self._stated_window,
+            model.window,
+            self.meter.readings,
+            repaired=tuple(self._repaired),
+            quota=model.quota,
+        )
         with database.transaction():
             Scratch(database).put(f"calibration {self.name}", self.meter.calibration)
             if session:
                 session.put("learned", learned)
 
-    def learn_window(self, refusal: ModelError, asked: int, attempt: int) -> None:
-        """After an overflow. `asked` is the refused request's size with the room for its reply."""
-        window = self.model.window
-        if refusal.limit and refusal.limit < window:
-            window = refusal.limit
-        elif attempt > 1 or not (refusal.counted and asked > window):
+    def learn_size(self, refusal: ModelError, tokens: int, reply: int, attempt: int) -> int | None:
+        """After a request of `tokens`, with room for `reply`, was too large. Gives the count for the meter to learn."""
+        model, asked = self.model, (refusal.counted or tokens) + reply
+        if refusal.kind == "quota" and refusal.limit:
+            # Refused again under the same figure, the request is counted higher there than here.
+            quota = refusal.limit if refusal.limit < model.limit else model.limit * 85 // 100
+            self.model = replace(model, quota=max(quota, SMALLEST_WINDOW))
+            return None
+        window, counted = min(refusal.limit or model.window, model.window), refusal.counted
+        if refusal.limit and asked <= window:  # a stated limit is the window, so it is our count that was low
+            counted = int((window - reply) * (1 + 0.03 * attempt**2))
+        elif not refusal.limit and (attempt > 1 or not (counted and asked > window)):
             # The refusal names nothing that explains it, so take a step down, and a longer one each time.
             window = int(min(asked, window) * (0.8 if attempt == 1 else 0.55))
-        if window < self.model.window:
-            self.model = replace(self.model, window=max(window, SMALLEST_WINDOW), window_source="learned")
+        if window < model.window:
+            self.model = replace(model, window=max(window, SMALLEST_WINDOW), window_source="learned")
+        return counted
+
+    def learn_repair(self, kind: ErrorKind) -> bool:
+        """False if the refusal calls for none, or for one that is made already."""
+        if (repair := REPAIRS.get(kind)) is None or getattr(self.model, repair.fact) == repair.value:
+            return False
+        self.model = replace(self.model, **{repair.fact: repair.value})
+        self._repaired.append(kind)
+        return True
 
 
 def _name(spec: ModelSpec) -> str:

@@ -13,7 +13,7 @@ _DEFAULTS = Settings()
 
 def plan_budget(settings: Settings, model: Model, *, strict: bool) -> tuple[Budget, list[str]]:
     """A size that cannot work in this window is refused if `strict`. Else it is lowered, with a notice."""
-    limit = min(model.window, settings.context.max_tokens or model.window)
+    limit = min(model.limit, settings.context.max_tokens or model.limit)
     reserve = reserve_for(model, limit)
     tokens = limit - reserve
     notices: list[str] = []
@@ -28,7 +28,7 @@ def plan_budget(settings: Settings, model: Model, *, strict: bool) -> tuple[Budg
         found = Threshold.of(getattr(settings, table).trigger, tokens)
         if found.tokens is None or found.tokens <= tokens:
             return found
-        cap = "a window" if limit == model.window else "a context.max_tokens"
+        cap = "a window" if limit == model.window else "a quota" if limit == model.quota else "a context.max_tokens"
         fault = (
             f"{table}.trigger is {found.tokens:,} tokens, but {model.spec.id} has {cap} of {limit:,}, "
             f"which leaves {tokens:,} beside the reply"

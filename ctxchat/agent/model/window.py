@@ -1,7 +1,7 @@
 """A session as one model sees it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from ctxchat.agent.model.connected import ConnectedModel
 from ctxchat.agent.model.policy import plan_budget
@@ -14,8 +14,9 @@ from ctxchat.context.cuts.rules import wordings
 from ctxchat.context.cuts.shrink import Shrinker
 from ctxchat.context.cuts.steps import trigger_in_force
 from ctxchat.context.request.builder import RequestBuilder, Weights
+from ctxchat.context.request.sources import Terms
+from ctxchat.context.request.tools import Described
 from ctxchat.context.view import View
-from ctxchat.core.message import Json
 from ctxchat.core.model import Model
 
 
@@ -27,7 +28,8 @@ class ContextWindow:
     ) -> None:
         """`tell` hears of a size that had to be lowered for this model."""
         self.session, self.connected, self._settings, self._tell = session, connected, settings, tell
-        self._definitions: list[Json] = []
+        self._tools: Sequence[Described] = ()
+        self._instructions: Mapping[str, str] = {}
         self._builder: RequestBuilder | None = None
 
     @property
@@ -35,13 +37,15 @@ class ContextWindow:
         if self._builder is None or self._builder.model is not self.model:
             budget, notices = plan_budget(self._settings, self.model, strict=False)
             system = prompt("system") if self._settings.system_prompt is None else self._settings.system_prompt
-            self._builder = RequestBuilder(self.model, budget, self.meter, system, self._definitions)
+            self._builder = RequestBuilder(
+                Terms(self.model, budget, self.meter.count, system, self._tools, self._instructions), self.meter
+            )
             for notice in notices:
                 self._tell(notice)
         return self._builder
 
-    def describe_tools(self, definitions: list[Json]) -> None:
-        self._definitions, self._builder = definitions, None
+    def describe_tools(self, tools: Sequence[Described], instructions: Mapping[str, str]) -> None:
+        self._tools, self._instructions, self._builder = tools, instructions, None
 
     @property
     def view(self) -> View:

@@ -13,8 +13,9 @@ _SHARE = 0.6  # of the ledger
 
 
 class _Notes(Struct):
-    text: str | None = None
+    text: str = ""
     append: bool = False
+    erase: bool = False
 
 
 def write_notes(window: ContextWindow, text: str, *, by_user: bool = False) -> None:
@@ -29,7 +30,7 @@ def write_notes(window: ContextWindow, text: str, *, by_user: bool = False) -> N
 def notes_tool(window: ContextWindow) -> Tool:
     async def prepare(arguments: _Notes) -> Job:
         async def run() -> str:
-            if arguments.text is None:
+            if not (arguments.text.strip() or arguments.erase):  # some providers make a model fill in every argument
                 return window.view.notes or "There are no notes yet."
             try:
                 write_notes(window, f"{window.view.notes}\n{arguments.text}" if arguments.append else arguments.text)

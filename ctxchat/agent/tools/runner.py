@@ -6,6 +6,8 @@ import json
 import logging
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from ctxchat.agent.model.retry import with_retries
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.runtime import Runtime
@@ -19,7 +21,7 @@ from ctxchat.core.event import Calling
 from ctxchat.core.message import ToolCall
 from ctxchat.core.text import one_line, storable
 from ctxchat.core.tool import ToolError
-from ctxchat.tools.tool import Job, Tool
+from ctxchat.tools.tool import Job, Tool, WithImages
 
 _log = logging.getLogger(__name__)
 _SIDE_BY_SIDE = 8
@@ -38,7 +40,8 @@ class ToolRunner:
 
     async def run(self, reply: Assistant, asking: Asking) -> list[Result]:
         """Neighbouring calls without side effects run side by side, and any other runs alone."""
-        tasks: dict[int, asyncio.Task[tuple[str, bool]]] = {}
+        reply = replace(reply, calls=tuple(call.meant() for call in reply.calls))
+        tasks: dict[int, asyncio.Task[tuple[str | WithImages, bool]]] = {}
         started: set[int] = set()
         results: list[Result] = []
         try:
@@ -71,12 +74,14 @@ class ToolRunner:
     def _alone(self, call: ToolCall) -> bool:
         return call.name in self.tools and self.tools[call.name].side_effects
 
-    def _append_result(self, reply: Assistant, index: int, text: str, success: bool) -> Result:
-        name = reply.calls[index].name
-        result = Result(reply=reply.id, index=index, name=name, text=storable(text), success=success)
+    def _append_result(self, reply: Assistant, index: int, output: str | WithImages, success: bool) -> Result:
+        name, (text, images) = reply.calls[index].name, (output, ()) if isinstance(output, str) else output
+        result = Result(reply=reply.id, index=index, name=name, text=storable(text), success=success, images=images)
         return self._window.session.append(result)
 
-    async def _answer(self, reply: Assistant, index: int, started: set[int], asking: Asking) -> tuple[str, bool]:
+    async def _answer(
+        self, reply: Assistant, index: int, started: set[int], asking: Asking
+    ) -> tuple[str | WithImages, bool]:
         call = reply.calls[index]
         self._runtime.emit(Calling(call))
         try:

@@ -113,6 +113,10 @@ class TurnLoop:
         return last is not None and isinstance(last.head, Assistant) and last.head.finish == "budget"
 
     def _ended(self, reply: Assistant) -> Outcome:
+        if reply.finish == "length" and not reply.text.strip():
+            room = f"all the {self.window.budget.reserve:,} tokens of its reply"
+            way_out = "Raise max_output in its [models] table, or lower its reasoning effort."
+            raise ChatError("server", f"The model spent {room} on thinking, and wrote no answer. {way_out}")
         if reply.finish in _ENDINGS:
             self.runtime.emit(Notice(_ENDINGS[reply.finish]))
         elif not reply.text.strip():
@@ -137,5 +141,5 @@ class TurnLoop:
 
 def _asked_for(reply: Assistant, results: Sequence[Result], tool: str, argument: str) -> list[str]:
     """Two tools act on the turn itself, once every call of their reply has its result."""
-    calls = [reply.calls[result.index] for result in results if result.success and result.name == tool]
+    calls = [reply.calls[result.index].meant() for result in results if result.success and result.name == tool]
     return [storable(str((call.parsed() or {}).get(argument) or "").strip()) for call in calls]

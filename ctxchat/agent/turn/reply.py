@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from msgspec.structs import replace
 
 from ctxchat.agent.model.calls import MOST_OVERFLOWS, Caller
+from ctxchat.agent.model.connected import REPAIRS, is_about_size
 from ctxchat.agent.model.retry import with_retries
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.runtime import Runtime
@@ -56,10 +57,10 @@ class Replier:
                 self._keep_part("interrupted")
                 raise
             except ModelError as error:
-                if error.kind == "overflow" and (overflows := overflows + 1) <= MOST_OVERFLOWS:
+                if is_about_size(error) and (overflows := overflows + 1) <= MOST_OVERFLOWS:
                     self._learn_limit(error, request, overflows)
                 elif not self._repair(error, request):
-                    if error.kind == "overflow":  # nothing smaller went through either, so size was not the cause
+                    if is_about_size(error):  # nothing smaller went through either, so size was not the cause
                         connected.model = stated
                     self._keep_part("broken")
                     raise
@@ -73,20 +74,15 @@ class Replier:
                 return self._keep(completion, request, concluding)
 
     def _repair(self, refusal: ModelError, request: Request) -> bool:
-        """Leave out what the server refused, from here on. False if the request had none of it."""
-        connected = self._window.connected
-        if refusal.kind == "no_tools" and request.call.tools:
-            connected.model = replace(connected.model, tools=False)
-            self._runtime.emit(Notice(f"{connected.model.spec.id} takes no tools, so it chats without."))
-        elif refusal.kind == "stale_reasoning" and any(piece.label == "reasoning" for piece in request.pieces):
-            connected.model = replace(connected.model, binds=True)
-            self._window.session.append(DropReasoning())
-            self._runtime.emit(
-                Notice("The server refused the model's earlier reasoning, so the request goes without it.")
-            )
-        else:
+        """Leave out what the server refused, from here on. False if that is done already."""
+        stale = refusal.kind == "stale_reasoning"
+        if stale and not any(piece.label == "reasoning" for piece in request.pieces):
             return False
-        return True
+        if stale:
+            self._window.session.append(DropReasoning())
+        if repaired := self._window.connected.learn_repair(refusal.kind) or stale:
+            self._runtime.emit(Notice(f"{self._window.model.spec.id} {REPAIRS[refusal.kind].told}."))
+        return repaired
 
     async def _with_retries(self, request: Request) -> Completion:
         turn = self._turn
@@ -112,14 +108,14 @@ class Replier:
 
     def _learn_limit(self, refusal: ModelError, request: Request, attempt: int) -> None:
         window, before = self._window, self._window.model.window
-        if refusal.counted:
-            window.meter.observe(request.pieces, refusal.counted)
-        window.connected.learn_window(refusal, (refusal.counted or request.tokens) + request.call.max_tokens, attempt)
-        now = window.model.window
-        learned = f"Its window is now taken to be {now:,} tokens" if now < before else "It counts more than we did"
-        self._runtime.emit(
-            Notice(f"The server refused the request as too long. {learned}; making room and sending again.")
-        )
+        if counted := window.connected.learn_size(refusal, request.tokens, request.call.max_tokens, attempt):
+            window.meter.observe(request.pieces, counted)
+        now, text = window.model.window, "The server refused the request as too long."
+        if refusal.kind == "quota":
+            text = f"Your plan takes {refusal.limit:,} tokens a minute, so a request and its reply now stay within that"
+        else:
+            text += f" Its window is now taken to be {now:,} tokens" if now < before else " It counts more than we did"
+        self._runtime.emit(Notice(f"{text}; making room and sending again."))
 
     def _keep_part(self, finish: Finish) -> None:
         text = storable("".join(delta.text for delta in self._deltas))

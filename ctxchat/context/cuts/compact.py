@@ -133,8 +133,8 @@ def outlined(builder: RequestBuilder, view: View, split: Split) -> Compaction:
 
 def price_of(model: Model, split: Split) -> tuple[int, float | None]:
     """About how many requests a summary by this model would take, and what they would cost."""
-    size = min(split.asked, model.window // 6)
-    requests = math.ceil(split.tokens / max(model.window - reserve_for(model, model.window) - size - 400, 100))
+    size = min(split.asked, model.limit // 6)
+    requests = math.ceil(split.tokens / max(model.limit - reserve_for(model, model.limit) - size - 400, 100))
     each = Usage(split.tokens // max(requests, 1) + size + 300, size)
     return requests, requests * model.prices.cost(each) if model.prices else None
 

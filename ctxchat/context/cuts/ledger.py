@@ -32,7 +32,7 @@ def next_ledger(view: View, leaving: Sequence[Unit], quotes: Quotes) -> Ledger:
 def _paths(units: Sequence[Unit], *tools: str) -> list[str]:
     """Of the calls to these tools that succeeded."""
     calls = [
-        unit.head.calls[result.index]
+        unit.head.calls[result.index].meant()
         for unit in units
         for result in unit.results
         if isinstance(unit.head, Assistant) and result.success and result.index < len(unit.head.calls)

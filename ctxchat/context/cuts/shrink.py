@@ -25,7 +25,11 @@ class Shrinker:
     @cached_property
     def _sizes(self) -> dict[int, int]:
         pieces, tokens = self._builder.pieces(self._view), self._builder.meter.tokens
-        return {piece.entry: tokens(piece) for piece in pieces if piece.message and piece.entry is not None}
+        sizes: dict[int, int] = {}
+        for piece in pieces:
+            if piece.message and piece.entry is not None:  # a result's images are a piece of their own
+                sizes[piece.entry] = sizes.get(piece.entry, 0) + tokens(piece)
+        return sizes
 
     def arrivals(self) -> Shrink | None:
         """Offload the large results that have just come in."""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ctxchat.context.budget import Budget
 from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.meter import Meter
 from ctxchat.context.counting.piece import Piece
@@ -14,7 +13,7 @@ from ctxchat.context.view import View
 from ctxchat.core.entry import Insert
 from ctxchat.core.gauge import PART_NAMES, Part
 from ctxchat.core.message import Json
-from ctxchat.core.model import Call, Model
+from ctxchat.core.model import Call
 
 _FRAME = Piece("frame", "system", "", "", Features(request=1))
 _MOST_DOUBT = 8000  # in a large window, a refusal costs less than caution would
@@ -47,9 +46,8 @@ class Weights:
 
 
 class RequestBuilder:
-    def __init__(self, model: Model, budget: Budget, meter: Meter, system: str, tools: Sequence[Json]) -> None:
-        self.model, self.budget, self.meter = model, budget, meter
-        self._terms = Terms(model, budget, meter.count, system, tools)
+    def __init__(self, terms: Terms, meter: Meter) -> None:
+        self.model, self.budget, self.meter, self._terms = terms.model, terms.budget, meter, terms
         self._sources = [kind(self._terms) for kind in SOURCES]
         self._built: tuple[View, int, list[Piece]] | None = None
         self._weighed: tuple[list[Piece], int, Weights] | None = None

@@ -12,7 +12,7 @@ from ctxchat.context.notes import note, quote, quote_after_note, quote_model
 from ctxchat.context.view import Unit, whole_text
 from ctxchat.core.entry import Assistant, Insert, Message, Topic, User
 from ctxchat.core.gauge import Part
-from ctxchat.core.message import Json, ToolCall
+from ctxchat.core.message import Image, Json, ToolCall
 from ctxchat.core.model import Model
 from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
@@ -78,10 +78,15 @@ def assemble(pieces: Sequence[Piece], model: Model) -> list[Json]:
         before = messages[-1]["role"] if messages else ""
         # Anthropic joins these two itself, and there the insert stays outside the result.
         after_result = before == "tool" and piece.inserted and not model.claude
-        if after_result or before == piece.message["role"] == "user":
-            messages[-1] = _joined(messages[-1], piece.message["content"])
+        message = piece.message
+        if message["role"] == "system" and not model.system_role:
+            message = message | {"role": "user"}
+        if after_result or before == message["role"] == "user":
+            messages[-1] = _joined(messages[-1], message["content"])
         else:
-            messages.append(piece.message)
+            messages.append(message)
+    if model.one_call:
+        messages = list(_one_call_each(messages))
     if model.claude:
         _mark_for_cache(messages)
     return messages
@@ -100,7 +105,9 @@ def with_unique_ids(pieces: list[Piece], taken: set[str]) -> list[Piece]:
     calls = [call | {"id": new} for call, new in zip(head["tool_calls"], fresh, strict=True)]
     answers = iter(fresh)
     rest = [
-        replace(piece, message=piece.message | {"tool_call_id": next(answers)}) if piece.message else piece
+        replace(piece, message=piece.message | {"tool_call_id": next(answers)})
+        if piece.message and piece.message["role"] == "tool"
+        else piece
         for piece in pieces[1:]
     ]
     return [replace(pieces[0], message=head | {"tool_calls": calls}), *rest]
@@ -108,13 +115,9 @@ def with_unique_ids(pieces: list[Piece], taken: set[str]) -> list[Piece]:
 
 def _user(unit: Unit, user: User, model: Model) -> list[Piece]:
     text, stub = _sent(unit, user), unit.stub(user)
-    shown, cost = [], 0
-    for image in () if stub else user.images:
-        if model.vision and (size := dimensions(image)):
-            shown.append({"type": "image_url", "image_url": {"url": image.url}})
-            cost += image_tokens(*size, model.claude)
-        else:
-            text += "\n" + note("an image was attached here, but cannot be shown to you.")
+    images = () if stub else user.images
+    shown, cost = _images(images, model)
+    text += f"\n{note('an image was attached here, but cannot be shown to you.')}" * (len(images) - len(shown))
     if not text.strip() and not shown:
         return []
     content = [*_parts(text), *shown] if shown else text
@@ -144,14 +147,19 @@ def _assistant(unit: Unit, reply: Assistant, form: Form) -> Iterator[Piece]:
         counted = "\n".join([text, *(f"{note('you called:')} {function}" for function in functions)]).strip()
         message = {"role": "assistant", "content": counted}
     signed = reply.signed if form.signed and reply.signed and reply.signed.model == form.model.spec.id else None
+    signed = signed if form.model.takes_reasoning else None
     shape = Features(messages=1, calls=len(calls) * form.tools)
-    message |= signed.fields if signed else {}
+    if signed:
+        message |= signed.fields
+        for call, fields in zip(calls, signed.calls, strict=False):
+            call |= fields
     yield Piece(_key(reply.id, counted), "messages", "assistant", counted, shape, message, *_at(unit))
     if signed:
         shape = Features(old_thinking=1) if form.finished else Features(thinking=1)
         key = f"{reply.id}.signed{FINISHED * form.finished}"
         yield Piece(key, "messages", "reasoning", reply.reasoning, shape, None, *_at(unit))
     yield from _results(unit, calls, form)
+    yield from _result_images(unit, form)
 
 
 def _results(unit: Unit, calls: list[Json], form: Form) -> Iterator[Piece]:
@@ -167,6 +175,46 @@ def _results(unit: Unit, calls: list[Json], form: Form) -> Iterator[Piece]:
             message = {"role": "user", "content": text}
         key, shape = _key(f"{unit.id}.{index}", text), Features(messages=1, results=form.tools)
         yield Piece(key, "results", name, text, shape, message, result.id if result else None, unit.id)
+
+
+def _result_images(unit: Unit, form: Form) -> Iterator[Piece]:
+    """In a user message, since most providers take none in a result."""
+    between = form.tools and not form.model.claude  # Mistral takes no user message straight after a result
+    for result in unit.results:
+        shown, cost = _images(() if unit.stub(result) else result.images, form.model)
+        if shown and between:
+            between, message = False, {"role": "assistant", "content": "(I will look at the images.)"}
+            yield Piece(f"{unit.id}.looking", "results", "filler", message["content"], message=message, unit=unit.id)
+        if shown:
+            text = note(f"the images of that {valid_name(result.name)} result. They are not from the user.")
+            content, shape = [*_parts(text), *shown], Features(messages=1, image=cost)
+            yield Piece(
+                f"{result.id}.images",
+                "results",
+                "images",
+                text,
+                shape,
+                {"role": "user", "content": content},
+                result.id,
+                unit.id,
+            )
+
+
+def _images(images: Sequence[Image], model: Model) -> tuple[list[Json], int]:
+    """Those that the model can be shown, and what they cost."""
+    sizes = [(image, size) for image in images if model.vision and (size := dimensions(image))]
+    parts = [{"type": "image_url", "image_url": {"url": image.url}} for image, _ in sizes]
+    return parts, sum(image_tokens(*size, model.claude) for _, size in sizes)
+
+
+def _one_call_each(messages: list[Json]) -> Iterator[Json]:
+    waiting: list[Json] = []
+    for message in messages:
+        if calls := message.get("tool_calls"):
+            message, waiting = message | {"tool_calls": calls[:1]}, calls[1:]
+        yield message
+        if message["role"] == "tool" and waiting:
+            yield {"role": "assistant", "content": None, "tool_calls": [waiting.pop(0)]}
 
 
 def _sent(unit: Unit, message: Message) -> str:

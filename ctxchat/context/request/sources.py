@@ -1,8 +1,7 @@
 """What a request is made of. Each source turns one side of a view into pieces."""
 
-import json
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -13,7 +12,16 @@ from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.piece import Piece, text_piece
 from ctxchat.context.notes import fence, note, quote, unquote
 from ctxchat.context.request.ledger import Page, write_ledger
-from ctxchat.context.request.messages import FINISHED, Form, filler, insert_piece, unit_pieces, with_unique_ids
+from ctxchat.context.request.messages import (
+    FINISHED,
+    Form,
+    filler,
+    insert_piece,
+    unit_pieces,
+    valid_name,
+    with_unique_ids,
+)
+from ctxchat.context.request.tools import Described, choose_tools, definition_text
 from ctxchat.context.view import Unit, View
 from ctxchat.core.entry import Assistant, handle
 from ctxchat.core.message import Json
@@ -28,7 +36,8 @@ class Terms:
     budget: Budget
     count: Callable[[str], int]  # our own count, not the meter's: nothing sent may change as the meter learns
     system: str  # stands in until the session has a prompt of its own
-    tools: Sequence[Json]  # the most needed first
+    tools: Sequence[Described]  # the most needed first
+    instructions: Mapping[str, str]  # by MCP server
 
     def system_prompt(self, view: View) -> str:
         return self.system if view.system is None else view.system
@@ -41,10 +50,6 @@ class Source(Protocol):
         """`before` are the pieces of the sources ahead of this one."""
 
 
-def definition_text(definition: Json) -> str:
-    return json.dumps(definition, ensure_ascii=False, separators=(",", ":"))
-
-
 def checksum(pieces: Iterable[Piece], start: int = 1) -> int:
     """Equal for two requests of a session that send the same."""
     return zlib.crc32("".join(f"{piece.key.removesuffix(FINISHED)} " for piece in pieces).encode(), start)
@@ -53,8 +58,6 @@ def checksum(pieces: Iterable[Piece], start: int = 1) -> int:
 class ToolDefinitions:
     def __init__(self, terms: Terms) -> None:
         self._terms = terms
-        texts = [quote(definition_text(tool)) for tool in terms.tools] if terms.model.tools else []
-        self._tools = [(json.loads(text), terms.count(text)) for text in texts]
         self._offers: dict[str, tuple[list[Json], list[Piece]]] = {}
 
     def offered(self, view: View) -> list[Json]:
@@ -67,12 +70,9 @@ class ToolDefinitions:
     def _offer(self, system: str) -> tuple[list[Json], list[Piece]]:
         if system not in self._offers:
             # Other tokenizers count JSON about a tenth higher. A long system prompt takes its room from the tools.
-            budget = self._terms.budget.tokens
-            room, offered = min(budget * SHARES.tools / 1.1, budget * 0.6 - self._terms.count(system)), []
-            for tool, tokens in self._tools:
-                if tokens <= room:
-                    offered.append(tool)
-                    room -= tokens
+            terms, budget = self._terms, self._terms.budget.tokens
+            room = min(budget * SHARES.tools / 1.1, budget * 0.6 - terms.count(system))
+            offered = choose_tools(terms.tools, room, terms.model.most_tools, terms.count) if terms.model.tools else []
             piece = text_piece("tools", "tool definitions", "", "\n".join(map(definition_text, offered)))
             self._offers[system] = offered, [replace(piece, shape=Features(tools=1), message=None)] * bool(offered)
         return self._offers[system]
@@ -98,6 +98,22 @@ class ProviderSummary:
             message = {"role": "assistant", "content": "(Summary of the conversation so far.)"} | view.block.fields
             own = view.summary[: view.compaction.block_length]
             yield replace(text_piece("summary", "summary", "", own), message=message)
+
+
+class ServerInstructions:
+    """What MCP servers say of their tools. It is outside text, so it stays out of the system prompt."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._pieces = []
+        for name, text in terms.instructions.items():
+            room = int(terms.budget.tokens * SHARES.instructions) // len(terms.instructions)
+            while text and terms.count(text) > room:
+                text = text[: min(len(text) * 9 // 10, room * 8)]
+            about = note(f"the MCP server {valid_name(name)} says this about its tools.", text)
+            self._pieces += [text_piece("tools", f"about {name}", "user", about)] * bool(text)
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        return self._pieces if any(piece.part == "tools" for piece in before) else ()
 
 
 class LedgerPage:
@@ -183,6 +199,7 @@ SOURCES: tuple[type[Source], ...] = (
     ToolDefinitions,
     SystemPrompt,
     ProviderSummary,
+    ServerInstructions,
     LedgerPage,
     OwnSummary,
     LiveMessages,

@@ -1,0 +1,59 @@
+"""Lets the model find the tools that a request had no room for, and tells the user which those are."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ctxchat.agent.model.window import ContextWindow
+from ctxchat.context.cuts import stubs
+from ctxchat.context.request.tools import definition_text
+from ctxchat.core.message import OTHER_TOOLS
+from ctxchat.core.text import one_line
+from ctxchat.core.words import key_words
+from ctxchat.tools.tool import Job, Tool, built_in
+
+_MOST_SHOWN = 5
+
+
+class _Query(Struct):
+    query: str = ""
+
+
+def lookup_tool(window: ContextWindow, tools: Sequence[Tool]) -> Tool:
+    """Only a query gets here: a call that names a tool is run as that tool."""
+
+    async def prepare(arguments: _Query) -> Job:
+        async def run() -> str:
+            wanted, others = key_words(arguments.query), _left_out(window, tools)
+            scores = {
+                tool.name: 2 * len(wanted & key_words(tool.name)) + len(wanted & key_words(tool.description))
+                for tool in others
+            }
+            best = sorted((tool for tool in others if scores[tool.name]), key=lambda tool: -scores[tool.name])
+            rows = [definition_text(tool.definition["function"]) for tool in best[:_MOST_SHOWN]]
+            rows = rows or [
+                "Look one of these up by name:",
+                *(f"{t.name}: {one_line(t.description, 60)}" for t in others),
+            ]
+            return stubs.head("\n".join(rows), window.budget.offload_over * 9 // 10, window.meter.text)
+
+        return Job(run)
+
+    return built_in(OTHER_TOOLS, "", _Query, prepare)
+
+
+def left_out_notice(window: ContextWindow, tools: Sequence[Tool]) -> str:
+    """Empty unless tools that the user set up are among them."""
+    names = [tool.name for tool in _left_out(window, tools) if tool.server]
+    if not names or not window.model.tools:
+        return ""
+    most, offered = window.model.most_tools, window.offered
+    why = f"{window.model.spec.id} takes {most} tools at most" if len(offered) == most else "The window is small"
+    listed = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
+    reach = "The model can still look them up and call them" if OTHER_TOOLS in offered else "The model cannot use them"
+    return f"{why}, so requests leave out {listed}. {reach}. /tools shows all, and switches others off."
+
+
+def _left_out(window: ContextWindow, tools: Sequence[Tool]) -> list[Tool]:
+    offered = {*window.offered, OTHER_TOOLS}
+    return [tool for tool in tools if tool.name not in offered]
