@@ -138,13 +138,14 @@ async def test_reasoning_goes_back_until_the_server_refuses_the_field(chat, serv
 
 
 @pytest.mark.parametrize(
-    ("model", "sees"), [("openai/gpt-4o", True), ("anthropic/claude-sonnet-4-6", True), ("openai/o3-mini", False)]
+    ("model", "sees"), [("openai/gpt-4o", True), ("anthropic/claude-sonnet-4-6", True), ("openai/mock", False)]
 )
 async def test_a_results_image_goes_to_a_model_that_sees(chat, server, model, sees):
     async def look(arguments):
         return WithImages("[image: a.png]", (Image(f"data:image/png;base64,{PNG}"),))
 
-    await chat.open(model=model, window=32_000)
+    server.kind = None if sees else "llama.cpp"
+    await chat.open(model=model, window=None)
     chat.add_tool("look", look)
     server.script(Reply(calls=[("look", {}), ("look", {})]))
     await chat.send("Look.", "hi")
