@@ -117,8 +117,8 @@ class Pipeline:
                 await self._cutter.summarise(step.split, AUTOMATIC, window.view)
             else:
                 await self.background.swap_in()
-        except ChatError as error:
-            if error.kind == "storage":
+        except Exception as fault:
+            if (error := self._runtime.explained(fault)).kind == "storage":
                 raise
             full = window.spare < 0
             if full and isinstance(step, TakeSummary):  # the next step writes another

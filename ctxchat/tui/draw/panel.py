@@ -38,7 +38,7 @@ def figures(gauge: Gauge, width: int, *, roomy: bool = False) -> list[Line]:
         *say(f"window from {WINDOW_SOURCES[gauge.window_source]}", width, _source_role(gauge)),
     ]
     if _scale(gauge) < gauge.window:
-        lines += say(f"held to {short_count(_scale(gauge))} by your setting", width, "muted")
+        lines += say(f"held to {short_count(_scale(gauge))} by setting or quota", width, "muted")
     lines += [BLANK] * roomy
     for part, tokens in gauge.parts.items():
         if tokens:
