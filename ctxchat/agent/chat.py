@@ -184,7 +184,9 @@ class Chat:
 
     async def _connect(self, runtime: Runtime, choice: Choice, *, strict: bool) -> Agent:
         session = self.session
-        connected = await ConnectedModel.load(resolve_model(runtime.settings, choice), runtime.catalog.database)
+        connected = await ConnectedModel.load(
+            resolve_model(runtime.settings, choice), runtime, for_use=session.writable
+        )
         connected.resume(session.scratch)
         runtime.front.told.clear()
         model = connected.model

@@ -49,7 +49,7 @@ async def _replay(home: Home, arguments: Namespace) -> int:
         raise ChatError("usage", "--questions needs a model to ask. Name one with --model.")
     chosen = chosen or Choice(arguments.summary_model or _REFERENCE)
     choice = Choice(chosen.name, arguments.api_base or chosen.api_base, arguments.window or chosen.window)
-    model = await describe(resolve_model(settings, choice))
+    model = await describe(resolve_model(settings, choice), (lambda _: None) if real else None)
     questions = read_questions(Path(arguments.questions).expanduser()) if arguments.questions else []
     variants = grid(arguments.grid, settings) if arguments.grid else USUAL
     conversations = _conversations(home, arguments)

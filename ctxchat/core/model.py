@@ -80,6 +80,7 @@ class Model(Struct, frozen=True):
     one_call: bool = False  # its chat template takes one tool call a reply
     system_role: bool = True
     takes_reasoning: bool = True  # back, in later requests
+    served_window: int | None = None  # the one that its server runs it with, whatever we have learned since
     local: bool = False  # served from this machine
     serial: bool = False  # its server answers one request at a time
     claude: bool = False  # takes cache marks, and counts images by Anthropic's rule

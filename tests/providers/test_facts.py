@@ -10,11 +10,11 @@ async def window_of(model, **fields):
     return described.window, described.window_source
 
 
-async def test_a_setting_wins_and_nothing_is_asked(server):
+async def test_a_setting_wins(server):
     server.kind = "llama.cpp"
     assert await window_of("openai/gpt-4o", api_base=server.url, window=5000) == (5000, "setting")
-    assert await window_of("ollama/x", api_base=server.origin, params={"num_ctx": 6000}) == (6000, "setting")
-    assert server.probes == []
+    for params in {"num_ctx": 6000}, {"extra_body": {"options": {"num_ctx": 6000}}}:
+        assert await window_of("ollama/x", api_base=server.origin, params=params) == (6000, "setting")
 
 
 @pytest.mark.parametrize(("model", "path"), [("ollama/x", ""), ("ollama_chat/x", "/v1/"), ("openai/x", "/v1")])
@@ -38,6 +38,7 @@ PAGES = {
     "llama.cpp": ("/props", {"default_generation_settings": {"n_ctx": 7000}}),
     "vllm": ("/v1/models", {"data": [{"id": "other", "max_model_len": 1}, {"id": "gpt-4o", "max_model_len": 7000}]}),
     "listing": ("/v1/models", {"data": [{"id": "gpt-4o", "context_length": 7000}]}),
+    "llama.cpp's listing": ("/v1/models", {"data": [{"id": "gpt-4o", "meta": {"n_ctx": 7000, "n_ctx_train": 9000}}]}),
     "lm_studio": (
         "/api/v0/models",
         {"data": [{"id": "gpt-4o", "max_context_length": 131_072, "loaded_context_length": 7000}]},

@@ -42,13 +42,14 @@ async def test_adaptive_thinking_keeps_its_effort(ask, server):
     assert server.last_request.body["output_config"] == {"effort": "high"}
 
 
-async def test_ollama_runs_with_the_window_we_show_and_never_cuts(ask, server):
-    await ask("ollama/test", window=6000, params={"extra_body": {"options": {"top_k": 5}}})
+async def test_ollama_runs_with_the_window_we_show_and_never_cuts(worker, make_call, server):
+    call = await make_call("ollama/test", window=6000, params={"extra_body": {"options": {"top_k": 5}}})
+    server.probes.clear()
+    await worker.complete(call)
+    assert server.probes == []
     body = server.last_request.body
     assert (server.last_request.path, body["truncate"], body["shift"]) == ("/api/chat", False, False)
     assert body["options"] == {"num_ctx": 6000, "num_predict": 100, "top_k": 5}
-    await ask("ollama/test")
-    assert server.probes == []
 
 
 async def test_a_learned_window_does_not_shrink_ollamas_own(worker, make_call, server):

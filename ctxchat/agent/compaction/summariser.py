@@ -38,7 +38,8 @@ class Summariser:
         if self._connected is None or self._connected[0] is not chat:
             own = ConnectedModel(chat, self._window.meter)
             if settings.summary.model:
-                own = await ConnectedModel.load(summary_spec(settings, chat.spec), self._runtime.catalog.database)
+                spec, writable = summary_spec(settings, chat.spec), self._window.session.writable
+                own = await ConnectedModel.load(spec, self._runtime, for_use=writable)
             self._connected = chat, own
         return self._connected[1]
 

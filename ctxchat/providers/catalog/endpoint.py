@@ -82,6 +82,15 @@ class Endpoint(Struct, frozen=True):
         return f"{self.provider}/{self.name}" if self.provider else self.name
 
     @property
+    def root(self) -> str:
+        """Where a server's own pages are, beside the compatible ones."""
+        return (self.address or "").removesuffix("/v1")
+
+    @property
+    def authorization(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+
+    @property
     def place(self) -> str:
         """The address without any password or query, to show."""
         if not self.address:

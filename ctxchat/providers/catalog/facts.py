@@ -1,23 +1,38 @@
 """Finds out what a model can do: from the settings, else its server, else litellm's table."""
 
 import asyncio
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, WindowSource
 from ctxchat.providers.catalog import probe
-from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolve
+from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolve, silence
+from ctxchat.providers.catalog.load import load_model
 from ctxchat.providers.catalog.table import Facts, look_up, real_name, whole_number
 from ctxchat.providers.local import embedded
 from ctxchat.providers.rules import Rules, rules_for
 
 GUESSED_WINDOW = 8192
-_SERIAL_PORTS = ("11434/", "1234/", "8080/")  # Ollama, LM Studio, llama.cpp
+_SERIAL_PORTS = (":11434", ":1234", ":8080")  # Ollama, LM Studio, llama.cpp
 
 
-async def describe(spec: ModelSpec) -> Model:
-    return await asyncio.to_thread(_describe, spec)
+async def describe(spec: ModelSpec, load: Callable[[str], None] | None = None) -> Model:
+    """Only with `load` may a server be made to load the model. It is given words for the wait, and "" after it."""
+    if embedded.is_embedded(spec.id):
+        return await asyncio.to_thread(_embedded, spec)
+    endpoint = await asyncio.to_thread(resolve, spec)
+    setting = _window_setting(spec, endpoint)
+    served = await asyncio.to_thread(probe.ask, endpoint, window_known=bool(setting))
+    # A router tells nothing of a model that it has not loaded, but Ollama keeps back only the window.
+    if load and served.idle_on and not (setting and served.idle_on == "ollama"):
+        load(f"Loading {endpoint.name}")
+        try:
+            served = await load_model(endpoint, served, silence(spec, endpoint))
+        finally:
+            load("")
+    return await asyncio.to_thread(_describe, spec, endpoint, setting, served)
 
 
 def listed_facts(spec: ModelSpec, endpoint: Endpoint) -> Facts:
@@ -38,12 +53,14 @@ def rules_of(spec: ModelSpec, endpoint: Endpoint) -> Rules:
     return rules_for(endpoint.provider, " ".join(known))
 
 
-def _describe(spec: ModelSpec) -> Model:
-    if embedded.is_embedded(spec.id):
-        return _embedded(spec)
-    endpoint = resolve(spec)
-    setting = spec.window or (whole_number(spec.params.get("num_ctx")) if endpoint.provider == OLLAMA else None)
-    served = Facts() if setting else probe.ask(endpoint)
+def _window_setting(spec: ModelSpec, endpoint: Endpoint) -> int | None:
+    if spec.window or endpoint.provider != OLLAMA:
+        return spec.window
+    options = spec.params.get("extra_body", {}).get("options", {})
+    return whole_number((options | spec.params).get("num_ctx"))
+
+
+def _describe(spec: ModelSpec, endpoint: Endpoint, setting: int | None, served: Facts) -> Model:
     listed = Facts() if served.at_most else listed_facts(spec, endpoint)
     window, source = _window(setting, served, listed)
     rules = rules_of(spec, endpoint)
@@ -58,6 +75,9 @@ def _describe(spec: ModelSpec) -> Model:
         prices=_prices(spec, served.prices or listed.prices),
         reasons=served.reasons or listed.reasons,
         most_tools=rules.most_tools or None,
+        one_call=served.one_call,
+        system_role=served.system_role,
+        served_window=setting or served.window,
         local=endpoint.local,
         serial=rules.serial or _seems_serial(endpoint, served) if spec.parallel is None else not spec.parallel,
         claude=rules.claude,
@@ -91,8 +111,8 @@ def _able(*answers: bool | None) -> bool:
 
 
 def _seems_serial(endpoint: Endpoint, served: Facts) -> bool:
-    # A server that was not asked, because its window is set, is known by its usual port.
-    usual = not served.window and any(f":{port}" in (endpoint.address or "") for port in _SERIAL_PORTS)
+    # A server that does not answer yet, as while it starts, is known by its usual port.
+    usual = not served.window and endpoint.root.endswith(_SERIAL_PORTS)
     return served.serial or (endpoint.local and usual)
 
 

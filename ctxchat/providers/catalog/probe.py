@@ -7,6 +7,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from urllib.parse import urlencode
+
+from msgspec.structs import replace
 
 from ctxchat.core.message import Json
 from ctxchat.core.model import Prices
@@ -29,9 +32,9 @@ class _Refused(OSError):
     """Holds the status."""
 
 
-def ask(endpoint: Endpoint) -> Facts:
+def ask(endpoint: Endpoint, *, window_known: bool = False) -> Facts:
     """Nothing says which program serves a compatible address, so every kind is asked at once."""
-    probes = _probes(endpoint)
+    probes = [each for each in _probes(endpoint) if not (window_known and each in (_proxy, _listed))]
     with ThreadPoolExecutor(len(probes) or 1) as pool:
         answers = [facts for facts in pool.map(lambda probe: _attempt(probe, endpoint), probes) if facts]
     return next((facts for facts in answers if facts.window or facts.at_most), answers[0] if answers else Facts())
@@ -66,13 +69,23 @@ def listing_status(endpoint: Endpoint) -> int | None:
     return 200
 
 
+def router_page(endpoint: Endpoint) -> str:
+    """A llama.cpp router loads the model before it answers, unless it is told not to."""
+    return f"{endpoint.root}/props?{urlencode({'model': endpoint.name})}"
+
+
+def trust(url: str) -> ssl.SSLContext:
+    """Loading the certificates takes far longer than a local server takes to answer."""
+    return ssl.create_default_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
 def _probes(endpoint: Endpoint) -> list[Probe]:
     if endpoint.provider == "openrouter":
         return [_listed]
-    if endpoint.hosted or rules_for(endpoint.provider).no_pages:
-        return []
     if endpoint.provider == OLLAMA:
         return [_ollama]
+    if endpoint.hosted or rules_for(endpoint.provider).no_pages:
+        return []
     if endpoint.provider == "litellm_proxy":
         return [_proxy, _listed]
     return [_ollama, _llama_cpp, _lm_studio, _proxy, _listed]
@@ -87,31 +100,47 @@ def _attempt(probe: Probe, endpoint: Endpoint) -> Facts | None:
 
 def _ollama(endpoint: Endpoint) -> Facts:
     names = (endpoint.name, f"{endpoint.name}:latest")
-    running = _get(endpoint, f"{_root(endpoint)}/api/ps")["models"] or ()
-    loaded = next((whole_number(model.get("context_length")) for model in running if model["name"] in names), None)
-    try:
-        shown = _get(endpoint, f"{_root(endpoint)}/api/show", {"model": endpoint.name})
-    except _NO_ANSWER:
-        shown = {}
+    running = () if endpoint.hosted else _get(endpoint, f"{endpoint.root}/api/ps")["models"] or ()
+    loaded = next((model for model in running if model["name"] in names), {})
+    shown = _page_or_empty(endpoint, f"{endpoint.root}/api/show", {"model": endpoint.name})
     sizes = shown.get("model_info") or {}
     trained = whole_number(sizes.get(f"{sizes.get('general.architecture')}.context_length"))
-    setting = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE)
-    window = loaded or (min(int(setting[1]), trained or int(setting[1])) if setting else None)
-    # Only Ollama's own protocol lets us choose the window; on /v1 we get whatever it loads.
-    at_most = trained if endpoint.provider == OLLAMA else min(trained or SERVERS_DEFAULT, SERVERS_DEFAULT)
     can = shown.get("capabilities")
     tools, vision = ("tools" in can, "vision" in can) if can else (None, None)
-    return Facts(window, at_most, tools=tools, vision=vision, serial=True, reasons="thinking" in (can or ()))
+    facts = Facts(tools=tools, vision=vision, serial=True, reasons="thinking" in (can or ()))
+    if endpoint.hosted or shown.get("remote_host") or endpoint.name.endswith((":cloud", "-cloud")):
+        return replace(facts, window=trained)  # https://docs.ollama.com/context-length
+    setting = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE)
+    # An Ollama too old to tell the size also cuts a prompt in silence, so it must be given one.
+    own = int(setting[1]) if setting else SERVERS_DEFAULT if loaded else None
+    window = whole_number(loaded.get("context_length")) or (own and min(own, trained or own))
+    # Only Ollama's own protocol lets us choose the window; on /v1 we get whatever it loads.
+    at_most = trained if endpoint.provider == OLLAMA else min(trained or SERVERS_DEFAULT, SERVERS_DEFAULT)
+    return replace(facts, window=window, at_most=at_most, idle_on="ollama" if shown and not window else None)
 
 
 def _llama_cpp(endpoint: Endpoint) -> Facts:
-    props = _get(endpoint, f"{_root(endpoint)}/props")
-    window = whole_number(props["default_generation_settings"].get("n_ctx"))
-    return Facts(window, vision=props.get("modalities", {}).get("vision"), serial=props.get("total_slots", 1) == 1)
+    """Serial whatever `total_slots` says: by default the slots share one window, and no page tells whether they do."""
+    props = _get(endpoint, f"{endpoint.root}/props")
+    if props.get("role") == "router":
+        props = _page_or_empty(endpoint, f"{router_page(endpoint)}&autoload=false")
+        if not props:
+            return Facts(at_most=SERVERS_DEFAULT, serial=True, idle_on="llama.cpp")
+    can = props.get("chat_template_caps") or {}
+    can_with_tools = {} if props.get("chat_template_tool_use") else can  # `can` may not describe that second template
+    tools = can_with_tools.get("supports_tools")
+    return Facts(
+        whole_number(props["default_generation_settings"].get("n_ctx")),
+        tools=tools,
+        vision=props.get("modalities", {}).get("vision"),
+        serial=True,
+        one_call=bool(tools) and can.get("supports_parallel_tool_calls") is False,
+        system_role=can.get("supports_system_role") is not False,
+    )
 
 
 def _lm_studio(endpoint: Endpoint) -> Facts | None:
-    for model in _get(endpoint, f"{_root(endpoint)}/api/v0/models")["data"]:
+    for model in _get(endpoint, f"{endpoint.root}/api/v0/models")["data"]:
         if model["id"] == endpoint.name:
             at_most = min(whole_number(model["max_context_length"]) or SERVERS_DEFAULT, SERVERS_DEFAULT)
             window = whole_number(model.get("loaded_context_length"))
@@ -121,7 +150,7 @@ def _lm_studio(endpoint: Endpoint) -> Facts | None:
 
 def _proxy(endpoint: Endpoint) -> Facts | None:
     """Several deployments may share a name, and a request must fit any of them."""
-    listed = _get(endpoint, f"{_root(endpoint)}/model/info")["data"]
+    listed = _get(endpoint, f"{endpoint.root}/model/info")["data"]
     rows = [read_row(model["model_info"]) for model in listed if model["model_name"] == endpoint.name]
     return min(rows, key=lambda facts: facts.window or float("inf"), default=None)
 
@@ -131,14 +160,16 @@ def _listed(endpoint: Endpoint) -> Facts | None:
     if model is None:
         return None
     fields = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
+    sizes = [*map(model.get, fields), (model.get("meta") or {}).get("n_ctx")]
     takes, reads = model.get("supported_parameters"), (model.get("architecture") or {}).get("input_modalities")
     return Facts(
-        window=next(filter(None, (whole_number(model.get(field)) for field in fields)), None),
+        window=next(filter(None, map(whole_number, sizes)), None),
         output_cap=whole_number((model.get("top_provider") or {}).get("max_completion_tokens")),
         tools="tools" in takes if takes else None,
         vision="image" in reads if reads else None,
         reasons="reasoning" in (takes or ()),
         prices=_listed_prices(model.get("pricing") or {}),
+        serial=model.get("owned_by") == "llamacpp",
     )
 
 
@@ -154,25 +185,26 @@ def _listed_prices(pricing: Json) -> Prices | None:
 
 def _listing(endpoint: Endpoint) -> list[Json]:
     if endpoint.provider == OLLAMA:
-        return list(_get(endpoint, f"{_root(endpoint)}/api/tags")["models"])
-    base = f"{_root(endpoint)}/v1" if endpoint.provider == "anthropic" else endpoint.address or OPENROUTER
+        return list(_get(endpoint, f"{endpoint.root}/api/tags")["models"])
+    base = f"{endpoint.root}/v1" if endpoint.provider == "anthropic" else endpoint.address or OPENROUTER
     return list(_get(endpoint, f"{base}/models")["data"])
 
 
-def _root(endpoint: Endpoint) -> str:
-    return (endpoint.address or "").removesuffix("/v1")
+def _page_or_empty(endpoint: Endpoint, url: str, body: Json | None = None) -> Any:
+    try:
+        return _get(endpoint, url, body)
+    except _NO_ANSWER:
+        return {}
 
 
 def _get(endpoint: Endpoint, url: str, body: Json | None = None) -> Any:
     import httpx  # takes over 0.1 s, which a start with a hosted model never pays
 
-    key = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    key = endpoint.authorization
     deadline, data = time.monotonic() + _LONGEST_WAIT, bytearray()
     try:
         for _ in range(_MOST_REDIRECTS + 1):
-            # Loading the certificates takes far longer than a local server takes to answer.
-            trust = ssl.create_default_context() if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            client = httpx.Client(verify=trust, trust_env=not endpoint.local, timeout=TIMEOUT)
+            client = httpx.Client(verify=trust(url), trust_env=not endpoint.local, timeout=TIMEOUT)
             with client, client.stream("POST" if body else "GET", url, json=body, headers=key) as response:
                 if response.next_request:
                     url, key = str(response.next_request.url), {}

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 from functools import cache
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +28,9 @@ class Facts(Struct, frozen=True):
     prices: Prices | None = None
     provider: str = ""
     serial: bool = False  # its server answers one request at a time
+    idle_on: Literal["ollama", "llama.cpp"] | None = None  # this server tells the window only once it has loaded it
+    one_call: bool = False
+    system_role: bool = True
     compacts: bool = False
     adaptive_thinking: bool = False
     reasons: bool = False

@@ -89,7 +89,6 @@ def _for_ollama(params: Json, model: Model) -> Json:
     extra = dict(params.get("extra_body", {}))
     options = extra.pop("options", {})  # left there, they would replace litellm's, the reply's limit included
     params = {name: value for name, value in options.items() if name not in _NOT_THE_USERS} | params
-    # A learned window is below what the server refused. Asking for it would shrink the real one, again and again.
-    window = model.spec.window if model.window_source == "learned" else model.window
-    sized = {"num_ctx": window} if window else {}
+    # Not a guess, which would override the server's own setting, nor a learned window, which would shrink the real one.
+    sized = {"num_ctx": model.served_window} if model.served_window else {}
     return params | sized | {"extra_body": extra | {"truncate": False, "shift": False}}
