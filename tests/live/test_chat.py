@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from ctxchat.core.event import Requested, TurnEnded
 from tests.harness import filler, prose
-from tests.live.ollama import MODEL, WINDOW
+from tests.live import llama_cpp
 from tests.live.program import ctxchat, of
+from tests.live.serving import MODEL, WINDOW
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
 
@@ -20,18 +22,39 @@ OPENING = [
 NOTES = [f"{note}\nAnswer with one word: OK." for note in filler(13, 130)]
 
 
-def test_chat_past_the_window_make_room_quit_and_resume(ollama, tmp_path, workspace):
-    def run(name, inputs, *flags):
+def use(home, model, address):
+    """Left to itself, so small a model rambles until its room is used up."""
+    home.config.mkdir(parents=True, exist_ok=True)
+    table = f'id = "{model}"\napi_base = "{address}"\nmax_output = 200\nparams = {{ temperature = 0, stop = ["."] }}'
+    (home.config / "config.toml").write_text(f'model = "small"\n[models.small]\n{table}\n')
+
+
+@pytest.fixture
+def on_ollama(home, ollama):
+    use(home, f"ollama_chat/{MODEL}", ollama)
+
+
+@pytest.fixture
+def on_llama_cpp(home):
+    with llama_cpp.serve() as address:
+        use(home, f"openai/{MODEL}", address)
+        yield
+
+
+@pytest.mark.parametrize("place", ["on_ollama", "on_llama_cpp"])
+def test_chat_past_the_window_make_room_quit_and_resume(place, request, tmp_path, workspace):
+    def run(name, inputs):
         script = tmp_path / f"{name}.jsonl"
         script.write_text("\n".join(map(json.dumps, inputs)))
-        printed = ctxchat("run", "-c", "--json", "--script", script, "--workspace", workspace, *flags, statuses=(0, 1))
+        printed = ctxchat("run", "-c", "--json", "--script", script, "--workspace", workspace, statuses=(0, 1))
         (tmp_path / f"{name}.events").write_text(printed)
         return [json.loads(line) for line in printed.splitlines()]
 
+    request.getfixturevalue(place)
     (tmp_path / "opening.json").write_text(json.dumps(OPENING))
     ctxchat("import", tmp_path / "opening.json")
     inputs = ["/clear-tools keep:0", NOTES[0], "/offload", *NOTES[1:], "/quit", "This is never sent."]
-    first = run("first", inputs, "-m", f"ollama_chat/{MODEL}", "--api-base", ollama)
+    first = run("first", inputs)
 
     assert of(first, "session")[0]["window"] == WINDOW
     assert not of(first, "error")
@@ -56,3 +79,18 @@ def test_chat_past_the_window_make_room_quit_and_resume(ollama, tmp_path, worksp
     exported = json.loads(ctxchat("export", "-c", "--format", "json"))
     said = [message["content"] for message in exported["messages"] if message["role"] == "user"]
     assert said == [OPENING[0]["content"], *NOTES, "Say hello.", "Say goodbye."]
+
+
+async def test_a_message_during_a_background_summary_does_not_collide_with_it(on_llama_cpp, chat):
+    await chat.open(model=None, window=None, context__background="true")
+    notes = iter(NOTES)
+    while chat.agent.pipeline.background.stage == "none":
+        await chat.send(next(notes))
+    await chat.until(lambda: any(event.purpose == "summary" for event in chat.of(Requested)))
+    assert chat.agent.pipeline.background.stage == "writing"
+    await chat.send(*notes)
+
+    assert not chat.errors
+    assert [event.outcome for event in chat.of(TurnEnded)] == ["done"] * len(NOTES)
+    assert chat.compactions
+    assert (chat.client.gauge().window, chat.client.gauge().window_source) == (WINDOW, "server")

@@ -3,7 +3,7 @@ import pytest
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, ModelSpec
 from ctxchat.providers.catalog.facts import describe
-from tests.live.ollama import MODEL, WINDOW
+from tests.live.serving import MODEL, WINDOW
 from tests.providers.samples import TOOL, user
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
