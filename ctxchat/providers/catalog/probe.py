@@ -101,7 +101,7 @@ def _attempt(probe: Probe, endpoint: Endpoint) -> Facts | None:
 def _ollama(endpoint: Endpoint) -> Facts:
     names = (endpoint.name, f"{endpoint.name}:latest")
     running = () if endpoint.hosted else _get(endpoint, f"{endpoint.root}/api/ps")["models"] or ()
-    loaded = next((model for model in running if model["name"] in names), {})
+    loaded: Json = next((model for model in running if model["name"] in names), {})
     shown = _page_or_empty(endpoint, f"{endpoint.root}/api/show", {"model": endpoint.name})
     sizes = shown.get("model_info") or {}
     trained = whole_number(sizes.get(f"{sizes.get('general.architecture')}.context_length"))
