@@ -131,7 +131,7 @@ async def test_notes_return_after_each_compaction_and_the_user_can_edit_them(cha
         await chat.send("hi")
         assert chat.last.mentions("Your notes:\n[x] find the bug\n[ ] fix it")
     await chat.send("/notes [x] all done", "hi")
-    assert chat.last.mentions("Your notes:\n[x] all done")
+    assert chat.last.mentions("They now read:]\n[x] all done")
     server.script(Reply(calls=[("notes", {"text": prose(900)}), ("notes", {})]))
     await chat.send("Write more.")
     too_long, read = chat.logged(Result)[-2:]

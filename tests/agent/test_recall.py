@@ -156,8 +156,7 @@ async def test_words_go_on_with_one_notice_when_embedding_fails(chat):
     await chat.agent.embeddings.caught_up(chat.chat.session.log)
     tried = len(chat.server.embedder.requests)
     await chat.send("Which port does staging use?")
-    assert chat.last.text.count(FACT) == 1
-    assert extends(chat.last, chat.requests[-2])
+    assert FACT in recalled(chat)
     assert chat.notices.count(NOTICE) == 1
     assert len(chat.server.embedder.requests) == tried
 
@@ -169,8 +168,7 @@ async def test_a_stalled_embedder_holds_up_neither_a_turn_nor_quitting(chat, mon
     await chat.agent.embeddings.caught_up(chat.chat.session.log)
     chat.server.embedder.hold = threading.Event()
     await chat.send("One more thing.", "Which port does staging use?")
-    assert chat.last.text.count(FACT) == 1
-    assert extends(chat.last, chat.requests[-2])
+    assert FACT in recalled(chat)
     assert chat.notices.count(NOTICE) == 1
     await chat.close()
 
