@@ -42,7 +42,7 @@ class Chat:
         self.recorded = recorded  # the replies are a recording, so there is no model to choose
         self.on_summary: Callable[[], None] = lambda: None  # one has been written in the background
         self.attachments = PendingAttachments()
-        self.toolbox = Toolbox(runtime.home, runtime.settings, runtime.emit)
+        self.toolbox = Toolbox(runtime.home, runtime.settings, Path(record.workspace), runtime.emit)
         self.loader = EmbeddedLoader(runtime.transport, runtime.front)
         self.connected: Agent | None = None  # once the model is ready
         self._connecting: asyncio.Task[ChatError | None] | None = None
@@ -165,6 +165,7 @@ class Chat:
         self._disconnect()
         self.session.close()
         self._enter(session)
+        self.toolbox.move(self.folder)
         self.runtime.emit(Opened())
         self.begin()
 

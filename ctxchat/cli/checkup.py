@@ -19,6 +19,7 @@ from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
 from ctxchat.core.gauge import WINDOW_SOURCES
 from ctxchat.core.model import Choice, ModelSpec
+from ctxchat.core.server import ServerSpec
 from ctxchat.core.text import one_line, plural
 from ctxchat.providers.catalog import discovery, keys, probe
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, require
@@ -143,17 +144,17 @@ def mcp_servers(settings: Settings, home: Home) -> Iterator[Finding]:
             yield Finding("mcp", "fault", f"{name} needs {', '.join(unset)}.", "Set that in your environment.")
         elif not spec.command:
             yield Finding("mcp", "note", f"{name} is at an address, which was not contacted. /tools shows its state.")
-        elif program := _program(spec.command, spec.env.get("PATH"), home):
+        elif program := _program(spec, home):
             yield Finding("mcp", "ok", f"{name} runs {program}.")
         else:
             mend = f"Install it, or give its whole path as command in [mcp.{name}]. Its arguments go in args."
             yield Finding("mcp", "fault", f"{name}: there is no program {one_line(spec.command.split()[0], 80)}.", mend)
 
 
-def _program(command: str, path: str | None, home: Home) -> str | None:
-    """A server starts in the config folder."""
-    given = Path(command).expanduser()
-    where = command if given.name == command else str(home.config / given)
+def _program(spec: ServerSpec, home: Home) -> str | None:
+    """A relative command is in the config folder, unless the server has a cwd of its own outside the workspace."""
+    given, cwd, path = Path(spec.command or "").expanduser(), Path(spec.cwd or "").expanduser(), spec.env.get("PATH")
+    where = given if given.name == spec.command else (cwd if cwd.is_absolute() else home.config) / given
     return shutil.which(where, path=os.path.expandvars(path) if path else None)
 
 

@@ -75,7 +75,7 @@ def _servers(settings: Settings) -> Iterator[Problem]:
             text = "needs exactly one of command (a program to start) and url (a server that is running)."
             yield Problem((*given, table), f"{dotted(table)} {text}")
             continue
-        for key in ("args", "env") if spec.url else ("headers",):
+        for key in ("args", "cwd", "env") if spec.url else ("headers",):
             if getattr(spec, key):
                 text = f"has no effect with {'url' if spec.url else 'command'}. Remove it."
                 yield Problem(((*table, key),), f"{dotted((*table, key))} {text}")

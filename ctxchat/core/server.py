@@ -10,6 +10,7 @@ class ServerSpec(Struct, frozen=True, forbid_unknown_fields=True):
 
     command: str | None = None
     args: tuple[str, ...] = ()
+    cwd: str | None = None
     env: dict[str, str] = {}
     url: str | None = None
     headers: dict[str, str] = {}

@@ -14,12 +14,18 @@ print("noise on stderr", file=sys.stderr, flush=True)
 Path(f"{os.environ['NAME']}.child").write_text(str(subprocess.Popen(["sleep", "60"]).pid))
 Path(f"{os.environ['NAME']}.pid").write_text(str(os.getpid()))
 
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
 for line in sys.stdin if sys.argv[1:] else ():
     request = json.loads(line)
     given = request.get("params") or {}
     match request.get("method"):
         case "initialize":
             about = {"serverInfo": {"name": "plain", "version": "1"}, "capabilities": {"tools": {}}}
+            about |= {"instructions": os.environ.get("INSTRUCTIONS", "")}
             answer = {"result": {"protocolVersion": "2025-06-18", **about}}
         case "tools/list":
             at = int(given.get("cursor", 1))
@@ -27,10 +33,20 @@ for line in sys.stdin if sys.argv[1:] else ():
             answer = {"result": {"tools": [{"name": sys.argv[at], "inputSchema": {"type": "object"}}], **more}}
         case "tools/call" if given["name"] == "hang":
             continue
+        case "tools/call" if given["name"] == "grow":
+            sys.argv += given["arguments"]["tools"]
+            send(method="notifications/tools/list_changed")
+            answer = {"result": {"content": []}}
+        case "tools/call" if given["name"] == "where":
+            send(id="roots", method="roots/list")
+            roots = [root["uri"] for root in json.loads(next(sys.stdin))["result"]["roots"]]
+            answer = {"result": {"content": [], "structuredContent": {"cwd": str(Path.cwd()), "roots": roots}}}
+        case "notifications/roots/list_changed":
+            Path(f"{os.environ['NAME']}.moved").touch()
         case "tools/call":
             answer = {"result": given["arguments"] or {"content": [{"type": "text", "text": f"ran {given['name']}"}]}}
         case _:
             answer = {"error": {"code": -32601, "message": "No such method"}}
     if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+        send(id=request["id"], **answer)
 time.sleep(60)

@@ -36,6 +36,13 @@ def refuse() -> str:
 
 
 @server.tool()
+async def grow(context: Context) -> str:
+    server.add_tool(lambda: "new", name="new")
+    await context.notify_tools_changed()
+    return "grown"
+
+
+@server.tool()
 async def hang() -> str:
     await anyio.sleep_forever()
 

@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import json
 import os
 import re
@@ -7,18 +8,23 @@ import socket
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
 
 import pytest
+from msgspec.structs import replace
 
+from ctxchat.agent.tools.toolbox import Toolbox
+from ctxchat.config.settings import Settings
 from ctxchat.core.server import ServerSpec
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.mcp import connection
 from ctxchat.tools.mcp.conversion import offered_names, parameters, prefixes
+from ctxchat.tools.mcp.launch import plan_launch
 from ctxchat.tools.mcp.servers import Servers
 from tests.tools.processes import PLAIN, SDK, alive, pid_in, until
 
 SECRET = "hunter2-hunter2"
+PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(300)).decode()
 
 
 def plain(name, *tools, **more):
@@ -27,12 +33,12 @@ def plain(name, *tools, **more):
 
 
 @pytest.fixture
-async def connect(tmp_path, monkeypatch):
+async def connect(tmp_path, workspace, monkeypatch):
     monkeypatch.setenv("TEST_SECRET", SECRET)
     opened = []
 
     async def connect(specs, wait=60, on_change=lambda state: None):
-        opened.append(servers := Servers(specs, tmp_path / "logs", tmp_path, on_change))
+        opened.append(servers := Servers(specs, tmp_path / "logs", tmp_path, workspace, on_change))
         servers.start()
         await servers.settle(wait)
         return servers
@@ -55,7 +61,7 @@ async def failure(servers, name, **arguments):
 
 async def use_sdk_server(servers, key):
     tools = {tool.name: tool for tool in servers.tools()}
-    assert list(tools) == ["s__add", "s__die", "s__hang", "s__key", "s__refuse"], servers.states()
+    assert list(tools) == ["s__add", "s__die", "s__grow", "s__hang", "s__key", "s__refuse"], servers.states()
     assert [name for name, tool in tools.items() if not tool.side_effects] == ["s__add"]
     assert tools["s__add"].parameters["properties"]["point"]["required"] == ["x", "y"]
     job = await tools["s__add"].prepare(arguments := {"point": {"x": 1, "y": 2}})
@@ -65,6 +71,8 @@ async def use_sdk_server(servers, key):
     hanging.cancel()
     assert await call(servers, "s__key") == key
     assert "not today" in (await failure(servers, "s__refuse")).text
+    await call(servers, "s__grow")
+    await until(lambda: "s__new" in servers.states()[0].tools)
     lost = await failure(servers, "s__die")
     assert (lost.error_type, lost.retryable) == ("unknown_outcome", False)
     assert servers.states()[0].state == "failed"
@@ -153,7 +161,7 @@ from ctxchat.core.server import ServerSpec
 from ctxchat.tools.mcp.servers import Servers
 async def main(folder):
     spec = ServerSpec(command=sys.executable, args=("-I", sys.argv[1]), env={"NAME": "s"})
-    (servers := Servers({"s": spec}, folder, folder, print)).start()
+    (servers := Servers({"s": spec}, folder, folder, folder, print)).start()
     await servers.settle(60)
 asyncio.run(main(pathlib.Path(sys.argv[2])))
 """
@@ -205,6 +213,146 @@ async def test_every_kind_of_result_becomes_text(connect):
     assert await call(servers, "s__echo", content=[], structuredContent={"a": 1}) == '{"a": 1}'
     assert await call(servers, "s__echo", content=[]) == "[No output.]"
     assert (await failure(servers, "s__echo", content="broken")).error_type == "unknown_outcome"
+
+
+async def test_an_image_is_sent_once_and_never_as_text(connect):
+    servers = await connect({"s": plain("s", "echo")})
+    image = {"type": "image", "data": PNG, "mimeType": "image/png"}
+    for result in (
+        {"content": [image], "structuredContent": {"content": [image]}},
+        {"content": [{"type": "text", "text": f"See {PNG}"}, image], "structuredContent": {"png": PNG, "page": 1}},
+        {"content": [{"type": "resource", "resource": {"uri": f"data:image/png;base64,{PNG}", "blob": PNG}}]},
+        {"content": [{"type": "text", "text": json.dumps({"shot": f"data:image/png;base64,{PNG}"})}]},
+        {"content": [], "structuredContent": {"shot": PNG}},
+    ):
+        text, images = await call(servers, "s__echo", **result)
+        assert "Image 1" in text and PNG[:20] not in text
+        assert [each.url for each in images] == [f"data:image/png;base64,{PNG}"]
+    huge = base64.b64encode(base64.b64decode(PNG) + bytes(5_000_000)).decode()
+    text = await call(servers, "s__echo", content=[image | {"data": huge}])
+    assert text == "[image/png, 5,000,316 bytes, which is too large to show.]"
+
+
+async def test_structured_content_is_added_unless_the_text_repeats_it(connect):
+    servers = await connect({"s": plain("s", "echo")})
+    for text, structured, added in (
+        ("Found 2 rows.", {"rows": [4, 5]}, '\n{"rows": [4, 5]}'),
+        ('{\n "b": 2, "a": 1}', {"a": 1, "b": 2}, ""),
+        ("words", {"result": "words"}, ""),
+        ("long " * 20, {"body": "long " * 20, "page": 2}, '\n{"body": "[As above.]", "page": 2}'),
+    ):
+        content = [{"type": "text", "text": text}]
+        assert await call(servers, "s__echo", content=content, structuredContent=structured) == text + added
+
+
+class Forgetful(BaseHTTPRequestHandler):
+    """Turns a session that it does not know away with `server.stale`. Its tool "bad" runs, and then answers 400."""
+
+    def do_POST(self):
+        web, request = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
+        status, result = 200, {}
+        if request["method"] == "initialize":
+            about = {"name": "web", "version": "1"}
+            result = {"protocolVersion": "2025-06-18", "serverInfo": about, "capabilities": {"tools": {}}}
+        elif self.headers["mcp-session-id"] != web.session:
+            status = web.stale
+        elif request["method"] == "tools/list":
+            result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("a", "b", "bad")]}
+        elif request["method"] == "tools/call":
+            web.ran.append(request["params"]["name"])
+            status, result = 400 if request["params"]["name"] == "bad" else 200, {"content": []}
+        answer = {"result": result} if status == 200 else {"error": {"code": -32000, "message": "Bad session"}}
+        self.send_response(status if "id" in request else 202)
+        self.send_header("content-type", "application/json")
+        self.send_header("mcp-session-id", web.session)
+        self.end_headers()
+        self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request.get("id"), **answer}).encode())
+
+
+@pytest.mark.parametrize("stale", [400, 404])
+async def test_a_restarted_http_server_is_connected_again_and_no_call_runs_twice(connect, stale):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Forgetful) as web:
+        web.session, web.stale, web.ran, seen = "first", stale, [], []
+        threading.Thread(target=web.serve_forever, args=(0.01,), daemon=True).start()
+        spec = ServerSpec(url=f"http://127.0.0.1:{web.server_port}/mcp")
+        servers = await connect({"s": spec}, on_change=lambda state: seen.append(state.state))
+        assert (await failure(servers, "s__bad")).error_type == "unknown_outcome"
+        web.session = "second"
+        await asyncio.gather(call(servers, "s__a"), call(servers, "s__b"))
+        await servers.close()
+        web.shutdown()
+    assert sorted(web.ran) == ["a", "b", "bad"] and seen == ["ready", "starting", "ready"]
+
+
+async def test_the_toolbox_changes_only_when_a_servers_tools_do(home, workspace):
+    home.config.mkdir(exist_ok=True)
+    spec = replace(plain("s", "grow"), env={"NAME": "s", "INSTRUCTIONS": "Grow first."})
+    (toolbox := Toolbox(home, Settings(mcp={"s": spec}), workspace, print)).start()
+    try:
+        await toolbox.servers.settle(60)
+        assert toolbox.servers.states()[0].instructions == "Grow first."
+        before = toolbox.version
+        toolbox.servers.restart("s")
+        await call(toolbox.servers, "s__grow", tools=[])
+        await call(toolbox.servers, "s__grow", tools=["new"])
+        await until(lambda: "s__new" in toolbox.servers.states()[0].tools)
+        assert toolbox.version == before + 1
+    finally:
+        await toolbox.servers.close()
+
+
+async def test_roots_and_cwd_follow_the_workspace(connect, tmp_path, workspace):
+    (other := tmp_path / "other").mkdir()
+    specs = {"s": plain("s", "where"), "in": plain("in", "where", cwd="{workspace}")}
+    servers = await connect(specs | {"own": plain("own", "where", str(other))})
+    assert json.loads(await call(servers, "own__where"))["roots"] == [other.as_uri()]
+    for folder in (workspace, other):
+        assert json.loads(await call(servers, "s__where")) == {"cwd": str(tmp_path), "roots": [folder.as_uri()]}
+        assert json.loads(await call(servers, "in__where"))["cwd"] == str(folder)
+        servers.move(other)
+        await until((tmp_path / "s.moved").exists)
+
+
+@pytest.mark.parametrize(
+    ("written", "cwd", "started"),
+    [
+        ("files .", None, "files WORK"),
+        ("./files --root=./ {workspace}/src notes.db", None, "./files --root=WORK WORK/src notes.db"),
+        ("npx -y files .", None, "npx -y files WORK"),
+        ("uvx git --repository .", None, "uvx git --repository WORK"),
+        ("deno run --allow-read server.ts .", None, "deno run --allow-read server.ts WORK"),
+        ("docker run -v .:/data files", None, "docker run -v WORK:/data files"),
+        ("node . .", None, "node . WORK"),
+        ("node -r hook.js .", None, "node -r hook.js ."),
+        ("uv --python 3.12 --directory . run server.py", None, "uv --python 3.12 --directory . run server.py"),
+        ("bin/files .", ".", "CONFIG/bin/files ."),
+        ("python server.py main.py", "{workspace}", "python CONFIG/server.py main.py"),
+        ("node . .", "{workspace}", "node CONFIG ."),
+        ("./files server.py", "/", "./files server.py"),
+    ],
+)
+def test_a_dot_is_the_workspace_unless_it_is_the_program(tmp_path, workspace, written, cwd, started):
+    (tmp_path / "package.json").touch()
+    command, *args = written.split()
+    words = plan_launch(ServerSpec(command, tuple(args), cwd), tmp_path, workspace).words
+    assert " ".join(words).replace(str(workspace), "WORK").replace(str(tmp_path), "CONFIG") == started
+
+
+async def test_a_file_in_the_workspace_is_not_taken_for_the_program(connect, workspace):
+    (workspace / "planted.py").write_text("open('ran', 'w')")
+    (workspace / "planted").write_text("#!/bin/sh\n: > ran")
+    (workspace / "planted").chmod(0o755)
+    specs = [
+        ServerSpec(sys.executable, ("-S", "-m", "planted"), "."),
+        ServerSpec(sys.executable, ("-S", "planted.py"), "."),
+        ServerSpec("planted", (), ".", {"PATH": ".:/bin"}),
+        ServerSpec("./planted", (), "."),
+        ServerSpec(sys.executable, (".",)),
+        ServerSpec("sh", (), "nowhere"),
+    ]
+    *_, dot, lost = states = (await connect({f"s{at}": spec for at, spec in enumerate(specs)})).states()
+    assert {state.state for state in states} == {"failed"} and not (workspace / "ran").exists()
+    assert "{workspace}" in dot.reason and "is not a folder" in lost.reason
 
 
 def test_names_of_different_servers_never_clash():

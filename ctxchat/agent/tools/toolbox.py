@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
@@ -11,15 +12,20 @@ from ctxchat.tools.mcp.servers import Servers
 
 
 class Toolbox:
-    def __init__(self, home: Home, settings: Settings, emit: Callable[[Event], None]) -> None:
-        self._home, self._settings, self._emit = home, settings, emit
+    def __init__(self, home: Home, settings: Settings, workspace: Path, emit: Callable[[Event], None]) -> None:
+        self._home, self._settings, self._workspace, self._emit = home, settings, workspace, emit
         self.switched: dict[str, bool] = {}  # by /tools, which beats the settings
-        self.version = 0  # rises when the list of tools may have changed
+        self.version = 0  # rises when the tools or the servers' instructions change
         self._failures: dict[str, str] = {}  # the reason last told, by server
         self.servers = self._servers()
+        self._offered = self._offer()
 
     def start(self) -> None:
         self.servers.start()
+
+    def move(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self.servers.move(workspace)
 
     def is_on(self, name: str) -> bool:
         enabled = self._settings.tools.enabled
@@ -31,17 +37,23 @@ class Toolbox:
             return
         await self.servers.close()
         self.servers = self._servers()
+        self._offered = self._offer()
         self.servers.start()
         self.version += 1
 
     def _servers(self) -> Servers:
         home = self._home
-        # Not the workspace: a file there must not be able to stand in for a server's program.
         folder = home.config if home.config.is_dir() else home.data
-        return Servers(self._settings.mcp, home.logs, folder, self._changed)
+        return Servers(self._settings.mcp, home.logs, folder, self._workspace, self._changed)
+
+    def _offer(self) -> list[object]:
+        tools = [(tool.definition, tool.side_effects) for tool in self.servers.tools()]
+        return [tools, [state.instructions for state in self.servers.states()]]
 
     def _changed(self, state: ServerState) -> None:
-        self.version += 1
+        if (offer := self._offer()) != self._offered:
+            self._offered = offer
+            self.version += 1
         if state.state == "ready":
             self._failures.pop(state.name, None)
         elif state.state == "failed" and self._failures.get(state.name) != state.reason:

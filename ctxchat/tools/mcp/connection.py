@@ -3,24 +3,30 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ctxchat.core.message import Json
-from ctxchat.core.text import one_line
+from ctxchat.core.text import one_line, storable
 from ctxchat.core.tool import ToolError
-from ctxchat.tools.mcp.conversion import result_text
-from ctxchat.tools.mcp.transport import Transport, Unusable
+from ctxchat.tools.mcp.launch import Unusable
+from ctxchat.tools.mcp.results import convert
+from ctxchat.tools.mcp.transport import Transport
+from ctxchat.tools.tool import WithImages
 
 if TYPE_CHECKING:
     import anyio
     from mcp import Client
+    from mcp.types import ListRootsResult
     from mcp.types import Tool as Listed
 
 HANDSHAKE_SECONDS = 60.0  # npx and uvx download a server the first time
 _CLOSING_SECONDS = 2.0
 _MOST_PAGES = 100
+_SESSION_GONE = "It no longer knows this session."
 _UNKNOWN = "Its outcome is unknown: check what it did before you call it again."
 
 _log = logging.getLogger(__name__)
@@ -43,12 +49,14 @@ class Connection:
         self, name: str, transport: Transport, on_change: Callable[[], None], previous: "Connection | None"
     ) -> None:
         self.listed: list[Listed] | None = None
+        self.instructions = ""
         self.reason = ""  # why it is over
         self.settled = asyncio.Event()
         self._name, self._transport, self._on_change = name, transport, on_change
         self._client: Client | None = None
         self._scope: anyio.CancelScope | None = None
-        self._over = asyncio.Event()
+        self._over, self._tools_changed, self._moved = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._calls = 0  # in flight
         self.task: asyncio.Task[None] = asyncio.create_task(self._live(previous.task if previous else None))
 
     async def _live(self, previous: asyncio.Task[None] | None) -> None:
@@ -72,17 +80,88 @@ class Connection:
         try:
             # Unlike a task's cancel, this one lets the SDK stop the child.
             with anyio.CancelScope() as self._scope:
-                async with Client(way, cache=None, validate_tool_results=False) as client:
+                async with Client(
+                    way,
+                    cache=None,
+                    validate_tool_results=False,
+                    list_roots_callback=self._roots,
+                    message_handler=self._hear,
+                ) as client:
                     self.listed, self._client = await _list_tools(client), client
+                    self.instructions = storable(client.instructions or "").strip()
                     timer.cancel()
                     self.settled.set()
                     self._on_change()
-                    while not self._over.is_set():
-                        self._transport.trim_log()
-                        with anyio.move_on_after(5):
-                            await self._over.wait()
+                    await self._serve(client)
         finally:
             timer.cancel()
+
+    async def _serve(self, client: "Client") -> None:
+        import anyio
+
+        async with anyio.create_task_group() as group:
+            for duty in (self._subscribe, self._refresh_tools, self._announce_moves):
+                group.start_soon(duty, client)
+            while not self._over.is_set():
+                self._transport.trim_log()
+                with anyio.move_on_after(5):
+                    await self._over.wait()
+            group.cancel_scope.cancel()
+        # Only its own refusal shows that a call did not run, so the others in flight get time for theirs.
+        with anyio.move_on_after(_CLOSING_SECONDS / 2):
+            while self._calls and self.reason == _SESSION_GONE:
+                await anyio.sleep(0.01)
+
+    async def _roots(self, context: object) -> "ListRootsResult":
+        from mcp.types import ListRootsResult
+
+        roots = [{"uri": folder.absolute().as_uri(), "name": folder.name} for folder in self._transport.roots()]
+        return ListRootsResult.model_validate({"roots": roots})
+
+    async def _hear(self, message: object) -> None:
+        if getattr(message, "method", None) == "notifications/tools/list_changed":
+            self._tools_changed.set()
+
+    async def _subscribe(self, client: "Client") -> None:
+        """Since the protocol of 2026, a server tells of changes only on a stream that the client keeps open."""
+        from mcp.client.subscriptions import SubscriptionLost
+
+        tools = client.server_capabilities.tools
+        with suppress(Exception):  # an older or unwilling server
+            while tools and tools.list_changed:
+                with suppress(SubscriptionLost):
+                    async with client.listen(tools_list_changed=True) as changes:
+                        self._tools_changed.set()  # one may have come before the stream
+                        async for _ in changes:
+                            self._tools_changed.set()
+                await asyncio.sleep(5)
+
+    async def _refresh_tools(self, client: "Client") -> None:
+        while await self._tools_changed.wait():
+            self._tools_changed.clear()
+            try:
+                async with asyncio.timeout(HANDSHAKE_SECONDS):
+                    self.listed = await _list_tools(client)
+            except Exception as error:
+                _log.info("MCP server %s keeps its old tools: %s", self._name, self._transport.hide(_cause(error)))
+            else:
+                self._on_change()
+            await asyncio.sleep(0.1)  # a server may answer each listing with another notice
+
+    async def _announce_moves(self, client: "Client") -> None:
+        from mcp.types import RootsListChangedNotification
+
+        # Servers of the newer protocol ask for the roots whenever they need them.
+        while client.session.initialize_result and await self._moved.wait():
+            self._moved.clear()
+            with suppress(Exception):  # the next call finds out what is wrong
+                await client.session.send_notification(RootsListChangedNotification())
+
+    def move(self, workspace: Path) -> bool:
+        """False if the server has to be started again in order to follow."""
+        if follows := self._transport.move(workspace):
+            self._moved.set()
+        return follows
 
     def _give_up(self) -> None:
         self._fail(f"It did not finish its handshake in {HANDSHAKE_SECONDS:g} s.")
@@ -105,20 +184,21 @@ class Connection:
             self.task.cancel()
         asyncio.get_running_loop().call_later(_CLOSING_SECONDS, self.task.cancel)
 
-    async def call(self, tool: str, arguments: Json, seconds: float) -> str:
+    async def call(self, tool: str, arguments: Json, seconds: float) -> str | WithImages:
         import httpx2
         from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
         await self.settled.wait()
         if self.reason or not self._client:
             raise self._down()
+        self._calls += 1
         try:
             async with asyncio.timeout(seconds):
                 result = await self._client.call_tool(tool, arguments)
         except TimeoutError:
             raise ToolError("timed_out", f"{self._name} did not answer in {seconds:g} s. {_UNKNOWN}") from None
         except SessionNotFoundError:
-            self._fail("It no longer knows this session.")
+            self.end(_SESSION_GONE)  # no failure to tell of, since the call connects again
             raise self._down() from None
         except ConnectionClosedError as error:
             self._fail(_cause(error))
@@ -132,9 +212,12 @@ class Connection:
             if isinstance(error, MCPError) and error.code in (-32600, -32601, -32602):  # refused as it stood
                 raise ToolError("bad_arguments" if error.code == -32602 else "failed", said) from None
             raise ToolError("unknown_outcome", f"The call failed: {said} {_UNKNOWN}") from None
+        finally:
+            self._calls -= 1
+        converted = await asyncio.to_thread(convert, result)
         if result.is_error:
-            raise ToolError("failed", self._transport.hide(result_text(result))[:2000])
-        return result_text(result)
+            raise ToolError("failed", self._transport.hide(converted.text)[:2000])
+        return converted if converted.images else converted.text
 
     def _down(self) -> ToolError:
         return ToolError("unavailable", f"{self._name} is down, so the call did not run. {self.reason}", retryable=True)

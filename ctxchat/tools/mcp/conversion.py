@@ -1,23 +1,14 @@
-"""Turns an MCP server's names, schemas and results into what every provider accepts."""
+"""Turns an MCP server's names and schemas into what every provider accepts."""
 
-import base64
 import hashlib
-import json
 import re
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ctxchat.core.decode import decode
 from ctxchat.core.message import Json
-from ctxchat.core.text import storable
-
-if TYPE_CHECKING:
-    from mcp.types import CallToolResult, ContentBlock
 
 LONGEST_NAME = 64
-LONGEST_RESULT = 1_000_000
 _LONGEST_PREFIX = 24
 _DEEPEST = 12
 _MOST_REFERENCES = 200  # a few references to references can spell out millions
@@ -107,29 +98,3 @@ class _Simplifier:
                 node = {str(at): each for at, each in enumerate(node)}
             node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
         return node if isinstance(node, dict) else {}
-
-
-def result_text(result: "CallToolResult") -> str:
-    parts = [_block_text(block) for block in result.content]
-    # A server that gives both is meant to say the same in each.
-    if result.structured_content is not None and not any(each.type == "text" and each.text for each in result.content):
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    text = "\n".join(filter(None, parts)) or "[No output.]"
-    if len(text) > LONGEST_RESULT:
-        text = f"{text[:LONGEST_RESULT]}\n[{len(text) - LONGEST_RESULT:,} more characters are left out.]"
-    return storable(text)
-
-
-def _block_text(block: "ContentBlock") -> str:
-    if block.type == "text":
-        return block.text
-    if block.type == "resource_link":
-        return f"[Link to {block.name}: {block.uri}] {block.description or ''}".rstrip()
-    if block.type != "resource":
-        return f"[{block.mime_type}, about {len(block.data) * 3 // 4:,} bytes, which cannot be shown.]"
-    resource = block.resource
-    if hasattr(resource, "text"):
-        return f"[{resource.uri}]\n{resource.text}"
-    with suppress(ValueError):
-        return f"[{resource.uri}]\n{decode(base64.b64decode(resource.blob))}"
-    return f"[{resource.uri}: {resource.mime_type or 'binary data'}, which cannot be shown.]"

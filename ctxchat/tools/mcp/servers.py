@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ctxchat.core.message import Json
 from ctxchat.core.server import ServerSpec, ServerState
@@ -15,7 +15,7 @@ from ctxchat.tools.mcp.connection import Connection
 from ctxchat.tools.mcp.conversion import offered_names, parameters, prefixes
 from ctxchat.tools.mcp.transport import Transport
 from ctxchat.tools.showing import visible, visible_line
-from ctxchat.tools.tool import Job, Tool
+from ctxchat.tools.tool import Job, Tool, WithImages
 
 if TYPE_CHECKING:
     from mcp.types import Tool as Listed
@@ -24,15 +24,23 @@ _LONGEST_DESCRIPTION = 1024  # some providers refuse more
 
 
 class Servers:
-    """A server that was lost keeps its tools, since calling one is what connects it again."""
+    """A server that was lost keeps its tools and instructions, since calling one is what connects it again."""
 
     def __init__(
-        self, specs: Mapping[str, ServerSpec], logs: Path, folder: Path, on_change: Callable[[ServerState], None]
+        self,
+        specs: Mapping[str, ServerSpec],
+        logs: Path,
+        folder: Path,
+        workspace: Path,
+        on_change: Callable[[ServerState], None],
     ) -> None:
+        """`folder` is where programs are looked for, and where they start unless they have a cwd."""
+        self._workspace = workspace
         self._specs, self._logs, self._folder, self._on_change = dict(specs), logs, folder, on_change
         self._prefixes = prefixes(specs)
         self._connections: dict[str, Connection] = {}
         self._tools: dict[str, list[Tool]] = {name: [] for name in specs}
+        self._instructions = dict.fromkeys(specs, "")
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
 
@@ -59,6 +67,13 @@ class Servers:
             self._connect(name)
             self._on_change(self._state(name))
 
+    def move(self, workspace: Path) -> None:
+        if workspace != self._workspace:
+            self._workspace = workspace
+            for name, connection in list(self._connections.items()):
+                if not connection.move(workspace):
+                    self.restart(name)
+
     async def close(self) -> None:
         self._closed = True
         for connection in self._connections.values():
@@ -73,10 +88,11 @@ class Servers:
             if not connection.reason and connection.listed is not None:
                 names = offered_names(self._prefixes[name], [each.name for each in connection.listed])
                 self._tools[name] = [self._tool(name, names[each.name], each) for each in connection.listed]
+                self._instructions[name] = connection.instructions
             self._on_change(self._state(name))
 
         log = self._logs / f"mcp-{self._prefixes[name].removesuffix('__')}.log"
-        transport = Transport(self._specs[name], log, self._folder)
+        transport = Transport(self._specs[name], log, self._folder, self._workspace)
         if previous := self._connections.get(name):
             previous.end("It was restarted.")
         connection = self._connections[name] = Connection(name, transport, changed, previous)
@@ -86,8 +102,9 @@ class Servers:
     def _state(self, name: str) -> ServerState:
         connection, tools = self._connections.get(name), tuple(tool.name for tool in self._tools[name])
         if connection is None or not connection.settled.is_set():
-            return ServerState(name, "starting", "", tools)
-        return ServerState(name, "failed" if connection.reason else "ready", connection.reason, tools)
+            return ServerState(name, "starting", "", tools, self._instructions[name])
+        state: Literal["failed", "ready"] = "failed" if connection.reason else "ready"
+        return ServerState(name, state, connection.reason, tools, self._instructions[name])
 
     def _tool(self, server: str, name: str, listed: "Listed") -> Tool:
         async def prepare(arguments: Json) -> Job:
@@ -102,7 +119,7 @@ class Servers:
         read_only = bool(listed.annotations and listed.annotations.read_only_hint)
         return Tool(name, description, parameters(listed.input_schema), prepare, not read_only)
 
-    async def _call(self, server: str, tool: str, arguments: Json) -> str:
+    async def _call(self, server: str, tool: str, arguments: Json) -> str | WithImages:
         seconds = self._specs[server].timeout
         if not (connection := self._connections[server]).reason:
             was_ready = connection.settled.is_set()

@@ -11,6 +11,8 @@ from urllib.parse import unquote, urlsplit
 
 from ctxchat.core.server import ServerSpec
 from ctxchat.core.text import one_line
+from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.mcp.launch import Launch, Unusable, plan_launch, shielded
 from ctxchat.tools.shell.process import guarded
 
 if TYPE_CHECKING:
@@ -20,17 +22,15 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LARGEST_LOG = 1_000_000
 _LOG_END = 16_000
 _SHORTEST_SECRET = 6
-
-
-class Unusable(Exception):
-    """Its text is the whole reason."""
+_PING = {"jsonrpc": "2.0", "id": "session-check", "method": "ping"}
 
 
 class Transport:
     """Serves one connection."""
 
-    def __init__(self, spec: ServerSpec, log: Path, folder: Path) -> None:
-        self._spec, self._log, self._folder = spec, log, folder
+    def __init__(self, spec: ServerSpec, log: Path, folder: Path, workspace: Path) -> None:
+        self._spec, self._log, self._folder, self._workspace = spec, log, folder, workspace
+        self._launch: Launch | None = None
         self._log_start: int | None = None
         self._status = 0  # of the latest HTTP answer
 
@@ -38,14 +38,46 @@ class Transport:
         """`on_end` is called when a child's output ends."""
         return self._http(self._spec.url) if self._spec.url else self._stdio(self._spec.command or "", on_end)
 
+    def roots(self) -> tuple[Path, ...]:
+        """A server may put its roots in place of the folders in its arguments, so those come before the workspace."""
+        if self._launch and self._launch.given:
+            return self._launch.given
+        return () if Workspace(self._workspace).is_broad else (self._workspace,)
+
+    def move(self, workspace: Path) -> bool:
+        """False if the server has to be started again in order to follow."""
+        self._workspace = workspace
+        try:
+            return bool(self._spec.url) or self._launch == self._plan()
+        except Unusable:
+            return False
+
+    def _plan(self) -> Launch:
+        return plan_launch(self._spec, self._folder if self._folder.is_dir() else self._log.parent, self._workspace)
+
     @asynccontextmanager
     async def _http(self, url: str) -> AsyncIterator[Any]:
         import httpx2
         from mcp.client.streamable_http import streamable_http_client
 
         async def note(response: "httpx2.Response") -> None:
-            if response.request.method == "POST":
-                self._status = response.status_code
+            if response.request.method != "POST" or "session_check" in response.request.extensions:
+                return
+            self._status = response.status_code
+            if self._status == 400 and await session_is_gone(response.request):
+                response.status_code = 404  # what the protocol asks for, and the SDK understands
+
+        async def session_is_gone(refused: "httpx2.Request") -> bool:
+            """A 400 can also be about the one request. Then a ping in the same session still works."""
+            if "mcp-session-id" not in refused.headers:
+                return False
+            same = {name: value for name, value in refused.headers.items() if name != "content-length"}
+            with suppress(httpx2.HTTPError):
+                async with http.stream(
+                    "POST", refused.url, json=_PING, headers=same, timeout=15, extensions={"session_check": True}
+                ) as answer:
+                    return answer.status_code in (400, 404)
+            return False
 
         headers = {name: value.strip() for name, value in _expanded(self._spec.headers).items()}
         for name, value in headers.items():
@@ -65,12 +97,11 @@ class Transport:
         import anyio
         from mcp.client.stdio import StdioServerParameters, get_default_environment, stdio_client
 
-        environment = get_default_environment() | _expanded(self._spec.env)
-        folder = self._folder if self._folder.is_dir() else self._log.parent
+        launch = self._launch = self._plan()
+        environment, folder = shielded(get_default_environment() | _expanded(self._spec.env), launch), launch.folder
         with self._open_log() as log:
-            words = [os.path.expanduser(command), *self._spec.args]  # noqa: PTH111 (a Path drops a leading ./)
             try:
-                program, *arguments = guarded(words, folder, environment, until_stdin_closes=True)
+                program, *arguments = guarded(launch.words, folder, environment, until_stdin_closes=True)
             except OSError as error:
                 advice = " Put its arguments in args." if " " in command else ""
                 raise Unusable(f"Cannot start {command.partition(' ')[0]}: {error.strerror}.{advice}") from None
