@@ -5,13 +5,17 @@ import re
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from ctxchat.core.message import Finish
+
 
 class Rules(Struct, frozen=True):
     claude: bool = False  # takes cache marks and a thinking budget
     binds: bool = False  # its thinking is valid only behind the very request that led to it
     drops_stale: bool = False  # the route can be told to drop such thinking instead of refusing it
     compacts: bool = False  # the route carries Anthropic's compaction, for the models that have it
-    wants_reasoning: bool = False  # unsigned reasoning must go back with the calls that it led to
+    wants_reasoning: bool = False  # refuses an assistant message that has no `reasoning_content`
+    reasoning_field: str = ""  # carries plain reasoning back on a route that is not in OpenAI's chat format
+    responses: bool = False  # litellm may take a call to the Responses API
     serial: bool = False  # answers one request at a time
     no_pages: bool = False  # has no page that describes a model, at any address
     most_tools: int = 0  # definitions in one request; 0 is any number
@@ -27,20 +31,39 @@ _TABLE = (
     (_ANY, "claude", Rules(claude=True)),
     (_ANY, _BINDING, Rules(binds=True)),
     (_ANY, r"\bgpt-(?!oss)", Rules(most_tools=128)),
-    ("openai", _ANY, Rules(most_tools=128)),
+    ("openai", _ANY, Rules(responses=True, most_tools=128)),
     ("groq", _ANY, Rules(most_tools=128)),
     ("xai", _ANY, Rules(most_tools=200)),
     (_ANY, "gemini", Rules(most_tools=512)),
     ("anthropic", _ANY, Rules(claude=True, drops_stale=True, compacts=True)),
-    ("azure", _ANY, Rules(no_pages=True, most_tools=128)),
-    ("azure_ai", _ANY, Rules(drops_stale=True, compacts=True, no_pages=True)),
+    ("azure", _ANY, Rules(responses=True, no_pages=True, most_tools=128)),
+    ("azure_ai", _ANY, Rules(responses=True, drops_stale=True, compacts=True, no_pages=True)),
     ("bedrock", _ANY, Rules(drops_stale=True, no_pages=True)),
+    ("bedrock_mantle", _ANY, Rules(responses=True)),
     ("vertex_ai", _ANY, Rules(drops_stale=True, compacts=True, no_pages=True)),
     ("gemini", _ANY, Rules(no_pages=True)),
+    (_ANY, "deepseek", Rules(wants_reasoning=True)),
     ("deepseek", _ANY, Rules(wants_reasoning=True, most_tools=128)),
-    ("ollama_chat", _ANY, Rules(serial=True)),
+    ("ollama_chat", _ANY, Rules(reasoning_field="reasoning_content", serial=True)),
     ("lm_studio", _ANY, Rules(serial=True)),
 )
+
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")  # beyond OpenAI's format
+
+# Finish reasons, in lower case. Any other means that the reply broke off.
+FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("stop", "stop_sequence", "end", "end_turn", "eos", "eos_token", "normal"), "done"),
+    **dict.fromkeys(("complete", "completed", "finished", "finish_reason_unspecified", "null", "none"), "done"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "done"),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), "length"),
+    "content_filter": "filtered",
+}
+BAD_CALL_FINISHES = {
+    "malformed_function_call": "wrote a tool call that cannot be read",  # Gemini
+    "unexpected_tool_call": "called a tool that it was not given",
+    "too_many_tool_calls": "made too many tool calls in a row",
+    "malformed_tool_use": "wrote a tool call that cannot be read",  # Bedrock
+}
 
 
 def rules_for(provider: str, name: str = "") -> Rules:

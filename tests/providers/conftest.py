@@ -5,6 +5,14 @@ import pytest
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, ModelSpec
 from ctxchat.providers.catalog.facts import describe
+from tests.providers.raw import RawServer
+
+
+@pytest.fixture
+def raw():
+    with RawServer() as started:
+        yield started
+        started.shutdown()
 
 
 @pytest.fixture

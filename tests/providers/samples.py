@@ -22,5 +22,7 @@ def turn(completion):
             {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
             for call in completion.calls
         ]
+    for call, fields in zip(message.get("tool_calls", ()), completion.signed.calls if completion.signed else ()):  # noqa: B905
+        call.update(fields)
     results = [{"role": "tool", "tool_call_id": call.id, "content": "done"} for call in completion.calls]
     return [message | (completion.signed.fields if completion.signed else {}), *results]

@@ -22,7 +22,9 @@ async def test_text_reasoning_calls_and_usage_arrive(ask, server, model):
     assert "".join(delta.reasoning for delta in deltas) == reply.reasoning
     assert "path" in "".join(delta.arguments for delta in deltas)
     assert reply.usage.input == server.last_request.tokens
-    assert reply.signed is None
+    assert (reply.signed and reply.signed.fields) == (
+        None if model == CLAUDE else {"reasoning_content": reply.reasoning}
+    )
 
     await ask(model, [user("hi"), *turn(reply)], tools=[TOOL])
     assert [message["role"] for message in server.last_request.messages] == ["user", "assistant", "tool", "tool"]
@@ -183,6 +185,31 @@ STREAMS = {
         fragment(": 1}", id="b", index=0),
         fragment(B, "f", id="c", index=1),
     ],
+    "fragments, then whole again": [
+        *(fragment(piece, "f", id="a", index=0) for piece in ('{"n"', ":1}", A)),
+        fragment(B, "f", id="b", index=1),
+    ],
+    "all again, under other indexes": [
+        fragment(text, "f", id=name, index=index) for index, (name, text) in enumerate([("a", A), ("b", B)] * 2)
+    ],
+    "again without an id": [fragment(A, "f", id="a", index=0), fragment(A, "f", index=0), fragment(B, "f", index=1)],
+    "again without a name": [
+        fragment(A, "f", id="a"),
+        fragment(A),
+        fragment(B, "f", id="b"),
+        fragment(B, id="b", index=5),
+    ],
+    "all so far each time": [*(fragment(A[:end], "f", id="a") for end in (2, 5, 8)), fragment(B, "f", id="b")],
+    "begun, then whole elsewhere": [
+        fragment(A[:3], "f", id="a"),
+        fragment(A, "f", id="a", index=1),
+        fragment(B, "f", id="b"),
+    ],
+    "an empty object first": [
+        fragment("{}", "f", id="a"),
+        fragment(A),
+        *(fragment(text, "f", id="b") for text in ("{}", B)),
+    ],
     "arguments as objects": [fragment({"n": 1}, "f", id="a", index=0), fragment({"n": 2}, "f", id="b", index=1)],
 }
 
@@ -193,6 +220,11 @@ async def test_each_call_comes_out_once_however_it_is_streamed(ask, server, chun
     calls = (await ask()).calls
     assert [(call.name, call.arguments) for call in calls] == [("f", A), ("f", B)]
     assert all(call.id for call in calls)
+
+
+async def test_equal_calls_with_ids_of_their_own_are_two(ask, server):
+    server.script(Reply(calls=[("f", A), ("f", A)]))
+    assert len((await ask()).calls) == 2
 
 
 async def test_interleaved_and_broken_calls_keep_their_own_arguments(ask, server):

@@ -59,7 +59,11 @@ async def test_a_learned_window_does_not_shrink_ollamas_own(worker, make_call, s
 
 
 @pytest.mark.parametrize(
-    ("model", "params"), [("openai/responses/gpt-5", {}), ("openai/gpt-5.4", {"reasoning_effort": "low"})]
+    ("model", "params"),
+    [
+        ("openai/responses/gpt-5", {}),
+        *((f"openai/gpt-{name}", {"reasoning_effort": "low"}) for name in ("5.4", "sol-latest")),
+    ],
 )
 async def test_reasoning_items_travel_with_the_history_on_the_responses_api(ask, server, model, params):
     item = {"type": "reasoning", "id": "rs_1", "encrypted_content": "sealed", "summary": []}
@@ -75,6 +79,7 @@ async def test_reasoning_items_travel_with_the_history_on_the_responses_api(ask,
 
     sent = server.probes[-1][2]
     assert (reply.text, reply.usage.input) == ("Hi", 9)
+    assert [tool["strict"] for tool in sent["tools"]] == [False]
     assert (sent["store"], sent["include"]) == (False, ["reasoning.encrypted_content"])
     assert [part["encrypted_content"] for part in sent["input"] if part.get("type") == "reasoning"] == ["sealed"]
 
@@ -86,6 +91,15 @@ async def test_no_providers_key_goes_to_another_address(ask, server, monkeypatch
     await ask(model, window=None)
     assert server.count == 1
     assert SECRET not in headers_sent(server)
+
+
+@pytest.mark.parametrize(
+    ("model", "sent"), [("openai/test", False), ("hosted_vllm/test", False), ("ollama/test", None)]
+)
+async def test_a_template_for_one_call_is_asked_for_one(worker, make_call, server, model, sent):
+    call = await make_call(model, tools=[TOOL])
+    await worker.complete(replace(call, model=replace(call.model, one_call=True)))
+    assert server.last_request.body.get("parallel_tool_calls") is sent
 
 
 async def test_the_named_key_is_read_at_each_call(ask, server, monkeypatch):

@@ -38,6 +38,15 @@ async def test_which_models_bind(model, binds):
     assert (await describe(ModelSpec(model, window=8000))).binds == binds
 
 
+@pytest.mark.parametrize(
+    ("model", "reasons", "most_tools"),
+    [("gpt-sol-latest", True, 128), ("gpt-4o", False, 128), ("azure/mine", False, 128), (LATEST, True, None)],
+)
+async def test_which_models_reason_and_how_many_tools_they_take(model, reasons, most_tools):
+    found = await describe(ModelSpec(model, window=8000))
+    assert (found.reasons, found.most_tools) == (reasons, most_tools)
+
+
 async def test_a_deployment_has_the_rules_of_its_base_model():
     model = await describe(ModelSpec("azure_ai/mine", window=8000, params={"base_model": "claude-opus-latest"}))
     assert (model.claude, model.binds) == (True, True)

@@ -8,14 +8,17 @@ from ctxchat.core.model import Call
 from ctxchat.core.text import one_line, storable
 from ctxchat.providers.catalog import keys
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, silence
+from ctxchat.providers.catalog.facts import rules_of
 from ctxchat.providers.catalog.probe import served_names
 from ctxchat.providers.catalog.table import close_names
-from ctxchat.providers.errors import overflow
+from ctxchat.providers.errors import overflow, refusals
 from ctxchat.providers.errors.failure import FailureDetails
 from ctxchat.providers.errors.overflow import any_of
 
 _LONGEST_REASON = 400
 _OVER_QUOTA = any_of(r"request too large.*(?:\bTPM\b|per min)")
+_DAILY = any_of(r"per[ _-]?day", r"\bdaily (?:quota|limit)")
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")  # Google's, in the body
 _UNPAID = any_of(r"insufficient[_ ](?:quota|balance|credits)", r"credit balance", r"budget has been exceeded")
 _BAD_KEY = any_of(r"api[ _-]?key (?:is )?(?:not valid|invalid)", r"(?:incorrect|invalid)[ _](?:x-)?api[ _-]?key")
 _NO_LOGIN = any_of(r"api[_ ]key.* (?:must be set|not set|required)", r"missing.* (?:key|credentials)", r"credentials")
@@ -51,13 +54,24 @@ def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError
             passing = True
             text = f"{model} at {place} sent nothing for {silence(call.model.spec, endpoint):g} s. "
             text += "Try again, or raise the model's timeout setting."
+        case "broken_stream" if "unreadable" in found.signs:
+            passing, text = True, f"The reply from {place} came in a form that cannot be read. Try again"
+            text += ", or set stream = false for this model." if call.model.spec.stream else "."
         case "broken_stream":
             passing, text = True, f"The reply from {place} broke off{said} Try again."
         case "overflow":
-            limit, counted = overflow.figures(f"{found.reason} {found.body}")
+            limit, counted = overflow.figures(f"{found.reason} {found.body}", call.max_tokens)
             text = f"The request does not fit the window of {model}{said} Use /compact, or set a smaller window."
         case "quota":
-            text = f"{place} takes no request this large{said} Use /compact, or set context.max_tokens lower."
+            limit, counted = overflow.quota_figures(found.reason)
+            text = f"{place} takes no request this large{said} {_way_under_quota(call, limit, counted)}"
+        case "unaffordable":
+            limit = overflow.affordable(found.body)
+            text = f"The credit at {place} covers a reply of only {limit:,} tokens. Add some, or choose another model."
+        case "bad_call":
+            passing, text = True, f"A tool call by {model} came out wrong{said} Try again, or choose another model."
+        case "rate_limit" if _DAILY.search(f"{found.reason} {found.body}"):
+            text = f"The daily quota for {model} is used up{said} Wait until it is renewed, or choose another model."
         case "rate_limit":
             passing, text = True, f"{place} is limiting requests{said} Try again in a moment."
         case "no_key":
@@ -70,6 +84,11 @@ def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError
             text += " /setup takes another." if endpoint.variable in keys.places() else ""
         case "stale_reasoning":
             text = f"{model} refused its own earlier reasoning{said} Use /compact, or choose another model."
+        case "no_reasoning":
+            text = f"{place} does not take back the reasoning of {model}{said} Use /compact, or choose another model."
+        case "one_call" | "no_system":
+            fault = "takes one tool call a reply" if kind == "one_call" else "has no system role"
+            text = f"The chat template of {model} {fault}{said} Give its server another, or choose another model."
         case "no_tools":
             text = f"{model} does not take tools{said} Set tools = false for this model."
         case "unknown_model" if "no_provider" in found.signs:
@@ -82,7 +101,7 @@ def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError
             text = f"{place} failed with status {found.status}{said} Try again later, or choose another model."
         case _:
             text = f"The request to {model} was refused{said} {_way_to_ask(found)}"
-    wait = found.retry_after if passing else None
+    wait = _wait(found) if passing else None
     return ModelError(kind, storable(text), passing=passing, retry_after=wait, limit=limit, counted=counted)
 
 
@@ -94,6 +113,12 @@ def classify(found: FailureDetails, call: Call, endpoint: Endpoint) -> ErrorKind
         return "unreachable"
     if "silence" in found.signs and not answered:
         return "timeout"
+    if "unreadable" in found.signs:
+        return "broken_stream"
+    if refusals.is_bad_call(words, call):  # it quotes what the model wrote, which may hold any words
+        return "bad_call"
+    if overflow.affordable(found.body):
+        return "unaffordable"
     if _OVER_QUOTA.search(words):
         return "quota"
     if _unpaid(found):
@@ -108,6 +133,11 @@ def classify(found: FailureDetails, call: Call, endpoint: Endpoint) -> ErrorKind
         return "overflow"
     if call.tools and _NO_TOOLS.search(words):
         return "no_tools"
+    blanks = rules_of(call.model.spec, endpoint).wants_reasoning
+    if call.model.takes_reasoning and refusals.refuses_reasoning(words, call, blanks=blanks):
+        return "no_reasoning"
+    if kind := refusals.of_template(found.reason, call):
+        return kind
     if status in (400, 413, 422) and overflow.sounds_like_one(found.reason):
         return "overflow"
     if status == 413:  # a limit on bytes says nothing about the window
@@ -134,6 +164,20 @@ def scrub(text: str, call: Call, endpoint: Endpoint) -> str:
 
 def _unpaid(found: FailureDetails) -> bool:
     return found.status == 402 or bool(_UNPAID.search(found.body))
+
+
+def _wait(found: FailureDetails) -> float | None:
+    delay = _RETRY_DELAY.search(found.body)
+    return float(delay[1]) if delay and found.retry_after is None else found.retry_after
+
+
+def _way_under_quota(call: Call, limit: int | None, counted: int | None) -> str:
+    """The room for the reply counts too, and only a conversation that has begun can be compacted."""
+    if limit and counted and counted - call.max_tokens < limit:
+        return "Set a lower max_output for this model, or choose another model or plan."
+    if any(message["role"] == "assistant" for message in call.messages):
+        return "Use /compact, or set context.max_tokens lower."
+    return "Send less, or choose another model or plan."
 
 
 def _way_to_connect(endpoint: Endpoint) -> str:

@@ -11,7 +11,9 @@ from msgspec import Struct
 
 _DEEPEST_BODY = 6
 
-Sign = Literal["answered", "no_connection", "bad_certificate", "silence", "cut", "overflow", "no_provider"]
+Sign = Literal[
+    "answered", "no_connection", "bad_certificate", "silence", "cut", "overflow", "no_provider", "unreadable"
+]
 
 
 class FailureDetails(Struct, frozen=True):

@@ -47,11 +47,15 @@ _LIMIT = any_of(
 )
 _COUNTED = any_of(
     rf"\bn_prompt_tokens\W+{_N}",
-    rf"{_N} (?:in the messages|in your prompt|of text input|input tokens)",
+    rf"{_N} (?:in the messages|in your prompt|of text input|input tokens|tokens from the input)",
     rf"(?:resulted in|too long:|contains) {_N} tokens",
     rf"context limit: {_N} \+",
     rf"token count \({_N}\)",
 )
+_TOTAL = any_of(rf"requested (?:about |a total of )?{_N}(?![\d,_]* (?:output|completion))")
+_QUOTA = any_of(rf"\blimit:? {_N}")
+_REQUESTED = any_of(rf"\brequested:? {_N}")
+_AFFORDABLE = any_of(rf"can only afford {_N}")
 
 
 def is_familiar(text: str) -> bool:
@@ -63,9 +67,21 @@ def sounds_like_one(reason: str) -> bool:
     return bool(_SUBJECT.search(reason) and _EXCESS.search(reason)) and not _OTHER_LIMIT.search(reason)
 
 
-def figures(text: str) -> tuple[int | None, int | None]:
-    """The window and the prompt's size, where they are named."""
-    return _number(_LIMIT.search(text)), _number(_COUNTED.search(text))
+def figures(text: str, max_tokens: int) -> tuple[int | None, int | None]:
+    """The window and the prompt's size, where they are named. A total includes the room for the reply."""
+    total = _number(_TOTAL.search(text)) or 0
+    prompt = _number(_COUNTED.search(text)) or (total - max_tokens if total > max_tokens else None)
+    return _number(_LIMIT.search(text)), prompt
+
+
+def quota_figures(text: str) -> tuple[int | None, int | None]:
+    """The tokens that a minute allows, and those that the request asked for."""
+    return _number(_QUOTA.search(text)), _number(_REQUESTED.search(text))
+
+
+def affordable(text: str) -> int | None:
+    """The longest reply that the credit covers."""
+    return _number(_AFFORDABLE.search(text))
 
 
 def _number(match: re.Match[str] | None) -> int | None:

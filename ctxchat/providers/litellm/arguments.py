@@ -4,6 +4,7 @@ from ctxchat.core.message import Json
 from ctxchat.core.model import Call, Model, ModelSpec
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, silence
 from ctxchat.providers.catalog.facts import listed_facts, rules_of
+from ctxchat.providers.rules import REASONING_FIELDS
 
 PLACEHOLDER_KEY = "no-key"  # given no key at all, litellm goes looking for one
 
@@ -25,10 +26,12 @@ def arguments(call: Call, endpoint: Endpoint) -> Json:
         params = _for_ollama(params, call.model)
     if not call.tools:  # providers refuse these on their own, and a summary request has no tools
         params = {name: value for name, value in params.items() if name not in ("tool_choice", "parallel_tool_calls")}
-    streaming: Json = {"stream": True, "stream_options": {"include_usage": True}}
+    usual: Json = {"stream": True, "stream_options": {"include_usage": True}} if spec.stream else {"stream": False}
     # A streamed compaction block loses fields that must go back unchanged.
-    manner = {"stream": False, "compaction": {"type": "summarize"}} if call.compact else streaming
-    ours = {"messages": call.messages, "tools": call.tools or None, "max_tokens": call.max_tokens, "num_retries": 0}
+    manner = {"stream": False, "compaction": {"type": "summarize"}} if call.compact else usual
+    blanks = rules.wants_reasoning and call.model.takes_reasoning
+    messages = list(map(_with_reasoning, call.messages)) if blanks else call.messages
+    ours = {"messages": messages, "tools": call.tools or None, "max_tokens": call.max_tokens, "num_retries": 0}
     return _addressed(params, spec, endpoint, ours | manner)
 
 
@@ -37,10 +40,17 @@ def embedding_arguments(spec: ModelSpec, endpoint: Endpoint, texts: list[str]) -
     return _addressed(_users_params(spec), spec, endpoint, {"model": model, "input": texts})
 
 
-def without_server_state(params: Json) -> Json:
-    """On the Responses API, reasoning travels with the history, so that a session resumes after any time."""
+def for_responses_api(params: Json) -> Json:
+    """Reasoning travels with the history, so that a session resumes after any time and the provider keeps nothing."""
+    if tools := params.get("tools"):  # left unsaid, `strict` makes every optional argument required
+        params = params | {"tools": [tool | {"function": {"strict": False} | tool["function"]} for tool in tools]}
     extra = {"include": ["reasoning.encrypted_content"]} | params.get("extra_body", {})
     return {"store": False} | params | {"extra_body": extra}
+
+
+def _with_reasoning(message: Json) -> Json:
+    lacks = message["role"] == "assistant" and message.keys().isdisjoint(REASONING_FIELDS)
+    return message | {"reasoning_content": ""} if lacks else message
 
 
 def _users_params(spec: ModelSpec) -> Json:

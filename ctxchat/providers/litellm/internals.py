@@ -4,16 +4,21 @@ import ast
 import gc
 import os
 import re
+import sys
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
-from ctxchat.core.message import Json, ToolCall
+from ctxchat.core.message import Json
 from ctxchat.core.model import Usage
 from ctxchat.core.vector import packed
 from ctxchat.providers.catalog.endpoint import Endpoint
 from ctxchat.providers.errors.failure import FailureDetails, Sign, seconds_to_wait, server_message
-from ctxchat.providers.stream.assembly import Chunk
+from ctxchat.providers.rules import FINISHES
+from ctxchat.providers.stream.body import BodyReader
+from ctxchat.providers.stream.chunk import Chunk, read_delta
 
 # Without these, importing litellm downloads catalogues and loads any .env file that it finds.
 _QUIET = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
@@ -21,7 +26,7 @@ _NOISE = re.compile(
     r"^(?:litellm\.\w+: *|\w+Exception (?=\w+Error)|\w+(?:Error|Exception)(?:: *| -(?: |$))"
     r"|Error code: \d+(?: - )?|Error_str: )+"
     r"|: <\w+Error: .*|\s*Received Chunk=.*|\s*To drop these, set .*"
-    r"| Original exception: .*|\.? Handle with `litellm.*|\nTraceback \(most recent.*| ssl:<[^>]*>",
+    r"| Original exception: .*|\.? Handle with `litellm.*|\nTraceback \(most recent.*| ssl:<[^>]*>|^.*Jinja Exception: ",
     re.DOTALL,
 )
 _LONGEST_CHAIN = 12
@@ -32,7 +37,35 @@ _SIGNS: dict[Sign, str] = {  # by the class names of an exception and of what le
     "silence": "Timeout|ReadTimeout|APITimeoutError",
     "cut": "MidStreamFallbackError|ReadError|WriteError|RemoteProtocolError|ServerDisconnectedError",
     "overflow": "ContextWindowExceededError",
+    "unreadable": "_UnreadableError",
 }
+_PYTHONS_OWN = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, AssertionError, RecursionError)
+
+
+class _UnreadableError(Exception):
+    """The server accepted the request, and litellm stumbled over the answer."""
+
+
+@dataclass
+class _Heard:
+    """What one call's server said that litellm does not hand on."""
+
+    accepted: bool = False
+    failure: str | None = None  # a finish reason that is no success
+    body: BodyReader = field(default_factory=BodyReader)
+
+
+_heard: ContextVar[_Heard] = ContextVar("heard")  # each call is a task of its own
+
+
+class _FinishReasons(dict[str, str]):
+    """litellm's table turns failures, and all that it does not know, into "stop". Every route looks reasons up here."""
+
+    def get(self, reason: str, default: Any = None) -> Any:
+        meaning = super().get(reason, default)
+        if reason and meaning in (None, "stop") and FINISHES.get(str(reason).lower()) != "done":
+            _heard.get(_Heard()).failure = str(reason)
+        return meaning
 
 
 class LiteLLM:
@@ -49,6 +82,10 @@ class LiteLLM:
         calls = litellm.litellm_core_utils.litellm_logging.Logging
         calls.dispatch_success_handlers = _nothing
         calls.response_cost_calculator = lambda *_, **__: None
+        litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize  # a row of zeros is no loop, and max_tokens ends one
+        tables = litellm.litellm_core_utils.core_helpers
+        tables._FINISH_REASON_MAP = _FinishReasons(tables._FINISH_REASON_MAP)  # type: ignore[misc,arg-type]
+        _listen_to_responses()
         self._library = litellm
 
     async def warm_up(self) -> None:
@@ -62,25 +99,42 @@ class LiteLLM:
         """About a model that it does not know, litellm asks Ollama, and blocks every other call meanwhile."""
         self._library.model_cost.setdefault(endpoint.model, {"litellm_provider": endpoint.provider, "mode": "chat"})
 
-    def uses_responses_api(self, endpoint: Endpoint, request: Json) -> bool:
-        """litellm switches by itself, on the model, the address and the parameters together."""
-        if endpoint.provider not in ("openai", "azure"):
-            return False
-        facts = {name: request.get(name) for name in ("tools", "reasoning_effort", "api_base", "base_model")}
-        route, _ = self._library.main.responses_api_bridge_check(endpoint.name, endpoint.provider, **facts)
+    def uses_responses_api(self, request: Json) -> bool:
+        """litellm switches by itself, on the model behind an alias, the address and the parameters together."""
+        where = {name: request.get(name) for name in ("api_base", "api_key")}
+        model, provider, *_ = self._library.get_llm_provider(request["model"], **where)
+        names = ("tools", "reasoning_effort", "reasoning_summary", "api_base", "base_model")
+        facts = {name: request.get(name) for name in names}
+        route, _ = self._library.main.responses_api_bridge_check(model, provider, **facts)
         return bool(route.get("mode") == "responses")
 
-    async def stream(self, request: Json) -> AsyncGenerator[Chunk]:
-        async with aclosing(await self._library.acompletion(**request)) as stream:
-            async for chunk in stream:
-                if chunk.choices:
-                    yield _chunk(chunk.choices[0].delta, chunk.choices[0].finish_reason)
-        # The last chunk's usage is litellm's own estimate when the provider sent none.
-        yield Chunk(usage=_usage(stream.final_usage()))
+    def takes(self, endpoint: Endpoint, parameter: str) -> bool:
+        return parameter in (self._library.get_supported_openai_params(endpoint.name, endpoint.provider or None) or ())
 
-    async def whole(self, request: Json) -> Chunk:
-        response = await self._library.acompletion(**request)
-        return _chunk(response.choices[0].message, None, _usage(getattr(response, "usage", None)))
+    async def stream(self, request: Json) -> AsyncGenerator[Chunk]:
+        """A reply that is not streamed is one chunk. A last chunk says how it ended."""
+        _heard.set(heard := _Heard())
+        finish = None
+        try:
+            answer = await self._library.acompletion(**request)
+            if request["stream"]:
+                async with aclosing(answer):
+                    async for chunk in answer:
+                        if chunk.choices:
+                            finish = chunk.choices[0].finish_reason or finish
+                            yield _chunk(chunk.choices[0].delta)
+                # The last chunk's usage is litellm's own estimate when the provider sent none.
+                usage = _usage(answer.final_usage())
+            else:
+                finish, usage = answer.choices[0].finish_reason, _usage(getattr(answer, "usage", None))
+                yield _chunk(answer.choices[0].message)
+        except Exception as error:
+            if not heard.failure:  # else that is the better account
+                if heard.accepted and isinstance(_chain(error)[-1], _PYTHONS_OWN):
+                    raise _UnreadableError from error
+                raise
+            usage = None
+        yield Chunk(reasoning_field=heard.body.reasoning_field, finish=heard.failure or finish, usage=usage)
 
     async def embed(self, request: Json) -> list[bytes]:
         """Empty if the answer holds anything but vectors."""
@@ -94,22 +148,29 @@ async def _nothing(*_: object, **__: object) -> None:
     pass
 
 
-def _chunk(delta: Any, finish: str | None, usage: Usage | None = None) -> Chunk:
-    """litellm's objects delete the fields that they lack, hence `getattr`."""
-    calls = []
-    for call in delta.tool_calls or ():
-        name, arguments = (getattr(call.function, field, None) or "" for field in ("name", "arguments"))
-        calls.append((getattr(call, "index", 0) or 0, ToolCall(call.id or "", name, arguments)))
-    return Chunk(
-        text=delta.content or getattr(delta, "refusal", None) or "",
-        reasoning=getattr(delta, "reasoning_content", None) or "",
-        calls=calls,
-        thinking_blocks=getattr(delta, "thinking_blocks", None) or (),
-        reasoning_items=[dict(item) for item in getattr(delta, "reasoning_items", None) or ()],
-        compaction_blocks=(getattr(delta, "provider_specific_fields", None) or {}).get("compaction_blocks") or (),
-        finish=finish,
-        usage=usage,
-    )
+def _listen_to_responses() -> None:
+    """litellm and OpenAI's SDK make their own clients, so this is the one place that all answers pass."""
+    import httpx
+
+    send = httpx.AsyncClient.send
+
+    async def listening(client: httpx.AsyncClient, request: httpx.Request, **options: Any) -> httpx.Response:
+        response = await send(client, request, **options)
+        heard = _heard.get(_Heard())
+        heard.accepted = response.is_success
+        if heard.accepted and request.url.path.endswith("/chat/completions"):
+            if not options.get("stream"):
+                heard.body.notice(response.content)
+            else:
+                read = response.aiter_bytes
+                response.aiter_bytes = lambda chunk_size=None: heard.body.as_events(read(chunk_size))  # type: ignore[method-assign]
+        return response
+
+    httpx.AsyncClient.send = listening  # type: ignore[method-assign,assignment]
+
+
+def _chunk(delta: Any) -> Chunk:
+    return read_delta(delta.model_dump(warnings=False))
 
 
 def _usage(usage: Any) -> Usage | None:

@@ -22,13 +22,14 @@ from ctxchat.providers.catalog.endpoint import OLLAMA, resolved_variables
 from ctxchat.providers.catalog.facts import rules_of
 from ctxchat.providers.errors.explain import explain, scrub
 from ctxchat.providers.litellm import protocol
-from ctxchat.providers.litellm.arguments import arguments, embedding_arguments, without_server_state
+from ctxchat.providers.litellm.arguments import arguments, embedding_arguments, for_responses_api
 from ctxchat.providers.litellm.internals import LiteLLM, examine
 from ctxchat.providers.litellm.protocol import Cancel, Done, Embed, Failure, Job, Load, Start
 from ctxchat.providers.local.embedded import EMBEDDED
 from ctxchat.providers.local.minilm import MiniLM
 from ctxchat.providers.local.runner import EmbeddedRunner
-from ctxchat.providers.stream.assembly import Assembly, Chunk, compaction
+from ctxchat.providers.stream.assembly import Assembly, compaction
+from ctxchat.providers.stream.chunk import Chunk
 
 BATCH = 0.025  # seconds between deltas
 
@@ -94,10 +95,12 @@ class Service:
         request = arguments(call, endpoint)
         if endpoint.provider == OLLAMA:
             self._litellm.declare(endpoint)
-        elif self._litellm.uses_responses_api(endpoint, request):
-            request = without_server_state(request)
+        elif rules_of(call.model.spec, endpoint).responses and self._litellm.uses_responses_api(request):
+            request = for_responses_api(request)
+        if call.tools and call.model.one_call and self._litellm.takes(endpoint, "parallel_tool_calls"):
+            request["parallel_tool_calls"] = False
         if call.compact:
-            return compaction(call.model.spec.id, await self._litellm.whole(request))
+            return compaction(call.model.spec.id, [chunk async for chunk in self._litellm.stream(request)])
         return await self._stream(order, self._litellm.stream(request))
 
     async def _stream(self, order: Start, stream: AsyncGenerator[Chunk]) -> Completion:
@@ -142,7 +145,11 @@ def _diagnose(error: Exception, order: Job) -> ModelError:
     except Exception as second:
         error = second
         explained = ModelError("internal", f"The call to {order.call.model.spec.id} failed. See the worker's log.")
-    trace = "".join(traceback.format_exception(error)) if explained.kind in ("internal", "bad_request") else ""
+    trace = (
+        "".join(traceback.format_exception(error))
+        if explained.kind in ("internal", "bad_request", "broken_stream")
+        else ""
+    )
     entry = f"{time.strftime('%F %T')} {explained.kind}: {explained.text}\n{trace[-20_000:]}"
     with suppress(OSError):
         print(scrub(entry, order.call, order.endpoint), end="", file=sys.stderr, flush=True)

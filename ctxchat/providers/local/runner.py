@@ -12,7 +12,7 @@ from ctxchat.core.message import Json
 from ctxchat.core.model import Call, Usage
 from ctxchat.core.text import one_line
 from ctxchat.providers.local.embedded import LONGEST_WINDOW, Weights, obstacle, weights_of
-from ctxchat.providers.stream.assembly import Chunk
+from ctxchat.providers.stream.chunk import Chunk
 
 _FRAME = 5  # tokens that the chat template adds to each message
 _OPENING = 25  # and to a request, with a system message of its own

@@ -1,29 +1,14 @@
 """Builds a completion from the chunks of a reply."""
 
-from collections.abc import Sequence
-
-from msgspec import Struct
-
 from ctxchat.core.error import ModelError
-from ctxchat.core.message import Finish, Json, Signed, ToolCall
+from ctxchat.core.message import Finish, Signed
 from ctxchat.core.model import Completion, Delta, Usage
-from ctxchat.core.text import storable
-from ctxchat.providers.rules import Rules
+from ctxchat.core.text import one_line, storable
+from ctxchat.providers.rules import BAD_CALL_FINISHES, FINISHES, Rules
 from ctxchat.providers.stream.calls import CallJoiner
-from ctxchat.providers.stream.think import ThinkSplitter
-
-_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "filtered"}
-
-
-class Chunk(Struct, frozen=True):
-    text: str = ""
-    reasoning: str = ""
-    calls: Sequence[tuple[int, ToolCall]] = ()  # fragments, each with the index that it came with
-    thinking_blocks: Sequence[Json] = ()  # fragments too
-    reasoning_items: Sequence[Json] = ()
-    compaction_blocks: Sequence[Json] = ()  # all so far
-    finish: str | None = None  # in OpenAI's words
-    usage: Usage | None = None
+from ctxchat.providers.stream.chunk import Chunk
+from ctxchat.providers.stream.signed import SignedFields
+from ctxchat.providers.stream.think import ThinkSplitter, split_unopened
 
 
 class _Text:
@@ -49,26 +34,19 @@ class Assembly:
         self._text, self._reasoning, self._arguments = _Text(), _Text(), _Text()
         self._think = ThinkSplitter()
         self._calls = CallJoiner()
-        self._thought: list[str] = []
-        self._thinking_blocks: list[Json] = []
-        self._reasoning_items: dict[object, Json] = {}
-        self._compaction_blocks: list[Json] = []
-        self._finish: Finish = "done"
+        self._signed = SignedFields()
+        self._reason = "stop"
         self._usage: Usage | None = None
 
     def add(self, chunk: Chunk) -> None:
-        if chunk.finish:
-            self._finish = _FINISHES.get(chunk.finish, "done")
+        self._reason = chunk.finish or self._reason
         self._reasoning.pieces.append(chunk.reasoning)
         if chunk.text:
             self._write(chunk.text)
-        for index, call in chunk.calls:
-            self._calls.add(index, call.id, call.name, call.arguments)
-            self._arguments.pieces.append(call.arguments)
-        for block in chunk.thinking_blocks:
-            self._add_thinking(block)
-        self._reasoning_items |= {item.get("id"): item for item in chunk.reasoning_items}
-        self._compaction_blocks = list(chunk.compaction_blocks) or self._compaction_blocks
+        for fragment in chunk.calls:
+            self._calls.add(fragment)
+            self._arguments.pieces.append(fragment.arguments)
+        self._signed.add(chunk)
         self._usage = chunk.usage or self._usage
 
     def take(self, *, last: bool = False) -> Delta | None:
@@ -80,37 +58,34 @@ class Assembly:
 
     def completion(self) -> Completion:
         """To be called after the last `take`."""
-        calls, reasoning = self._calls.calls(), self._reasoning.whole()
-        fields: Json = {
-            "thinking_blocks": self._thinking_blocks,
-            "reasoning_items": list(self._reasoning_items.values()),
-            "provider_specific_fields": self._compaction_blocks and {"compaction_blocks": self._compaction_blocks},
-            "reasoning_content": calls and self._rules.wants_reasoning and reasoning,
-        }
-        fields = {name: value for name, value in fields.items() if value}
-        signed = Signed(self._model, fields) if fields else None
-        return Completion(self._text.whole(), reasoning, calls, signed, self._finish, self._usage)
+        finish, text, reasoning = self._finish(), self._text.whole(), self._reasoning.whole()
+        if not reasoning:
+            text, reasoning = split_unopened(text)
+        calls, of_calls = self._calls.calls()
+        fields = self._signed.fields(self._rules.reasoning_field)
+        signed = Signed(self._model, fields, of_calls) if fields or of_calls else None
+        return Completion(text, reasoning, calls, signed, finish, self._usage)
+
+    def _finish(self) -> Finish:
+        if finish := FINISHES.get(self._reason.lower()):
+            return finish
+        reason = storable(one_line(self._reason, 80))
+        if fault := BAD_CALL_FINISHES.get(reason.lower()):
+            text = f"{self._model} {fault} ({reason}). Try again, or choose another model."
+            raise ModelError("bad_call", text, passing=True)
+        text = f'The reply from {self._model} broke off with the reason "{reason}". Try again.'
+        raise ModelError("broken_stream", text, passing=True)
 
     def _write(self, content: str, *, last: bool = False) -> None:
         text, reasoning = self._think.feed(content, last=last)
         self._text.pieces.append(text)
         self._reasoning.pieces.append(reasoning)
 
-    def _add_thinking(self, block: Json) -> None:
-        """A signature closes a block. Thinking that never gets one cannot be sent back."""
-        if block.get("type") == "redacted_thinking":
-            self._thinking_blocks.append({"type": "redacted_thinking", "data": block.get("data")})
-            return
-        self._thought.append(block.get("thinking") or "")
-        if signature := block.get("signature"):
-            thought, self._thought = "".join(self._thought), []
-            self._thinking_blocks.append({"type": "thinking", "thinking": thought, "signature": signature})
 
-
-def compaction(model: str, reply: Chunk) -> Completion:
+def compaction(model: str, reply: list[Chunk]) -> Completion:
     """The finish reason is "length" whether or not it went well, so the block itself is the judge."""
-    blocks = list(reply.compaction_blocks)
+    blocks = list(reply[0].compaction_blocks)
     if not blocks or not (blocks[-1].get("content") or "").strip():
         raise ModelError("server", f'{model} returned no compaction block. Set context.strategy to "summary".')
     signed = Signed(model, {"provider_specific_fields": {"compaction_blocks": blocks}})
-    return Completion(storable(blocks[-1]["content"]), signed=signed, usage=reply.usage)
+    return Completion(storable(blocks[-1]["content"]), signed=signed, usage=reply[-1].usage)

@@ -2,23 +2,33 @@
 
 import json
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ctxchat.core.message import ToolCall
+from ctxchat.core.message import Json, ToolCall
 from ctxchat.core.text import storable
+from ctxchat.providers.stream.chunk import Fragment
 
 
 @dataclass
 class _Draft:
+    index: int
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
+    signed: Json = field(default_factory=dict)
     echo: bool = False  # began like the call before it, so it may be only that call's closing fragment
 
     @property
     def whole(self) -> bool:
         ended = self.pieces and self.pieces[-1].rstrip().endswith("}")
-        return bool(ended) and ToolCall("", "", "".join(self.pieces)).parsed() is not None
+        return bool(ended) and _parsed("".join(self.pieces)) is not None
+
+    def may_be(self, other: "_Draft") -> bool:
+        """Some servers give all calls one id, so the arguments must agree too."""
+        if self.id and other.id:
+            return (self.id, self.name) == (other.id, other.name)
+        return self.name == other.name and (self.index == other.index or self.id != other.id)
 
 
 class CallJoiner:
@@ -26,32 +36,71 @@ class CallJoiner:
         self._drafts: list[_Draft] = []
         self._at: dict[int, _Draft] = {}
 
-    def add(self, index: int, call_id: str, name: str, arguments: str) -> None:
-        draft = self._at[index] = self._draft_for(index, call_id, name)
-        draft.id, draft.name = draft.id or call_id, draft.name or name
-        if arguments.strip() or (arguments and not draft.whole):
-            draft.pieces.append(arguments)
+    def add(self, part: Fragment) -> None:
+        draft = self._at[part.index] = self._draft_for(part)
+        draft.id, draft.name = draft.id or part.id, draft.name or part.name
+        draft.signed |= part.signed
+        if part.arguments.strip() or (part.arguments and not draft.whole):
+            draft.pieces.append(part.arguments)
 
-    def calls(self) -> tuple[ToolCall, ...]:
-        return tuple(
+    def calls(self) -> tuple[tuple[ToolCall, ...], tuple[Json, ...]]:
+        """Each call once, and the signed fields of each if any has some."""
+        kept: list[_Draft] = []
+        for draft in self._drafts:
+            text = _arguments(draft.pieces)
+            if first := next((old for old in kept if old.may_be(draft) and _repeats(draft, text, old)), None):
+                first.pieces, first.signed = [text or first.pieces[0]], first.signed | draft.signed
+            elif text or (draft.name and not draft.echo):
+                kept.append(_Draft(draft.index, draft.id, draft.name, [text], draft.signed))
+        calls = tuple(
             ToolCall(
                 storable(draft.id) or f"call_{secrets.token_hex(8)}",
                 storable(draft.name) or "unnamed",
-                _storable_arguments("".join(draft.pieces)),
+                _storable_arguments(draft.pieces[0]),
             )
-            for draft in self._drafts
-            if draft.pieces or (draft.name and not draft.echo)
+            for draft in kept
         )
+        signed = tuple(draft.signed for draft in kept)
+        return calls, signed if any(signed) else ()
 
-    def _draft_for(self, index: int, call_id: str, name: str) -> _Draft:
+    def _draft_for(self, part: Fragment) -> _Draft:
         """litellm gives index 0 to a fragment that had none, so an index alone proves little."""
-        draft = self._at.get(index)
-        if draft and call_id and draft.id not in ("", call_id):
-            draft = next((old for old in reversed(self._drafts) if old.id == call_id), None if name else draft)
+        draft, name = self._at.get(part.index), part.name
+        if part.id and (draft.id not in ("", part.id) if draft else not name):
+            draft = next((old for old in reversed(self._drafts) if old.id == part.id), None if name else draft)
         if draft and not (name and draft.name and (name != draft.name or draft.whole)):
             return draft
-        self._drafts.append(_Draft(echo=draft is not None and draft.name == name))
+        self._drafts.append(_Draft(part.index, echo=draft is not None and draft.name == name))
         return self._drafts[-1]
+
+
+def _parsed(text: str) -> Json | None:
+    return ToolCall("", "", text).parsed()
+
+
+def _repeats(draft: _Draft, text: str, old: _Draft) -> bool:
+    """Under one id, what came first may also be the start of the arguments, or an empty stand-in for them."""
+    before = _parsed(earlier := old.pieces[0])
+    if before is not None and before == _parsed(text):
+        return True
+    return bool(draft.id and old.id) and (not text or before == {} or text.startswith(earlier))
+
+
+def _arguments(pieces: list[str]) -> str:
+    """Pieces that do not add up to JSON may be the same arguments again, or each hold all that came so far."""
+    text = "".join(pieces)
+    if _parsed(text) is not None:
+        return text
+    if _parsed(last := pieces[-1]) is not None and (
+        last.startswith("".join(pieces[:-1])) or all(map(last.startswith, pieces))
+    ):
+        return last
+    with suppress(ValueError, RecursionError):
+        first, end = json.JSONDecoder().raw_decode(text.lstrip())
+        rest = _arguments([text.lstrip()[end:]])
+        if first in ({}, _parsed(rest)) and _parsed(rest) is not None:
+            return rest
+    return text
 
 
 def _storable_arguments(text: str) -> str:

@@ -1,8 +1,12 @@
 """Splits off the reasoning that some models write into their text, between think tags."""
 
+import re
 from typing import Literal
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_AFTER_SENTENCE = re.compile(r"(?:^|\n|[.!?\u2026\u3002\uff01\uff1f][\"')*]* ?)\Z")
+_AFTER_WORD = re.compile(r"[^\s\"'`(>]\Z")
+_SENTENCE_GOES_ON = re.compile(r" +[a-z(]|[.,;:)'\"`](?:\W|\Z)")
 
 
 class ThinkSplitter:
@@ -33,3 +37,23 @@ class ThinkSplitter:
         if self._state == "gap" and (rest := rest.lstrip()):
             self._state = "text"
         return rest, reasoning
+
+
+def split_unopened(written: str) -> tuple[str, str]:
+    """The text and the reasoning of a whole reply whose template opened the tag in the prompt."""
+    for tag in re.finditer(_CLOSE, written):
+        before, after = written[: tag.start()], written[tag.end() :]
+        if _OPEN in before:
+            break
+        if _closes(before, after):
+            return after.lstrip(), before.strip()
+    return written, ""
+
+
+def _closes(before: str, after: str) -> bool:
+    """A real tag stands between sentences. One that is written about stands in a sentence, after a colon or in code."""
+    line = before.rpartition("\n")[2]
+    in_code = before.count("```") % 2 or before.count("~~~") % 2 or line.replace("```", "").count("`") % 2
+    if in_code or before.rstrip().endswith(":") or _SENTENCE_GOES_ON.match(after):
+        return False
+    return bool(_AFTER_SENTENCE.search(line) or (_AFTER_WORD.search(line) and after.startswith("\n")))

@@ -1,0 +1,85 @@
+"""One step of a reply in plain values, and how to read it from a delta of any shape."""
+
+import json
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ctxchat.core.message import Json
+from ctxchat.core.model import Usage
+
+
+class Fragment(Struct, frozen=True):
+    """A part of a tool call."""
+
+    index: int
+    id: str
+    name: str
+    arguments: str
+    signed: Json = {}  # fields that go back with the call
+
+
+class Chunk(Struct, frozen=True):
+    text: str = ""
+    reasoning: str = ""
+    reasoning_field: str = ""  # its name on the wire, in OpenAI's chat format
+    calls: Sequence[Fragment] = ()
+    thinking_blocks: Sequence[Json] = ()  # fragments too
+    reasoning_details: Sequence[Json] = ()  # and these
+    reasoning_items: Sequence[Json] = ()
+    extra_content: Json = {}
+    thought_signatures: Sequence[str] = ()
+    compaction_blocks: Sequence[Json] = ()  # all so far
+    finish: str | None = None  # in OpenAI's words, or in the provider's where those would hide a failure
+    usage: Usage | None = None
+
+
+def read_delta(delta: Json) -> Chunk:
+    """Also reads a whole message. A field of a type that means nothing there counts as absent."""
+    specific = _object(delta.get("provider_specific_fields"))
+    content = delta.get("content")
+    thoughts = "".join(_text(part.get("thinking")) for part in _objects(content))
+    signatures = specific.get("thought_signatures")
+    return Chunk(
+        text=_text(content) or _text(delta.get("refusal")),
+        reasoning=_text(delta.get("reasoning_content")) or _text(delta.get("reasoning")) or thoughts,
+        calls=[_fragment(place, call) for place, call in enumerate(_objects(delta.get("tool_calls")))],
+        thinking_blocks=_objects(delta.get("thinking_blocks")),
+        reasoning_details=_objects(delta.get("reasoning_details") or specific.get("reasoning_details")),
+        reasoning_items=_objects(delta.get("reasoning_items")),
+        extra_content=_object(delta.get("extra_content") or specific.get("extra_content")),
+        thought_signatures=list(filter(None, map(_text, signatures))) if isinstance(signatures, list) else (),
+        compaction_blocks=_objects(specific.get("compaction_blocks")),
+    )
+
+
+def _fragment(place: int, call: Json) -> Fragment:
+    function, index = _object(call.get("function")), call.get("index")
+    arguments = function.get("arguments") or ""
+    signed: Json = {"extra_content": call["extra_content"]} if call.get("extra_content") else {}
+    if signature := _object(call.get("provider_specific_fields")).get("thought_signature"):
+        signed["provider_specific_fields"] = {"thought_signature": signature}
+    return Fragment(
+        index if isinstance(index, int) else place,
+        _text(call.get("id")),
+        _text(function.get("name")),
+        arguments if isinstance(arguments, str) else json.dumps(arguments),
+        signed,
+    )
+
+
+def _text(value: object) -> str:
+    """Some servers send a list of parts, or a number for a token of digits."""
+    if isinstance(value, list):
+        return "".join(map(_text, value))
+    if isinstance(value, dict):
+        return _text(value.get("text"))
+    return str(value) if type(value) in (str, int, float) else ""
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _objects(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
