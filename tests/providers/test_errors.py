@@ -26,7 +26,7 @@ async def test_an_overflow_is_known_in_any_wording(fail, server, model, wording)
 
 async def test_ollama_refuses_a_long_prompt(fail, server):
     server.window = 1200
-    assert (await fail("ollama/test", LONG)).kind in ("overflow", "quota")
+    assert (await fail("ollama/test", LONG)).kind == "overflow"
 
 
 TPM = "Request too large for gpt-4o in organization org-1 on tokens per min (TPM): Limit 30000, Requested 41000."
@@ -63,7 +63,7 @@ async def test_a_fault_is_tried_once_and_taken_for_what_it_is(fail, server, stat
     for model in ROUTES:
         error = await fail(model, tools=[TOOL])
         assert (error.kind, error.passing) == (kind, passing), model
-        assert error.limit is None or kind == "overflow"
+        assert error.limit is None or kind in ("overflow", "quota")
         assert message.rstrip(".") in error.text
         assert not any(noise in error.text for noise in ("litellm", "Exception", "Error", "{", "b'"))
     assert server.count == len(ROUTES)

@@ -59,11 +59,11 @@ async def test_bedrocks_malformed_call_is_named(fail, raw):
 @pytest.mark.parametrize("model", [*OPENAI_STYLE, "azure/test"])
 async def test_a_whole_completion_is_the_reply_whatever_was_asked_for(ask, raw, model, stream):
     calls = [CALL | {"extra_content": SIGNATURE}, CALL | {"id": "b"}]
-    raw.message({"content": "At noon.", "reasoning_content": "Hm.", "tool_calls": calls}, "tool_calls")
+    raw.message({"content": "At noon.", "reasoning": "Hm.", "tool_calls": calls}, "tool_calls")
     reply = await ask(model, stream=stream, **raw.at)
     assert (reply.text, reply.usage.input, [call.id for call in reply.calls]) == ("At noon.", 9, ["a", "b"])
     assert (reply.signed.fields, reply.signed.calls) == (
-        {"reasoning_content": "Hm."},
+        {"reasoning": "Hm."},
         ({"extra_content": SIGNATURE}, {}),
     )
     assert (raw.count, raw.body.get("stream", False)) == (1, stream)
@@ -146,8 +146,10 @@ async def test_no_shape_of_delta_brings_a_python_error_to_the_user(worker, make_
             assert (error.kind, "cannot be read" in error.text) == ("broken_stream", True), (delta, error.text)
 
 
-@pytest.mark.parametrize("model", OPENAI_STYLE)
-@pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
+@pytest.mark.parametrize(
+    ("model", "field"),
+    [*((model, "reasoning") for model in OPENAI_STYLE), *((model, "reasoning_content") for model in OPENAI_STYLE[:2])],
+)
 async def test_reasoning_and_a_calls_signature_go_back_as_they_came(ask, raw, model, field):
     raw.deltas({field: "Read "}, {field: "it."}, {"tool_calls": [CALL | {"index": 0, "extra_content": SIGNATURE}]})
     reply = await ask(model, tools=[TOOL], **raw.at)

@@ -26,7 +26,8 @@ _NOISE = re.compile(
     r"^(?:litellm\.\w+: *|\w+Exception (?=\w+Error)|\w+(?:Error|Exception)(?:: *| -(?: |$))"
     r"|Error code: \d+(?: - )?|Error_str: )+"
     r"|: <\w+Error: .*|\s*Received Chunk=.*|\s*To drop these, set .*"
-    r"| Original exception: .*|\.? Handle with `litellm.*|\nTraceback \(most recent.*| ssl:<[^>]*>|^.*Jinja Exception: ",
+    r"| Original exception: .*|\.? Handle with `litellm.*|\nTraceback \(most recent.*| ssl:<[^>]*>"
+    r"|^.*Jinja Exception: ",
     re.DOTALL,
 )
 _LONGEST_CHAIN = 12
@@ -84,7 +85,7 @@ class LiteLLM:
         calls.response_cost_calculator = lambda *_, **__: None
         litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize  # a row of zeros is no loop, and max_tokens ends one
         tables = litellm.litellm_core_utils.core_helpers
-        tables._FINISH_REASON_MAP = _FinishReasons(tables._FINISH_REASON_MAP)  # type: ignore[misc,arg-type]
+        tables._FINISH_REASON_MAP = _FinishReasons(tables._FINISH_REASON_MAP)
         _listen_to_responses()
         self._library = litellm
 

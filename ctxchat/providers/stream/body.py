@@ -5,42 +5,54 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-_REASONING = re.compile(rb'"(reasoning(?:_content)?)"\s*:\s*"[^"]')  # inside a string, these quotes would be escaped
-_OVERLAP = 40  # bytes, as a name may be split between two reads
+from ctxchat.providers.stream.chunk import read_delta
+
+# Inside a string, these quotes would be escaped.
+_REASONING = re.compile(rb'"(reasoning(?:_content)?)"\s*:\s*"[^"]')
+_ODD_CONTENT = re.compile(rb'"content"\s*:\s*[\[\d]')
+_MISSHAPEN = (ValueError, TypeError, AttributeError, KeyError)
 
 
 class BodyReader:
     def __init__(self) -> None:
         self.reasoning_field = ""  # litellm gives both names as one, and a server may take back only its own
-        self._tail = b""
 
     def notice(self, data: bytes) -> None:
-        if not self.reasoning_field:
-            seen = self._tail + data
-            self.reasoning_field = max(_REASONING.findall(seen), default=b"").decode()
-            self._tail = seen[-_OVERLAP:]
+        self.reasoning_field = self.reasoning_field or max(_REASONING.findall(data), default=b"").decode()
 
     async def as_events(self, body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        """A stream passes unchanged. Some servers ignore `stream`, and their whole answer becomes one event."""
-        opening, held = b"", []
+        """A stream passes line by line. Some servers ignore `stream`, and their whole answer becomes one event."""
+        opening, held = b"", b""
         async for data in body:
-            self.notice(data)
-            opening = opening or data.lstrip()[:1]
-            if opening == b"{":
-                held.append(data)
-            else:
-                yield data
-        if held:
-            yield _event(b"".join(held))
+            opening, held = opening or data.lstrip()[:1], held + data
+            if opening != b"{" and b"\n" in data:
+                *lines, held = held.split(b"\n")
+                yield b"".join(self._line(line) + b"\n" for line in lines)
+        if opening == b"{":
+            yield self._line(_event(held)) + b"\n\ndata: [DONE]\n\n"
+        elif held:
+            yield self._line(held)
+
+    def _line(self, line: bytes) -> bytes:
+        """litellm drops content that is not a string, without a word."""
+        self.notice(line)
+        if _ODD_CONTENT.search(line):
+            with suppress(*_MISSHAPEN):
+                event = json.loads(line.removeprefix(b"data:"))
+                for choice in event["choices"]:
+                    chunk = read_delta(choice["delta"])
+                    choice["delta"] |= {"content": chunk.text, "reasoning_content": chunk.reasoning or None}
+                return f"data: {json.dumps(event)}".encode()
+        return line
 
 
 def _event(body: bytes) -> bytes:
-    with suppress(ValueError, TypeError, AttributeError):
+    with suppress(*_MISSHAPEN):
         answer = json.loads(body)
         for choice in answer.get("choices") or ():
             choice["delta"] = choice.pop("message", None) or choice.get("delta") or {}
             choice["finish_reason"] = choice.get("finish_reason") or "stop"
             for index, call in enumerate(choice["delta"].get("tool_calls") or ()):
                 call["index"] = index
-        return f"data: {json.dumps(answer | {'object': 'chat.completion.chunk'})}\n\ndata: [DONE]\n\n".encode()
+        return f"data: {json.dumps(answer | {'object': 'chat.completion.chunk'})}".encode()
     return body
