@@ -37,7 +37,7 @@ class Error(NamedTuple):
 async def run() -> AsyncIterator[Figure]:
     sample = _mixed(load())
     # Chunks have no bearing on a count, and litellm's work on them would be most of the run.
-    with rig() as bench, patch.object(wire, "_pieces", lambda text: [text] if text else []):
+    with rig() as bench, patch.object(wire, "pieces", lambda text: [text] if text else []):
         errors = await _replay(bench, sample, carried=True)
         shares = [each.share for each in errors]
         middle, high = median(shares), _p95(shares)

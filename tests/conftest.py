@@ -6,6 +6,7 @@ import pytest
 pytest_plugins = ["tests.server.fixtures", "tests.harness", "tests.cli.shell", "tests.live.ollama"]
 
 OUTSIDE = ("CTXCHAT_", "OPENAI_", "ANTHROPIC_", "AZURE_", "OLLAMA_", "LITELLM_PROXY_", "LM_STUDIO_", "HOSTED_VLLM_")
+OUTSIDE += ("AWS_", "GEMINI_")
 
 
 def pytest_configure():
@@ -20,6 +21,10 @@ def isolate():
     # Nor may they, or the programs that they start, reach that person's servers and keyring.
     os.environ["CTXCHAT_LOCAL_SERVERS"] = "none"
     os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
+    # boto would read their AWS files, and then ask the network for an instance's credentials.
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
+    )
 
 
 @pytest.fixture(autouse=True)

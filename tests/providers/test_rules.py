@@ -82,10 +82,10 @@ async def test_the_users_thinking_settings_are_kept(ask, server, params, thinkin
     assert (body["thinking"], body.get("output_config", {}).get("effort")) == (thinking, effort)
 
 
-async def test_bedrock_gets_the_setting_with_its_beta(fail, server):
+async def test_bedrock_gets_the_setting_with_its_beta(ask, server):
     params = {"reasoning_effort": "high", "api_key": "test-key", "aws_region_name": "us-east-1"}
-    await fail("bedrock/us.anthropic.claude-sonnet-5-5", params=params)
-    body = server.probes[-1][2]["additionalModelRequestFields"]
+    await ask("bedrock/us.anthropic.claude-sonnet-5-5", params=params)
+    body = server.last_request.body["additionalModelRequestFields"]
     assert (body["thinking"], body["output_config"]) == (DROP | {"display": "summarized"}, {"effort": "high"})
     assert BETA in body["anthropic_beta"]
 

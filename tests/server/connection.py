@@ -10,10 +10,8 @@ from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
 from tests.server import wire
-from tests.server.request import Request, read_request
+from tests.server.protocols import PROTOCOLS, protocol_at
 from tests.server.script import Fault
-
-ROUTES = {"/chat/completions": "openai", "/v1/messages": "anthropic", "/api/chat": "ollama"}
 
 
 class Connection(BaseHTTPRequestHandler):
@@ -35,24 +33,25 @@ class Connection(BaseHTTPRequestHandler):
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         arrived, path = time.monotonic(), urlsplit(self.path).path
-        protocol = next((name for ending, name in ROUTES.items() if path.endswith(ending)), None)
+        protocol = protocol_at(path)
         if path.endswith(("/embeddings", "/api/embed")):
             self._embed(path, json.loads(raw))
             return
-        if protocol is None:
+        if protocol is None or path in self.server.strict.pages:
             self._page(json.loads(raw or b"{}"))
             return
         try:
-            request = read_request(protocol, self.path, self._headers(), json.loads(raw))
+            request = protocol.read(self.path, self._headers(), json.loads(raw))
             request.arrived = arrived
             outcome, fields = self.server.strict.decide(request)
         except Exception as error:  # a malformed request, or a test's own `respond` failing
             self.server.strict.crashes.append(error)
-            self._json(400, wire.error_body(protocol, 400, f"the test server failed: {error!r}", {}))
+            self._json(400, protocol.error(Fault(400, f"the test server failed: {error!r}"), {}))
             return
         if isinstance(outcome, Fault):
-            body = wire.error_body(protocol, outcome.status, outcome.message, fields) if outcome.message else None
-            self._json(outcome.status, body, outcome.retry_after)
+            body = protocol.error(outcome, fields) if outcome.message else None
+            in_body = request.protocol == "gemini"
+            self._json(outcome.status, body, None if in_body else outcome.retry_after)
             return
         try:
             self._answer(outcome)
@@ -85,23 +84,22 @@ class Connection(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def _answer(self, answer: wire.Answer) -> None:
-        request = answer.request
+        protocol = PROTOCOLS[answer.request.protocol]
         self._wait(threading.Event(), answer.reply.delay)
-        if not _streams(request):
+        if not answer.request.streams:
             self._pause(answer)
-            self._json(200, wire.whole(answer))
+            self._json(200, protocol.whole(answer))
             return
         self.send_response(200)
-        self.send_header(
-            "content-type", "application/x-ndjson" if request.protocol == "ollama" else "text/event-stream"
-        )
+        self.send_header("content-type", protocol.STREAM_TYPE)
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
-        for frame in wire.stream(answer):
+        for frame in protocol.stream(answer):
             if frame == wire.TEXT_SENT:
                 self._pause(answer)
             else:
-                self.wfile.write(b"%x\r\n%s\r\n" % (len(frame), frame.encode("ascii")))
+                data = frame if isinstance(frame, bytes) else frame.encode("ascii")
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
                 if answer.reply.pace:
                     time.sleep(answer.reply.pace)
         self.wfile.write(b"0\r\n\r\n")
@@ -121,7 +119,3 @@ class Connection(BaseHTTPRequestHandler):
         while (left := deadline - time.monotonic()) > 0 and not event.wait(min(left, 0.01)):
             if select.select([self.connection], [], [], 0)[0] and not self.connection.recv(1, socket.MSG_PEEK):
                 raise ConnectionResetError
-
-
-def _streams(request: Request) -> bool:
-    return request.body.get("stream", request.protocol == "ollama")

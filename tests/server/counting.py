@@ -48,11 +48,12 @@ class PrefixCache:
         request.tokens = sizes[-1] + PER_REQUEST
         if request.tokens + (request.max_tokens or 0) > window:
             return
-        if request.protocol == "anthropic":  # caches nothing past the last mark
+        by_marks = request.protocol in ("anthropic", "bedrock")
+        if by_marks:  # caches nothing past the last mark
             marked = [at + 2 for at, message in enumerate(request.messages) if "cache_control" in message]
             keys = keys[: max(marked, default=0)]
         request.cached = max((size for key, size in zip(keys, sizes, strict=False) if key in self._seen), default=0)
-        if request.protocol == "anthropic" and keys:
+        if by_marks and keys:
             request.cache_written = sizes[len(keys) - 1] - request.cached
         for key in keys:
             self._seen[key] = None
@@ -63,8 +64,8 @@ class PrefixCache:
 
 def _tools(request: Request) -> tuple[tuple, int]:
     texts = tuple(
-        json.dumps({key: value for key, value in tool.get("function", tool).items() if key != "cache_control"})
-        for tool in request.body.get("tools") or ()
+        json.dumps({key: value for key, value in tool.items() if key != "cache_control"})
+        for tool in request.definitions
     )
     return texts, (TOOL_PREAMBLE + sum(count(text) + PER_TOOL for text in texts) if texts else 0)
 

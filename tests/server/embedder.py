@@ -4,7 +4,7 @@ import random
 import threading
 
 from ctxchat.core.words import words
-from tests.server import wire
+from tests.server.protocols import PROTOCOLS
 from tests.server.script import Fault
 
 DIMENSIONS = 256
@@ -24,7 +24,7 @@ class Embedder:
     def answer(self, body: dict, *, ollama: bool) -> tuple[int, dict]:
         fault = self.fault or (None if all(body["input"]) else Fault(400, "input cannot be an empty string"))
         if fault:
-            return fault.status, wire.error_body("ollama" if ollama else "openai", fault.status, fault.message, {})
+            return fault.status, PROTOCOLS["ollama" if ollama else "openai"].error(fault, {})
         vectors = [self._vector(text) for text in body["input"]]
         if ollama:
             return 200, {"model": body["model"], "embeddings": vectors, "prompt_eval_count": 1}

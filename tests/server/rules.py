@@ -1,22 +1,15 @@
-"""The reasons for which real providers answer 400."""
+"""The reasons for a 400 that protocols share. `flaws` holds everyone to the strictest, as a proxy may lead there."""
 
 import hashlib
 import json
 import re
 import secrets
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Set
 
 from tests.server.binding import setting_flaws
 from tests.server.request import Request, compactions_of, parts_of
 
-OPENAI_KEYS = {
-    "system": {"role", "content", "name"},
-    "user": {"role", "content", "name"},
-    "assistant": {"role", "content", "name", "tool_calls", "refusal"},
-    "tool": {"role", "content", "name", "tool_call_id"},
-}
-REASONING_KEYS = {"reasoning_content", "reasoning_details"}
+# https://docs.aws.amazon.com/bedrock/latest/APIReference/API_runtime_ToolUseBlock.html
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 OVERFLOW = {
@@ -47,9 +40,8 @@ OVERFLOW = {
 }
 
 
-def overflow(request: Request, window: int, wording: str | None) -> tuple[str, dict]:
+def overflow(request: Request, window: int, wording: str) -> tuple[str, dict]:
     """The message, and the other fields of the error's body."""
-    wording = wording or request.protocol
     if wording == "anthropic" and request.tokens <= window:
         wording = "anthropic_reply"
     reply = request.max_tokens or 0
@@ -65,7 +57,8 @@ class Notary:
     def __init__(self) -> None:
         self._secret = secrets.token_hex()
         self.thought_before: set[tuple[str, str]] = set()
-        self.reasoned: set[str] = set()  # models that have sent reasoning in one of REASONING_KEYS
+        self.reasoned: set[str] = set()  # models that have sent reasoning
+        self.stored: set[str] = set()  # ids of the reasoning items that the server was let keep
 
     def sign(self, model: str, text: str, bond: str = "") -> str:
         seal = hashlib.sha256(json.dumps([self._secret, model, text, bond]).encode()).hexdigest()
@@ -76,70 +69,58 @@ class Notary:
         return signature == self.sign(model, block.get("thinking", block.get("content")), signature.rpartition(".")[0])
 
 
-def flaws(request: Request, notary: Notary) -> Iterator[str]:
+def flaws(request: Request) -> Iterator[str]:
+    # https://github.com/anthropics/claude-code/issues/3277
     if re.search("[\ud800-\udfff]", json.dumps(request.body, ensure_ascii=False)):
         yield "the request holds a lone surrogate"
-    if _marks(request.body) > 4:
-        yield "more than four blocks have cache_control"
+    # https://github.com/tailcallhq/forgecode/issues/892
     if len(set(request.tools)) < len(request.tools) or not all(map(TOOL_NAME.fullmatch, request.tools)):
         yield f"tool names must be unique and match {TOOL_NAME.pattern}"
-    yield from _keys(request, notary)
     yield from _order(request)
     yield from _calls(request.messages)
     yield from _content(request.messages)
     yield from setting_flaws(request)
-    if request.protocol == "anthropic" or request.binds:
-        yield from _signatures(request, notary)
 
 
-def _marks(body: dict) -> int:
+def cache_marks(body: dict) -> Iterator[str]:
+    """https://github.com/continuedev/continue/pull/6937"""
     holders = [*(body.get("tools") or ()), *parts_of({"content": body.get("system")})]
     for message in body["messages"]:
         for part in parts_of(message):
             holders += [part, *parts_of(part)]
         holders.append(message)
-    return sum("cache_control" in holder for holder in holders)
+    if sum("cache_control" in holder for holder in holders) > 4:
+        yield "more than four blocks have cache_control"
 
 
-def unwanted_reasoning(request: Request) -> str | None:
-    """In Groq's words: https://github.com/janhq/jan/issues/8136"""
+def call_ids(request: Request, pattern: str) -> Iterator[str]:
     for at, message in enumerate(request.messages):
-        for key in sorted(REASONING_KEYS & message.keys()):
-            cause = f"('messages.{at}' : property '{key}' is unsupported)"
-            return f"'messages.{at}' : for 'role:assistant' the following must be satisfied[{cause}]"
-    return None
+        for call in message.get("tool_calls") or ():
+            if not re.fullmatch(pattern, call.get("id") or ""):
+                yield f"messages[{at}] has a call id that does not match {pattern}"
 
 
-def _keys(request: Request, notary: Notary) -> Iterator[str]:
+def unknown_keys(request: Request, known: Mapping[str, Set[str]]) -> Iterator[str]:
+    """`known` is by role."""
     for at, message in enumerate(request.body["messages"]):
-        if message.get("role") not in OPENAI_KEYS:
+        if message.get("role") not in known:
             yield f"messages[{at}] has an unknown role"
-        match request.protocol:
-            case "openai":  # a proxy hands Claude's own fields on
-                extra = {"cache_control", "thinking_blocks"} if "claude" in request.model or request.binds else set()
-                extra |= REASONING_KEYS if "deepseek" in request.model or request.model in notary.reasoned else set()
-                known = OPENAI_KEYS[message["role"]] | extra
-            case "anthropic":
-                known = {"role", "content"}
-            case "ollama":
-                known = {"role", "content", "thinking", "images", "tool_calls", "tool_name", "tool_call_id"}
-        if unknown := message.keys() - known:
+        elif unknown := message.keys() - known[message["role"]]:
             yield f"messages[{at}] has unknown keys: {', '.join(sorted(unknown))}"
 
 
 def _order(request: Request) -> Iterator[str]:
+    """Gemma's and Mistral's templates: https://github.com/suitenumerique/conversations/issues/197"""
     roles = [message["role"] for message in request.messages]
     if "system" in roles[1:]:
         yield "a system message must come first"
     first = next((message for message in request.messages if message["role"] != "system"), None)
     if first is None or (first["role"] != "user" and not compactions_of(first)):
         yield "the first message after the system prompt must be from the user"
-    for at, (before, role) in enumerate(pairwise(roles), 1):
-        if request.protocol == "openai" and before == role != "tool":
-            yield f"messages[{at}] makes two {role} messages in a row"
 
 
 def _calls(messages: list[dict]) -> Iterator[str]:
+    """https://platform.claude.com/docs/en/agents-and-tools/tool-use/handle-tool-calls"""
     seen, waiting = set(), set()
     for at, message in enumerate(messages):
         if message["role"] == "tool":
@@ -149,13 +130,14 @@ def _calls(messages: list[dict]) -> Iterator[str]:
             continue
         if waiting:
             break
-        if message.get("tool_calls") == []:
+        if message.get("tool_calls") == []:  # https://github.com/openai/openai-node/pull/1341
             yield f"messages[{at}] has an empty list of tool calls"
         for call in message.get("tool_calls") or ():
             if not call.get("id") or call["id"] in seen:
                 yield f"messages[{at}] has a missing or duplicate call id: {call.get('id')}"
             if not TOOL_NAME.fullmatch(call["function"]["name"]):
                 yield f"messages[{at}] calls a name that does not match {TOOL_NAME.pattern}"
+            # https://github.com/anthropics/claude-code/issues/6696
             if not _is_object(call["function"].get("arguments")):
                 yield f"messages[{at}] has arguments that are not a JSON object"
             seen.add(call["id"])
@@ -175,13 +157,16 @@ def _content(messages: list[dict]) -> Iterator[str]:
     for at, message in enumerate(messages):
         parts = parts_of(message)
         blank = not parts or any(part["type"] == "text" and not part["text"].strip() for part in parts)
+        # https://github.com/NousResearch/hermes-agent/issues/55092
         if blank and not (message.get("tool_calls") or compactions_of(message)):
             yield f"messages[{at}] has empty content"
+        # https://github.com/anthropics/claude-code/issues/835
         if any(part["type"] == "image_url" and part["image_url"]["url"].endswith(",") for part in parts):
             yield f"messages[{at}] has an image of zero bytes"
 
 
-def _signatures(request: Request, notary: Notary) -> Iterator[str]:
+def signatures(request: Request, notary: Notary) -> Iterator[str]:
+    """https://docs.anthropic.com/claude/docs/build-with-claude/extended-thinking"""
     messages = request.messages
     # Text that shares a message with tool results does not close the turn.
     asked = [

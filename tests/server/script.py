@@ -12,7 +12,7 @@ class Reply:
     calls: Sequence[tuple[str, dict | str]] = ()  # a string is sent as the arguments, valid or not
     ids: Sequence[str] | None = None
     reasoning: str = ""
-    signed: bool = False  # on the Anthropic route or for a model that binds, the reasoning is a signed thinking block
+    signed: bool = False  # the reasoning is signed, where the protocol or a model that binds has that
     finish: str | None = None  # in OpenAI's words, such as "length"
     usage: bool | int = True  # False sends none; a number is sent as the prompt's count
     delay: float = 0.0  # seconds before the first chunk

@@ -14,8 +14,10 @@ from tests.server import binding
 from tests.server.connection import Connection
 from tests.server.counting import PrefixCache, count
 from tests.server.embedder import Embedder
+from tests.server.protocols import PROTOCOLS
+from tests.server.protocols.openai import REASONING_KEYS, unwanted_reasoning
 from tests.server.request import Request
-from tests.server.rules import REASONING_KEYS, Notary, flaws, overflow, unwanted_reasoning
+from tests.server.rules import Notary, flaws, overflow
 from tests.server.script import Fault, Reply, Step
 from tests.server.wire import Answer
 
@@ -32,7 +34,7 @@ class StrictServer:
         self.tools = True
         self.takes_reasoning = True  # False refuses even the reasoning that it sent itself
         self.kind: Literal["ollama", "llama.cpp"] | None = None  # whose pages tell the window
-        self.pages: dict[str, object] = {}  # more to serve, by path: a string as it is, all else as JSON
+        self.pages: dict[str, object] = {}  # by path, ahead of any route: a string as it is, all else as JSON
         self.respond: Callable[[Request], Step | None] | None = None
         self.keep: int | None = None
         self.expect_invalid = False
@@ -113,8 +115,10 @@ class StrictServer:
         return None
 
     def _judge(self, request: Request) -> tuple[str | None, dict]:
-        request.binds = request.protocol != "ollama" and request.model in binding.MODELS | self.binding
-        if flaw := next(flaws(request, self._notary), None) or self._check_binding(request):
+        request.binds = request.protocol in ("openai", "anthropic") and request.model in binding.MODELS | self.binding
+        protocol = PROTOCOLS[request.protocol]
+        found = itertools.chain(protocol.flaws(request, self._notary), flaws(request))
+        if flaw := next(found, None) or self._check_binding(request):
             request.invalid = True
             self.invalid.append(flaw)
             return flaw, {}
@@ -127,7 +131,7 @@ class StrictServer:
         if request.protocol == "ollama" and request.body.get("truncate", True):
             request.tokens = min(request.tokens, window)  # as Ollama does: it cuts the prompt and says nothing
         elif request.tokens + (request.max_tokens or 0) > window:
-            return overflow(request, window, self.wording)
+            return overflow(request, window, self.wording or protocol.WORDING)
         return None, {}
 
     def _check_binding(self, request: Request) -> str | None:
@@ -162,9 +166,11 @@ class StrictServer:
             signature = self._notary.sign(request.model, reply.text)
         elif reply.signed and request.binds:
             signature = self._notary.sign(request.model, reply.reasoning, binding.bond(request))
-        elif reply.signed and request.protocol == "anthropic":
+        elif reply.signed and request.protocol in ("anthropic", "bedrock"):
             signature = self._notary.sign(request.model, reply.reasoning)
             self._notary.thought_before.update((request.model, call_id) for call_id in ids)
+        elif request.protocol in ("responses", "gemini"):
+            signature = PROTOCOLS[request.protocol].sign(request, reply, self._notary)
         prompt = request.tokens if reply.usage is True else None if reply.usage is False else reply.usage
         written = reply.reasoning + reply.text + "".join(name + arguments for _, name, arguments in calls)
         return Answer(request, reply, calls, signature, prompt, count(written.encode(errors="replace").decode()) + 1)

@@ -1,0 +1,149 @@
+"""OpenAI's Responses."""
+
+import itertools
+import secrets
+from collections.abc import Iterator
+
+from tests.server import rules, wire
+from tests.server.protocols import openai
+from tests.server.request import Request, content_of, parts_of
+from tests.server.rules import Notary
+from tests.server.script import Reply
+from tests.server.wire import TEXT_SENT, Answer
+
+ROUTE = r"/responses$"
+STREAM_TYPE, WORDING, error = "text/event-stream", "openai_new", openai.error
+INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+
+
+def read(path: str, headers: dict[str, str], body: dict) -> Request:
+    messages = [{"role": "system", "content": body["instructions"]}] if body.get("instructions") else []
+    for item in body["input"]:
+        _add(messages, item)
+    model, tools, limit = body.get("model", ""), body.get("tools") or [], body.get("max_output_tokens")
+    return Request("responses", path, headers, body, model, messages, tools, limit, bool(body.get("stream")))
+
+
+def _add(messages: list[dict], item: dict) -> None:
+    """The items of one reply become one message."""
+    kind = item.get("type", "message")
+    if kind == "function_call_output":
+        messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": _content(item["output"])})
+        return
+    if not _is_reply(item):
+        messages.append({"role": item["role"].replace("developer", "system"), "content": _content(item["content"])})
+        return
+    if not messages or messages[-1]["role"] != "assistant":
+        messages.append({"role": "assistant", "content": None})
+    reply = messages[-1]
+    if kind == "reasoning":
+        reply.setdefault("reasoning_items", []).append(item)
+    elif kind == "function_call":
+        function = {"name": item["name"], "arguments": item["arguments"]}
+        reply.setdefault("tool_calls", []).append({"id": item["call_id"], "type": "function", "function": function})
+    else:
+        reply["content"] = content_of([*parts_of(reply), *parts_of({"content": _content(item["content"])})])
+
+
+def _is_reply(item: dict) -> bool:
+    return item.get("type") in ("reasoning", "function_call") or item.get("role") == "assistant"
+
+
+def _content(content: str | list[dict]) -> str | list[dict] | None:
+    parts = [
+        {"type": "image_url", "image_url": {"url": part["image_url"]}}
+        if part["type"] == "input_image"
+        else {"type": "text", "text": part["text"]}
+        for part in parts_of({"content": content})
+    ]
+    return content_of(parts)
+
+
+def flaws(request: Request, notary: Notary) -> Iterator[str]:
+    for item, following in itertools.pairwise([*request.body["input"], {}]):
+        if item.get("type") != "reasoning":
+            continue
+        name, sealed = item.get("id"), item.get("encrypted_content")
+        # https://github.com/vercel/ai/issues/7543
+        if not sealed and name not in notary.stored:
+            yield f"Item with id '{name}' not found. Items are not persisted when `store` is set to false."
+        # https://github.com/openai/codex/issues/17541
+        if sealed and not notary.signed(request.model, {"signature": sealed, "content": ""}):
+            yield f"The encrypted content for item {name} could not be verified."
+        # https://github.com/vercel/ai/issues/7099
+        if not _is_reply(following):
+            yield f"Item '{name}' of type 'reasoning' was provided without its required following item."
+    # https://developers.openai.com/api/docs/guides/function-calling#strict-mode
+    for tool in request.definitions:
+        schema = tool.get("parameters") or {}
+        optional = schema.get("properties", {}).keys() - set(schema.get("required", ()))
+        if tool.get("strict") and (optional or schema.get("additionalProperties") is not False):
+            yield f"the strict tool {tool['name']} must require all its properties and allow no others"
+    # https://github.com/AnswerDotAI/fastllm/issues/45
+    yield from rules.call_ids(request, r".{1,64}")
+
+
+def sign(request: Request, reply: Reply, notary: Notary) -> str | None:
+    """The reasoning item's id, a dot, and a seal."""
+    if not (reply.reasoning or reply.signed):
+        return None
+    name = f"rs_{secrets.token_hex(8)}"
+    if request.body.get("store") is not False:
+        notary.stored.add(name)
+    return notary.sign(request.model, "", name)
+
+
+def whole(answer: Answer) -> dict:
+    reply, body, output = answer.reply, answer.request.body, []
+    if answer.signature:
+        summary = [{"type": "summary_text", "text": reply.reasoning}] if reply.reasoning else []
+        sealed = answer.signature if "reasoning.encrypted_content" in (body.get("include") or ()) else None
+        name = answer.signature.partition(".")[0]
+        output.append({"type": "reasoning", "id": name, "summary": summary, "encrypted_content": sealed})
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        output.append(
+            {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
+        )
+    for call_id, name, arguments in answer.calls:
+        call = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "status": "completed"}
+        output.append(call | {"name": name, "arguments": arguments})
+    response = {"id": "resp_1", "object": "response", "created_at": 1, "model": answer.request.model, "output": output}
+    if reason := INCOMPLETE.get(answer.finish):
+        response |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
+    if answer.prompt_tokens is not None:
+        response["usage"] = {
+            "input_tokens": answer.prompt_tokens,
+            "input_tokens_details": {"cached_tokens": answer.cached},
+            "output_tokens": answer.output_tokens,
+            "total_tokens": answer.prompt_tokens + answer.output_tokens,
+        }
+    return {"status": "completed"} | response
+
+
+def stream(answer: Answer) -> Iterator[str]:
+    response, numbers = whole(answer), itertools.count()
+
+    def event(kind: str, **fields: object) -> str:
+        return wire.event(f"response.{kind}", sequence_number=next(numbers), **fields)
+
+    def item(index: int, full: dict) -> Iterator[str]:
+        kind, text, empty, place = {
+            "reasoning": ("reasoning_summary_text", answer.reply.reasoning, {"summary": []}, {"summary_index": 0}),
+            "message": ("output_text", answer.reply.text, {"content": []}, {"content_index": 0}),
+            "function_call": ("function_call_arguments", full.get("arguments"), {"arguments": ""}, {}),
+        }[full["type"]]
+        yield event("output_item.added", output_index=index, item=full | empty)
+        for piece in wire.pieces(text):
+            yield event(f"{kind}.delta", item_id=full["id"], output_index=index, delta=piece, **place)
+        yield event("output_item.done", output_index=index, item=full)
+
+    yield event("created", response=response | {"status": "in_progress", "output": [], "usage": None})
+    items, spoken = list(enumerate(response["output"])), len(response["output"]) - len(answer.calls)
+    for each in items[:spoken]:
+        yield from item(*each)
+    yield TEXT_SENT
+    for each in items[spoken:]:
+        yield from item(*each)
+    if answer.reply.end == "clean":
+        yield event(response["status"], response=response)
