@@ -50,7 +50,7 @@ async def test_a_quota_for_one_request_is_kept_to_and_is_not_the_window(chat, se
     await chat.send("hi")
     assert (chat.errors, chat.client.gauge().window) == ("", 131_072)
     assert sum(each.tokens + each.max_tokens > 8000 for each in server.requests) == 1
-    assert chat.compactions
+    assert chat.cuts
     assert "8,000 tokens a minute" in chat.notices
 
 

@@ -16,6 +16,7 @@ _PROGRAM = _CACHE / "env" / "bin" / "ollama"
 _PACKAGE = "ollama=0.15.1=cpu*"
 _CHATML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 _PLAIN = f'FROM ./src\nTEMPLATE """{_CHATML}"""\nPARAMETER stop <|im_end|>\n'
+_PLAIN += "PARAMETER num_thread 1\n"  # on a busy machine, several threads spend their time waiting for one another
 _MODELFILES = {MODEL: f"{_PLAIN}PARAMETER num_ctx {WINDOW}\n", UNSIZED: _PLAIN}
 
 
