@@ -34,6 +34,12 @@ def load(*names: str) -> dict[str, list[Conversation]]:
         raise Skipped(f"{error.filename} is missing") from None
 
 
+def data_file(name: str) -> Path:
+    if not (path := Path(os.environ.get("CTXCHAT_DATA") or "/nowhere", name)).exists():
+        raise Skipped(f"CTXCHAT_DATA names no folder with {name}")
+    return path
+
+
 def _tau_bench(folder: Path) -> Iterator[Conversation]:
     return (_from_openai(run["traj"]) for run in _read(folder / "tau-bench" / "airline-gpt-4o.json"))
 

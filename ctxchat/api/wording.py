@@ -179,8 +179,9 @@ def _ledger(listed: LedgerListed) -> str:
     ]
     files = {"changed": listed.ledger.files_changed, "read": listed.ledger.files_read}
     lines += [f"Files {verb}: {', '.join(paths)}" for verb, paths in files.items() if paths]
+    lines += [f"Notes: {listed.ledger.notes}"] * bool(listed.ledger.notes)
     if not lines:
-        return "The ledger is empty. /pin adds to it, and your standing instructions move there at a compaction."
+        return "The ledger is empty. /pin adds to it, and your own words move there at a compaction."
     return "\n".join(["The ledger goes word for word into every request. /unpin N removes an item.", *lines])
 
 

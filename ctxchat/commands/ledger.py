@@ -1,10 +1,13 @@
 """The commands that show and change the ledger."""
 
+from msgspec.structs import replace
+
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.parse import whole_number
-from ctxchat.core.entry import Pin, Unpin, parse_handle
+from ctxchat.core.entry import Pin, Unpin, handle, parse_handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.report import LedgerItem, LedgerListed, Pinned, Report, Unpinned
+from ctxchat.core.text import day
 
 
 async def pin(chat: Chat, arguments: str) -> Report:
@@ -41,4 +44,6 @@ async def ledger(chat: Chat, arguments: str) -> LedgerListed:
     items = [LedgerItem("pin", text) for text in view.pins]
     items += [LedgerItem("instruction", rule, rule not in left_out) for rule in view.ledger.rules]
     items += [LedgerItem("opening", view.ledger.opening)] if view.ledger.opening else []
-    return LedgerListed(tuple(items), view.ledger)
+    sent = chat.connected.window.builder.words(view) if chat.connected else view.words
+    items += [LedgerItem(f"{handle(said.entry)} {day(said.time)}".strip(), said.text) for said in sent]
+    return LedgerListed(tuple(items), replace(view.ledger, notes=view.notes))

@@ -63,7 +63,7 @@ COMMANDS = (
     Command("summary", "[TEXT]", "Read or edit the summary", cuts.summary),
     Command("pin", "[TEXT | ENTRY]", "Keep a text, or the last message, in every request", ledger.pin),
     Command("unpin", "N", "Remove item N from the ledger", ledger.unpin),
-    Command("ledger", "", "List the pins and your standing instructions", ledger.ledger, instant=True),
+    Command("ledger", "", "List the pins and your earlier words", ledger.ledger, instant=True),
     Command("context", "", "Inspect the next request, item by item", inspecting.context, instant=True),
     Command(
         "open", "[ENTRY]", "Open a stored item, or the latest cut's transcript", inspecting.open_stored, instant=True

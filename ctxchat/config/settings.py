@@ -22,6 +22,7 @@ class ContextSettings(_Table, frozen=True):
     strategy: Literal["summary", "window", "provider", "off"] = "summary"
     trigger: Trigger = (Size(0.8, "share"),)
     keep: Size = Size(0.2, "share")
+    words: Size = Size(0.25, "share")  # never in messages
     background: bool = True
     max_tokens: Annotated[int, Meta(ge=SMALLEST_WINDOW)] | None = None
 

@@ -15,12 +15,13 @@ class Shares(NamedTuple):
     instructions: float = 0.03  # of MCP servers
     ledger: float = 0.08
     summary: float = 0.12
+    outline: float = 0.02
     memory: float = 0.05
     recall: float = 0.15  # for one input, with the memories that it brings
 
 
 SHARES = Shares()
-_LONGEST_SUMMARY = 4000
+_LONGEST_SUMMARY = 16_000
 _LONGEST_REPLY = 16_000
 
 
@@ -62,6 +63,7 @@ class Budget:
     strategy: Literal["summary", "window", "provider", "off"]
     trigger: Threshold
     keep: Threshold
+    words: int  # for the user's hidden messages
     clear_trigger: Threshold
     clear_keep: int
     offload_over: int

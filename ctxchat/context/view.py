@@ -23,9 +23,11 @@ from ctxchat.core.entry import (
     Restore,
     Result,
     Revision,
+    Said,
     Shrink,
     Started,
     Status,
+    Stretch,
     Stub,
     System,
     Undo,
@@ -77,10 +79,13 @@ class View:
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.system: str | None = None
+        self.dated = 0.0  # when the system prompt was set, which is the date that it gives
         self.pins: dict[str, int] = {}  # text: the id of its entry
         self.unpinned: dict[str, int] = {}
         self.compaction: Compaction | None = None
         self.summary = ""
+        self.records: tuple[Stretch, ...] = ()
+        self.words: tuple[Said, ...] = ()
         self.block: Signed | None = None
         self.ledger = Ledger()
         self.notes = ""
@@ -111,10 +116,10 @@ class View:
             case Compaction():
                 self._compact(entry)
             case Revision() if self.compaction and entry.cut == self.compaction.id:
-                self.summary, self.block = entry.summary, None
+                self.summary, self.records, self.block = entry.summary, (), None
                 self._begin_anew(entry)
             case System():
-                self.system = entry.text
+                self.system, self.dated = entry.text, entry.time
                 self._begin_anew(entry)
             case Insert():
                 self.inserts[entry.id] = entry
@@ -215,6 +220,7 @@ class View:
         self.units = {key: unit for key, unit in self.units.items() if key >= cut.boundary or key == cut.kept_input}
         self._replies = {result: reply for result, reply in self._replies.items() if reply in self.units}
         self.compaction, self.summary, self.block, self.ledger = cut, cut.summary, cut.block, cut.ledger
+        self.records, self.words = cut.records, cut.words
         self._past_changed(cut)
         self._begin_anew(cut)
 
@@ -241,6 +247,7 @@ class View:
     def _unpin(self, entry: Unpin) -> None:
         self.pins.pop(entry.text, None)
         self.unpinned[entry.text] = entry.id
+        self.words = tuple(said for said in self.words if said.text != entry.text)
         self._begin_anew(entry)
         self.ledger = msgspec.structs.replace(
             self.ledger,

@@ -30,8 +30,8 @@ def cut_details(cut: Cut) -> list[str]:
     lines = [f"{cut.before / max(cut.after, 1):.1f}× smaller{_bill(cut.bill) if cut.bill else ''}"]
     if cut.focus:
         lines.append(f"Focus: {cut.focus}")
-    if cut.ledger.rules:
-        lines.append(f"The ledger keeps {plural(len(cut.ledger.rules), 'standing instruction')} (/ledger)")
+    if cut.words and cut.words_room:
+        lines.append(f"Your own words stay, in up to {short_count(cut.words_room)} tokens (/ledger)")
     if cut.missing:
         lacking = "Not in the summary" if cut.strategy in ("summary", "provider") else "Now out of view"
         lines.append(f"{lacking}: {', '.join(cut.missing)}")

@@ -66,11 +66,30 @@ class Result(_Entry, frozen=True):
 class Ledger(Struct, frozen=True, omit_defaults=True):
     """What is kept word for word from the messages that have left the view."""
 
-    opening: str = ""
+    opening: str = ""  # this and `rules` come from the first release, and are only carried on
     rules: tuple[str, ...] = ()
     files_read: tuple[str, ...] = ()
     files_changed: tuple[str, ...] = ()
     notes: str = ""
+
+
+class Said(Struct, frozen=True, array_like=True):
+    """A hidden message of the user's, word for word but for its code and long pastes."""
+
+    entry: int
+    time: float
+    text: str
+    rank: float  # where not all fit, the highest are sent
+
+
+class Stretch(Struct, frozen=True):
+    """The messages `first` to `last`, with their topic or their summary."""
+
+    first: int
+    last: int
+    start: float  # 0 where an import gave no time
+    end: float
+    text: str
 
 
 class Bill(Struct, frozen=True):
@@ -96,6 +115,10 @@ class Compaction(_Cut, frozen=True):
     previous: int | None = None  # the compaction that this one builds on
     summary: str = ""  # a window keeps the summary that was there before
     ledger: Ledger = Ledger()
+    records: tuple[Stretch, ...] = ()  # that the summary is made of. Without any, it is one record of all
+    outline: tuple[Stretch, ...] = ()  # the map of what is hidden
+    words: tuple[Said, ...] = ()  # oldest first
+    words_room: int = 0  # tokens
     block: Signed | None = None
     block_length: int = 0  # how much of the summary's start the block holds
     focus: str = ""
@@ -216,6 +239,13 @@ def full_text(message: Message) -> str:
 def handle(entry_id: int) -> str:
     """The name by which model and user ask for a message in full, or for a cut's transcript."""
     return f"e{entry_id}"
+
+
+def parse_range(text: str) -> range | None:
+    """Two handles, as in e10..e30, both included."""
+    first, _, last = text.partition("..")
+    start, end = parse_handle(first), parse_handle(last)
+    return range(start, end + 1) if start is not None and end is not None and start <= end else None
 
 
 def parse_handle(text: str) -> int | None:

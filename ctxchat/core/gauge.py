@@ -8,13 +8,14 @@ from msgspec.structs import astuple
 from ctxchat.core.entry import Spend
 from ctxchat.core.model import WindowSource
 
-Part = Literal["system", "tools", "ledger", "summary", "messages", "results", "recalled", "memory", "tail"]
+Part = Literal["system", "tools", "ledger", "words", "summary", "messages", "results", "recalled", "memory", "tail"]
 Limit = Literal["context_tokens", "iterations", "total_tokens", "cost", "seconds", "price_tier"]
 
 PART_NAMES: dict[Part, str] = {
     "system": "system prompt",
     "tools": "tool definitions",
     "ledger": "ledger",
+    "words": "your earlier words",
     "summary": "summary",
     "messages": "messages",
     "results": "tool results",

@@ -1,6 +1,7 @@
 """Makes outside text safe to store and to show, and words figures."""
 
 import re
+import time
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _SEQUENCE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]P^_X][^\x07\x1b\n]*(?:\x07|\x1b\\)")
@@ -44,3 +45,8 @@ def dollars(amount: float) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def day(moment: float) -> str:
+    """In the user's time zone. Empty for a message that an import gave no time."""
+    return time.strftime("%Y-%m-%d", time.localtime(moment)) if moment else ""

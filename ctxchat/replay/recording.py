@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from ctxchat.context.cuts.loss import details
-from ctxchat.context.cuts.rules import Quotes, update_rules
+from ctxchat.context.cuts.words import is_wish
 from ctxchat.core.branch import on_branch
 from ctxchat.core.entry import Assistant, Entry, Message, Result, System, User, full_text
 from ctxchat.core.session import Conversation
+
+_LONGEST_RULE = 300  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +22,7 @@ class Step:
     reply: Assistant
     results: tuple[Result, ...]
     used: tuple[str, ...]  # the reply's paths, identifiers, numbers and links that had come up before
-    rules: tuple[str, ...]  # the standing instructions in force
+    rules: tuple[str, ...]  # the short messages so far that are worded like standing instructions
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +41,8 @@ class Recording:
             for entry in entries:
                 if isinstance(entry, User):
                     inputs.append(entry)
-                    rules = update_rules(rules, [entry], {entry.id}, Quotes(), {})
+                    if len(text := entry.text.strip()) <= _LONGEST_RULE and "\n" not in text and is_wish(text):
+                        rules = (*rules[-200:], text)
                 elif isinstance(entry, Assistant) and (inputs or steps):
                     used = tuple(detail for detail in details(full_text(entry)) if detail in known)
                     reply = replace(entry, signed=None, model="")

@@ -63,6 +63,14 @@ class Log:
             yield from self._decoded(rows)
             stop = rows[-1][0]
 
+    def text_sizes(self) -> list[tuple[int, str, int]]:
+        """Each message's id, kind and about its length in characters, oldest first."""
+        sql = """
+            SELECT id, kind, CASE WHEN instr(body, '"images":[') THEN 1000 ELSE length(CAST(body AS BLOB)) END
+            FROM entries WHERE session = ? AND kind IN ('user', 'assistant', 'result') ORDER BY id
+        """
+        return self.database.read(sql, self.session)
+
     def conversation(self, title: str) -> Conversation:
         return Conversation(title, tuple(self.forwards()))
 

@@ -70,13 +70,13 @@ class Cutter:
 
     async def slide(self, split: Split, order: Order) -> Compaction:
         await self._before(split, order, "window")
-        cut = await asyncio.to_thread(compact.slid, self._window.builder, self._window.view.after(), split)
+        cut = await self._slid(split)
         return await self._append(cut, await self._after(cut, split, order), order)
 
     async def offload_history(self) -> Compaction | None:
         window = self._window
         split = compact.plan_by_hand(window.builder, window.view)
-        cut = self._weighed(compact.outlined(window.builder, window.view, split)) if split else None
+        cut = replace(await self._slid(split), strategy="offload") if split else None
         if not (split and cut and cut.after < cut.before):
             return None
         await self._before(split, Order(), "offload")
@@ -98,7 +98,7 @@ class Cutter:
             if not (taken := await self._runtime.front.review_until_taken(question, self._checked)):
                 return Unchanged("summary dropped")
             if taken != cut.summary:
-                cut = replace(cut, summary=taken, block=None)
+                cut = replace(cut, summary=taken, records=(), block=None)
         return await self._append(cut, await self._after(cut, split, order), order, summary.cost, view)
 
     async def run_hooks(self, split: Split, summary: Summary) -> str:
@@ -115,10 +115,18 @@ class Cutter:
         if compaction := self._window.view.compaction:
             self._session.append(Revision(cut=compaction.id, summary=self._checked(text)))
 
+    async def _slid(self, split: Split) -> Compaction:
+        view = self._window.view
+        return self._with_words(await asyncio.to_thread(compact.slid, self._window.builder, view.after(), split), view)
+
+    def _with_words(self, cut: Compaction, view: View) -> Compaction:
+        cut = replace(cut, id=self._session.next_id)
+        return self._weighed(compact.with_words(self._window.builder, view, cut), view)
+
     async def _drafted(self, split: Split, summary: Summary, order: Order, view: View) -> Compaction:
         window = self._window
         cut = await asyncio.to_thread(compact.summarised, window.builder, view.after(), split, summary, order.focus)
-        cut, by_count = self._weighed(cut, view), order.automatic and window.trigger.messages is not None
+        cut, by_count = self._with_words(cut, view), order.automatic and window.trigger.messages is not None
         if cut.after >= cut.before and not by_count and not order.everything:
             raise ChatError("summary", "The summary was unusable: it was no shorter than what it would replace.")
         return cut
@@ -127,17 +135,12 @@ class Cutter:
         self, cut: Compaction, added: str, order: Order, cost: float | None = None, view: View | None = None
     ) -> Compaction:
         window = self._window
-        if added or order.preview or not cut.before:
+        if added or order.preview:
             cut = self._weighed(replace(cut, summary=f"{cut.summary}\n\n{added}".strip()) if added else cut, view)
         if (prices := window.model.prices) and prices.input and cost is not None:
             caching = self._session.totals.cached > 0
             cut = replace(cut, bill=compact.bill(cut, cost, prices, window.weights.fixed, caching))
-        cut = await self._session.append_compaction(replace(cut, automatic=order.automatic))
-        if left_out := window.builder.ledger(window.view).left_out:
-            count = plural(len(left_out), "standing instruction")
-            text = f"The ledger is full: there is no room for {count}. /ledger lists them, /unpin makes room."
-            self._runtime.front.tell_once(text)
-        return cut
+        return await self._session.append_compaction(replace(cut, automatic=order.automatic))
 
     def _checked(self, summary: str) -> str:
         size, most = self._window.meter.text(summary), self._window.budget.landing

@@ -1,9 +1,8 @@
 """Has a model write the summary, in as many requests as its window needs."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import count
 
 from msgspec.structs import replace
 
@@ -15,10 +14,11 @@ from ctxchat.agent.runtime import Runtime
 from ctxchat.config.models import summary_spec
 from ctxchat.context.cuts import stubs
 from ctxchat.context.cuts.compact import Split, Summary
-from ctxchat.context.cuts.rules import Quotes
-from ctxchat.context.cuts.summary import fill, quote_units, read_summary, take
+from ctxchat.context.cuts.records import joined, oldest_to_merge, records_of, stretch_of, summary_text
+from ctxchat.context.cuts.summary import Written, fill, quote_units, read_summary, take
 from ctxchat.context.notes import fence, quote, quote_model
 from ctxchat.context.view import View
+from ctxchat.core.entry import Message
 from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.model import Model, Purpose
 
@@ -65,30 +65,31 @@ class Summariser:
         caller, weigh = await self.caller(), self._window.meter.text
         quoted = stubs.head_and_tail(text, min(caller.room(prompt("digest")), 30_000), caller.connected.meter.ceiling)
         completion = await caller.ask(fill(prompt("digest"), messages=fence(quote(quoted))))
-        digest, _ = read_summary(completion, weigh, shaped=False)
+        digest = read_summary(completion, weigh, quoted, shaped=False).text
         return stubs.head(digest, min(self._window.budget.offload_over // 6, 150), weigh)
 
     async def _in_pieces(self, caller: SideCaller, view: View, split: Split, focus: str, progress: Progress) -> Summary:
+        """A record for each request. A prompt of the user's own asks for a whole summary, which replaces the last."""
         own, weigh, custom = caller.connected, self._window.meter.text, self._runtime.settings.summary.prompt
         template = custom or prompt("summary")
         if not custom or "{focus}" not in custom:
             template += "" if "{focus}" in template else "\n{focus}"
             focus = focus and f"\nGive most of the room to this topic: {focus}\n"
+        messages = [message for unit in split.leaving for message in unit.messages]
         blocks = await asyncio.to_thread(quote_units, split.leaving, self._window.budget.tokens // 2, weigh)
-        whole, text, quotes, overflows = sum(map(len, blocks)) or 1, view.summary, Quotes(), 0
-        for number in count(1):
-            size = min(split.asked, own.model.limit // 6, caller.reserve * 2 // 3)
+        summary, whole, overflows = Summary(view.summary, records=tuple(records_of(view))), len(blocks), 0
+        while blocks:
+            size = min(split.asked if custom else split.record, own.model.limit // 6, caller.reserve * 2 // 3)
             values = {"focus": focus, "words": str(max(size // 2, 15))}
-            earlier = text and f"[earlier summary]\n{quote_model(text)}\n\n"
-            if number == 1 and own.meter.ceiling(text) > 2 * size:  # too long to carry along: it is read in pieces
-                blocks, text, earlier = [earlier.rstrip(), *blocks], "", ""
-            room = caller.room(fill(template, messages=earlier, **values))
-            if room < 50:
+            earlier = stubs.head_and_tail(quote_model(summary.text), own.model.limit // 4, own.meter.ceiling)
+            earlier = earlier and f"[earlier summary]\n{earlier}\n\n"
+            if (room := caller.room(fill(template, messages=earlier, **values))) < 50:
                 raise ChatError("summary", f"The window of {own.model.spec.id} is too small for the summary prompt.")
             piece, rest = await asyncio.to_thread(take, blocks, room, own.meter.ceiling)
             if progress:
-                done = 1 - sum(map(len, blocks)) / whole
-                progress(f"Summarising, {max(done, 0):.0%} done" if rest or number > 1 else "Summarising")
+                progress(
+                    f"Summarising, {1 - len(blocks) / whole:.0%} done" if rest or len(blocks) < whole else "Summarising"
+                )
             request = fill(template, messages=fence(earlier + piece), **values)
             try:
                 completion = await caller.ask(request)
@@ -98,20 +99,46 @@ class Summariser:
                 if counted := own.learn_size(error, own.meter.text(request), caller.reserve, overflows):
                     own.meter.observe_text(request, counted)
                 continue
-            text, found = read_summary(completion, weigh, shaped=not custom, instruction=template)
-            if weigh(text) >= split.tokens + weigh(view.summary):
-                raise ChatError("summary", "The summary was unusable: it was no shorter than what it would replace.")
-            text, quotes, blocks = await self._shortened(caller, text, size), quotes + found, rest
-            if not blocks:
-                break
-        return Summary(text, quotes, cost=caller.cost)
+            written = read_summary(completion, weigh, earlier + piece, shaped=not custom, instruction=template)
+            read = messages[whole - len(blocks) : max(whole - len(rest), whole - len(blocks) + 1)]
+            summary = replace(summary, records=()) if custom else summary
+            summary, blocks = await self._with_record(caller, summary, written, read, split, size), rest
+        if not whole:  # only the summary itself has to shrink
+            summary = await self._merged(caller, summary, split, split.record)
+        return replace(summary, records=() if custom else summary.records, cost=caller.cost)
+
+    async def _with_record(
+        self, caller: SideCaller, summary: Summary, written: Written, read: Sequence[Message], split: Split, size: int
+    ) -> Summary:
+        weigh = self._window.meter.text
+        if weigh(written.text) >= split.tokens + weigh(summary.text):
+            raise ChatError("summary", "The summary was unusable: it was no shorter than what it would replace.")
+        record = stretch_of(read, await self._shortened(caller, written.text, size))
+        summary = replace(
+            summary,
+            records=(*summary.records, record),
+            goal=stubs.head(written.goal, max(size // 3, 20), weigh),
+            topic=written.topic or summary.topic,
+            quotes=summary.quotes + written.quotes,
+        )
+        return await self._merged(caller, summary, split, size)
+
+    async def _merged(self, caller: SideCaller, summary: Summary, split: Split, size: int) -> Summary:
+        """Only when room runs out are the oldest records written again, as one."""
+        records, weigh = summary.records, self._window.meter.text
+        if count := oldest_to_merge(records, summary.goal, split.asked, size, weigh):
+            size = max(min(size, split.asked - weigh(summary.goal) - 10), 10)
+            text = await self._shortened(caller, summary_text(records[:count]), size)
+            records = (joined(records[:count], text), *records[count:])
+        return replace(summary, text=summary_text(records, summary.goal), records=records)
 
     async def _shortened(self, caller: SideCaller, text: str, size: int) -> str:
-        weigh = self._window.meter.text
+        weigh, template = self._window.meter.text, prompt("merge")
         if weigh(text) > size:
-            request = fill(prompt("shorten"), messages=fence(quote_model(text)), words=str(max(size // 2, 15)))
+            quoted = stubs.head_and_tail(quote_model(text), caller.room(template), caller.connected.meter.ceiling)
             with suppress(ChatError):
-                text = min(text, read_summary(await caller.ask(request), weigh)[0], key=len)
+                completion = await caller.ask(fill(template, messages=fence(quoted), words=str(max(size // 2, 15))))
+                text = min(text, read_summary(completion, weigh, text, instruction=template).text, key=len)
         return stubs.head_and_tail(text, size, weigh)
 
     async def _by_provider(self, view: View, split: Split, focus: str, progress: Progress) -> Summary | None:

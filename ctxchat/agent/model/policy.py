@@ -8,6 +8,7 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.model import Model
 
 _LARGEST_RESULT = 20_000
+_MOST_WORDS = 12_000  # unless the user asks for more
 _DEFAULTS = Settings()
 
 
@@ -45,12 +46,14 @@ def plan_budget(settings: Settings, model: Model, *, strict: bool) -> tuple[Budg
             keep = Threshold(lowered(fault, "Keep less, or a compaction would free nothing.", fires // 4))
     if keep.messages is None and compacting.messages:
         keep = replace(keep, messages=compacting.messages // 2)
+    words = settings.context.words
     budget = Budget(
         tokens=tokens,
         reserve=reserve,
         strategy=settings.context.strategy,
         trigger=compacting,
         keep=keep,
+        words=min(words.tokens(tokens) or 0, tokens // 2, _MOST_WORDS if words == _DEFAULTS.context.words else tokens),
         clear_trigger=trigger("clear"),
         clear_keep=settings.clear.keep,
         offload_over=min(settings.offload.over.tokens(tokens) or tokens, _LARGEST_RESULT),

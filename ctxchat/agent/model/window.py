@@ -10,7 +10,6 @@ from ctxchat.agent.session.session import Session
 from ctxchat.config.settings import Settings
 from ctxchat.context.budget import Budget, Threshold
 from ctxchat.context.counting.meter import Meter
-from ctxchat.context.cuts.rules import wordings
 from ctxchat.context.cuts.shrink import Shrinker
 from ctxchat.context.cuts.steps import trigger_in_force
 from ctxchat.context.request.builder import RequestBuilder, Weights
@@ -90,5 +89,4 @@ class ContextWindow:
 
     async def warm(self, view: View | None = None) -> None:
         """Count what has not been counted, off the event loop: an imported history can be long."""
-        await asyncio.to_thread(wordings)
         await asyncio.to_thread(self.meter.prepare, self.builder.pieces(view or self.view))

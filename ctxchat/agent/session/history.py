@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxchat.agent.session.transcribe import transcribe
+from ctxchat.agent.session.transcribe import transcribe, transcribe_range
 from ctxchat.context.view import View
 from ctxchat.core.branch import Branch
 from ctxchat.core.entry import (
@@ -29,6 +29,7 @@ from ctxchat.core.entry import (
     full_text,
     handle,
     parse_handle,
+    parse_range,
 )
 from ctxchat.core.error import ChatError
 from ctxchat.core.session import Conversation
@@ -112,6 +113,8 @@ class History:
             from ctxchat.formats.markdown import transcript
 
             return transcript(f"Sub-agent: {helper.title}", Log(self._catalog.database, helper.key).forwards())
+        if span := parse_range(name):
+            return transcribe_range(span, self.log, self.branch)
         entry = self.find(name)
         return full_text(entry) if isinstance(entry, Message) else self._transcribed(entry)
 

@@ -13,6 +13,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ctxchat.agent.session.history import History
+from ctxchat.agent.session.long_import import slide_far_past
 from ctxchat.agent.session.transcribe import transcribe
 from ctxchat.core.entry import (
     Compaction,
@@ -33,6 +34,7 @@ from ctxchat.recall.index import IndexedLog
 from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.database import Database
 from ctxchat.store.lock import SessionLock
+from ctxchat.store.log import Log
 from ctxchat.store.scratch import Scratch
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
@@ -50,6 +52,8 @@ class Session(History):
         self, catalog: Catalog, record: Record, emit: Callable[[Event], None], *, writable: bool = True
     ) -> None:
         self._lock = SessionLock(catalog.database.folder, record.id) if record.key and writable else None
+        if self._lock:
+            slide_far_past(Log(catalog.database, record.key))
         super().__init__(catalog, record)
         self._emit, self.writable = emit, writable
         self.next_id = self.log.last_id() + 1

@@ -18,3 +18,10 @@ def transcribe(cut: Cut, log: Log, branch: Branch) -> str:
             entries.append(log.entry(previous.kept_input or 0))
         entries += [each for each in log.forwards(cut.first, cut.boundary) if branch.holds(each)]
     return transcript(title, [each for each in entries if isinstance(each, Message)])
+
+
+def transcribe_range(span: range, log: Log, branch: Branch) -> str:
+    from ctxchat.formats.markdown import transcript
+
+    held = (each for each in log.forwards(span.start, span.stop) if isinstance(each, Message) and branch.holds(each))
+    return transcript(f"{handle(span.start)}..{handle(span.stop - 1)}", held)

@@ -16,6 +16,7 @@ from ctxchat.context.counting.piece import Piece
 Judgement = Literal["believed", "ignored", "short"]
 """A count is "short" where the server seems to have read only a part of the request."""
 
+_SAMPLE = "e12 Please keep the answers short, and tell me when we pass 8443 on the way.\n" * 8
 _DOUBT = 2.5  # standard deviations
 
 
@@ -35,6 +36,11 @@ class Meter:
         self.readings = readings or Readings()
         self.version = 0
         self._features: dict[str, Features] = {}
+
+    @property
+    def scale(self) -> float:
+        """How many of the provider's tokens go to one of ours, in prose. At least 1."""
+        return max(self.text(_SAMPLE) / max(self.count(_SAMPLE), 1), 1)
 
     def prepare(self, pieces: Sequence[Piece]) -> None:
         """Do the counting ahead of need."""

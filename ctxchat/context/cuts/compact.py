@@ -1,25 +1,28 @@
 """Plans a compaction: which units leave the view, and the entry that says so."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxchat.context.budget import Threshold, reserve_for
 from ctxchat.context.cuts import loss, stubs
 from ctxchat.context.cuts.ledger import next_ledger
-from ctxchat.context.cuts.rules import Quotes
+from ctxchat.context.cuts.records import bounded, outline_lines, outline_of, records_of, summary_text
+from ctxchat.context.cuts.words import carry
 from ctxchat.context.request.builder import RequestBuilder
 from ctxchat.context.view import Unit, View, whole_text
-from ctxchat.core.entry import Assistant, Bill, Compaction, Result, User, handle
+from ctxchat.core.entry import Assistant, Bill, Compaction, Result, Stretch, User
 from ctxchat.core.message import Signed
 from ctxchat.core.model import Model, Prices, Usage
 from ctxchat.core.size import Size
-from ctxchat.core.text import one_line
 
 SHORTEST_SUMMARY = 40
-_FRAMING = 45  # tokens around the summary
+_SHORT_RECORD, _LONGEST_RECORD = 300, 4000
+_FRAMING = 45  # tokens around the summary, or around the user's words
+_LEAST_WORDS = 0.05  # of the budget, even where that keeps a compaction from landing
 _ALSO = "Also mentioned: "
 _LOSS_SHARE = 0.15  # of the summary's room
 
@@ -38,13 +41,20 @@ class Split:
         """The room for the summariser's own words."""
         return int(self.room * (1 - _LOSS_SHARE))
 
+    @property
+    def record(self) -> int:
+        """For one stretch. Several fit, so that each is written once and stays as it is."""
+        return min(max(self.asked // 3, min(self.asked, _SHORT_RECORD)), _LONGEST_RECORD)
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+
+class Summary(Struct, frozen=True):
     text: str
-    quotes: Quotes = field(default_factory=Quotes)
+    quotes: tuple[str, ...] = ()  # what the summariser says the user said
     block: Signed | None = None
     cost: float | None = 0.0
+    records: tuple[Stretch, ...] = ()  # that the text is made of, if it is
+    goal: str = ""
+    topic: str = ""
 
 
 def plan_split(builder: RequestBuilder, view: View, keep: Threshold | None = None, growth: int = 0) -> Split | None:
@@ -52,9 +62,11 @@ def plan_split(builder: RequestBuilder, view: View, keep: Threshold | None = Non
     budget, weights, answering = builder.budget, builder.weigh(view), view.open_input
     units = list(view.units.values())
     held = weights.units.get(answering.id, 0) if answering else 0
-    ledger = max(weights.parts["ledger"], min(budget.ledger, weights.parts["ledger"] + 400))
+    ledger = max(weights.parts["ledger"], min(budget.ledger, weights.parts["ledger"] + 100))
     room = min(budget.summary, max((budget.tokens - weights.fixed - weights.parts["ledger"] - held) // 2 - _FRAMING, 0))
     landing = budget.landing - weights.fixed - ledger - _FRAMING - (room if budget.strategy != "window" else 0)
+    said = weights.parts["words"] + sum(weights.units.get(unit.id, 0) for unit in units if isinstance(unit.head, User))
+    landing -= min(budget.words, said, max(landing, 0) // 2)
     keep = keep or budget.keep
     start, tokens, messages = len(units), 0, 0
     for unit in reversed(units):
@@ -93,47 +105,47 @@ def _is_answer(unit: Unit) -> bool:
 
 
 def summarised(builder: RequestBuilder, view: View, split: Split, summary: Summary, focus: str = "") -> Compaction:
-    cut = _cut(view, split, "provider" if summary.block else "summary", summary.quotes)
+    cut, weigh = _cut(builder, view, split, "provider" if summary.block else "summary", summary), builder.meter.text
     missing = _lacking(view, split, cut, summary.text)
     lacking = tuple(detail for detail, weight in missing.items() if weight >= loss.WEIGHTY)
-    text = summary.text
+    text, records = summary.text, summary.records
     if lacking and not summary.block:  # the provider's block must go back as it came
         # A short history must not come back whole through this list.
-        room = min(split.room - builder.meter.text(text), int(split.room * _LOSS_SHARE), split.tokens // 10)
-        named = next(
-            (count for count in range(len(lacking), 0, -1) if builder.meter.text(_also(lacking[:count])) <= room), 0
-        )
-        text += _also(lacking[:named]) if named else ""
-    length = len(text) if summary.block else 0
-    return replace(cut, summary=text, block=summary.block, block_length=length, focus=focus, missing=tuple(missing))
+        room = min(split.room - weigh(text), int(split.record * _LOSS_SHARE * 1.5), split.tokens // 10)
+        named = next((count for count in range(len(lacking), 0, -1) if weigh(_also(lacking[:count])) <= room), 0)
+        if named and records:
+            records = (*records[:-1], replace(records[-1], text=records[-1].text + _also(lacking[:named])))
+            text = summary_text(records, summary.goal)
+        elif named:
+            text += _also(lacking[:named])
+    cut = replace(cut, summary=text, records=records, focus=focus, missing=tuple(missing))
+    return replace(cut, block=summary.block, block_length=len(text)) if summary.block else cut
 
 
 def slid(builder: RequestBuilder, view: View, split: Split) -> Compaction:
     """No model call: the ledger and any earlier summary stay."""
-    cut = _cut(view, split, "window", Quotes())
-    fits = builder.meter.text(view.summary) <= split.room * 1.3
-    summary = view.summary if fits else stubs.head_and_tail(view.summary, split.room, builder.meter.text)
-    lacking = _lacking(view, split, cut, summary)
-    if fits and view.block and view.compaction:
-        cut = replace(cut, block=view.block, block_length=view.compaction.block_length)
-    return replace(cut, summary=summary, missing=tuple(lacking))
+    cut = _cut(builder, view, split, "window", Summary(""))
+    if builder.meter.text(view.summary) > split.room * 1.3:
+        cut = replace(cut, summary=stubs.head_and_tail(view.summary, split.room, builder.meter.text))
+    else:
+        length = view.compaction.block_length if view.block and view.compaction else 0
+        cut = replace(cut, summary=view.summary, records=tuple(records_of(view)), block=view.block, block_length=length)
+    return replace(cut, missing=tuple(_lacking(view, split, cut, cut.summary)))
 
 
-def outlined(builder: RequestBuilder, view: View, split: Split) -> Compaction:
-    """A slide that leaves the first words of the user's messages as a preview."""
-    cut = slid(builder, view, split)
-    lines = [
-        f"{handle(unit.id)}: {one_line(unit.head.text, 70)}" for unit in split.leaving if isinstance(unit.head, User)
-    ]
-    room = min(split.room - builder.meter.text(cut.summary), split.tokens // 5) - 10
-    outline = stubs.head_and_tail("\n".join(lines), room, builder.meter.text) if room > 10 else ""
-    summary = f"{cut.summary}\n\nThe user's offloaded messages begin:\n{outline}".strip() if outline else cut.summary
-    return replace(cut, strategy="offload", summary=summary)
+def with_words(builder: RequestBuilder, view: View, cut: Compaction) -> Compaction:
+    """The user's words get the room that is left below the landing, but never half of what the cut frees."""
+    budget, weights = builder.budget, builder.weigh(view)
+    bare = view.after(replace(cut, words_room=0))
+    rest, scale = builder.weigh(bare).tokens + _FRAMING, builder.meter.scale
+    room = min(max(budget.landing - rest, budget.tokens * _LEAST_WORDS), builder.spare(bare) - 2 * _FRAMING)
+    room = min(room, weights.parts["words"] + (weights.tokens - weights.parts["words"] - rest) // 2)
+    return replace(cut, words_room=max(min(int(room / scale), budget.words), 0))
 
 
 def price_of(model: Model, split: Split) -> tuple[int, float | None]:
     """About how many requests a summary by this model would take, and what they would cost."""
-    size = min(split.asked, model.limit // 6)
+    size = min(split.record, model.limit // 6)
     requests = math.ceil(split.tokens / max(model.limit - reserve_for(model, model.limit) - size - 400, 100))
     each = Usage(split.tokens // max(requests, 1) + size + 300, size)
     return requests, requests * model.prices.cost(each) if model.prices else None
@@ -158,31 +170,48 @@ def bill(cut: Compaction, cost: float, prices: Prices, fixed: int, caching: bool
     return Bill(cost, max(saving, 0), math.ceil(outlay / saving) if saving > 0 else None)
 
 
-def _cut(view: View, split: Split, strategy: Literal["summary", "provider", "window"], quotes: Quotes) -> Compaction:
-    answering, previous = view.open_input, view.compaction
+def _cut(
+    builder: RequestBuilder,
+    view: View,
+    split: Split,
+    strategy: Literal["summary", "provider", "window"],
+    summary: Summary,
+) -> Compaction:
+    answering, previous, lines = view.open_input, view.compaction, outline_lines(builder.budget)
     gone = [unit for unit in view.units.values() if unit.id < split.boundary and unit.head is not answering]
+    messages = [message for unit in gone for message in unit.messages]
+    said = (message for message in messages if isinstance(message, User) and message.text.strip() not in view.pins)
+    # More are kept than are sent, so that one crowded moment does not lose them for good.
+    words = carry(view.words, said, summary.quotes, view.unpinned, builder.budget.words * 3 // 2)
+    outline = [*(previous.outline if previous else ()), *outline_of(messages, summary.topic, lines)]
     return Compaction(
         strategy=strategy,
         first=previous.boundary if previous else 0,
         boundary=split.boundary,
-        count=sum(len(unit.messages) for unit in gone),
+        count=len(messages),
         kept_input=answering.id if answering and answering.id < split.boundary else None,
         previous=previous.id if previous else None,
-        ledger=next_ledger(view, gone, quotes),
+        ledger=next_ledger(view, gone),
+        outline=bounded(outline, lines),
+        words=words,
     )
 
 
 def _lacking(view: View, split: Split, cut: Compaction, summary: str) -> dict[str, float]:
-    originals = [(view.summary, 2.5)]
+    originals = []
     for unit in [unit for unit in split.leaving if unit.id != cut.kept_input][-2000:]:
         for message in unit.messages:
             weight = 4.0 if isinstance(message, User) else 1.0 if isinstance(message, Result) else 1.5
             originals.append((whole_text(message), weight))
         if isinstance(unit.head, Assistant):
-            originals += [(" ".join(map(str, (call.parsed() or {}).values())), 1.5) for call in unit.head.calls]
+            # A number among the arguments is an offset or a limit, which no later turn needs.
+            given = [
+                each for call in unit.head.calls for each in (call.parsed() or {}).values() if isinstance(each, str)
+            ]
+            originals.append((" ".join(each for each in given if not each.isdigit()), 1.5))
     ledger = cut.ledger
     kept = [summary, ledger.opening, ledger.notes, *ledger.rules, *ledger.files_read, *ledger.files_changed, *view.pins]
-    return loss.missing(originals, "\n".join(kept))
+    return loss.missing([(view.summary, 2.5), *originals], "\n".join(kept))
 
 
 def _also(lacking: tuple[str, ...]) -> str:

@@ -2,27 +2,19 @@
 
 from collections.abc import Sequence
 
-from ctxchat.context.cuts.rules import Quotes, update_rules
-from ctxchat.context.request.ledger import start_of
-from ctxchat.context.view import Unit, View
-from ctxchat.core.entry import Assistant, Ledger, User
+import msgspec
 
-_OPENING_CHARS = 600
-_MOST_RULES = 200
+from ctxchat.context.view import Unit, View
+from ctxchat.core.entry import Assistant, Ledger
+
 _MOST_FILES = 60
 
 
-def next_ledger(view: View, leaving: Sequence[Unit], quotes: Quotes) -> Ledger:
+def next_ledger(view: View, leaving: Sequence[Unit]) -> Ledger:
     """The ledger once these units have left the view."""
-    before, gone = view.ledger, {unit.id for unit in leaving}
-    said = [unit.head for unit in view.units.values() if isinstance(unit.head, User)]
-    rules = update_rules(before.rules, said, gone, quotes, view.unpinned)
-    opening = before.opening
-    if view.compaction is None:
-        opening = start_of(next((each.text.strip() for each in said if each.text.strip()), ""), _OPENING_CHARS)
-    return Ledger(
-        opening="" if opening in view.unpinned else opening,
-        rules=rules[-_MOST_RULES:],
+    before = view.ledger
+    return msgspec.structs.replace(
+        before,
         files_read=_latest([*before.files_read, *_paths(leaving, "read_file")]),
         files_changed=_latest([*before.files_changed, *_paths(leaving, "write_file", "edit_file")]),
         notes=view.notes,

@@ -26,13 +26,21 @@ _KINDS = {  # name: its weight and its form
     ),
 }
 _DETAIL = re.compile("|".join(f"(?P<{name}>{form})" for name, (_, form) in _KINDS.items()), re.ASCII)
+# Where something stands in a file or a diff, which is true only for the moment.
+_PLACES = re.compile(
+    r"^diff --git a/\S+ b/|^(?:---|\+\+\+) [ab]/|^@@ .*? @@|^index [0-9a-f]+\.\.[0-9a-f]+.*"
+    r"|\[(?:Lines|characters) \d+-\d+.*\]|^ *\d+(?=[\t:|]|-\s)|\blines? \d+(?:-\d+)?|(?<=\w:)\d+(?=:)|\b\d+,\d+p\b",
+    re.MULTILINE,
+)
 WEIGHTY = 0.7  # a detail under this is one of many in a tool's output
 _SCANNED = 20_000  # characters of one text
 
 
 def details(text: str) -> dict[str, float]:
     """The paths, identifiers, numbers, links and error codes in a text, each with the weight of its kind."""
-    found = ((match[0].rstrip(".,:;"), match.lastgroup) for match in _DETAIL.finditer(text[:_SCANNED]))
+    found = (
+        (match[0].rstrip(".,:;"), match.lastgroup) for match in _DETAIL.finditer(_PLACES.sub(" ", text[:_SCANNED]))
+    )
     return {
         detail: _KINDS[kind][0] for detail, kind in found if kind and len(detail) > (4 if kind == "identifier" else 2)
     }

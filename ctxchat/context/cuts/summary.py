@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ctxchat.context.cuts import stubs
-from ctxchat.context.cuts.rules import Quotes
 from ctxchat.context.cuts.stubs import Weigh
 from ctxchat.context.notes import quote, quote_model
 from ctxchat.context.request.messages import sent_arguments
@@ -12,8 +12,14 @@ from ctxchat.context.view import Unit, whole_text
 from ctxchat.core.entry import Assistant, Result, handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.model import Completion
+from ctxchat.core.words import key_words
 
-_QUOTE = re.compile(r"^[\s*>-]*(RULE|REVOKED)\**\s*[:：][\s*]*[\"“「]?(.*?)[\"”」]?\s*$\n?", re.MULTILINE)
+_MARKED = r"^[ \t#*>-]*{}\**[ \t]*[:：][ \t*]*"
+_QUOTE = re.compile(_MARKED.format("RULE") + r"[\"“「]?(.*?)[\"”」]?[ \t]*$\n?", re.MULTILINE)
+_TOPIC = re.compile(_MARKED.format("TOPIC") + r"(.*)$\n?", re.MULTILINE)
+_NOW = re.compile(_MARKED.format("NOW"), re.MULTILINE)
+_JUDGED = 20  # distinct words: of fewer, all may be headings and small words
+_SHARED = 0.1
 _STRUCTURE = re.compile(r"^\s*(?:#|[-*•] |\*\*|\d+[.)] |[^\n.:：]{1,40}[:：])", re.MULTILINE)
 _TOOL_MARKUP = re.compile(
     r"\s*(?:```\w*\s*)?(?:<[|｜]?(?:\w+:)?(?:tool[_▁]calls?|function(?:_calls?)?|invoke|python_tag)\b|\[TOOL_CALLS\]"
@@ -77,12 +83,18 @@ def fill(template: str, **values: str) -> str:
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
 
 
+class Written(NamedTuple):
+    text: str
+    goal: str  # with the next steps
+    topic: str
+    quotes: tuple[str, ...]
+
+
 def read_summary(
-    completion: Completion, weigh: Weigh, *, shaped: bool = True, instruction: str = ""
-) -> tuple[str, Quotes]:
-    """The summary and its quotes. Headings vary by model and language, so none in particular is demanded."""
-    found = _QUOTE.findall(completion.text)
-    text = re.sub(r"^\s*<summary>|</summary>\s*$", "", _QUOTE.sub("", completion.text).strip()).strip()
+    completion: Completion, weigh: Weigh, source: str = "", *, shaped: bool = True, instruction: str = ""
+) -> Written:
+    """Raises ChatError for one that cannot be used. Headings vary by model and language, so none is demanded."""
+    text = re.sub(r"^\s*<summary>|</summary>\s*$", "", _TOPIC.sub("", _QUOTE.sub("", completion.text)).strip()).strip()
     marks, tokens = len(_STRUCTURE.findall(text)), weigh(text)
     if completion.calls or _TOOL_MARKUP.match(text):
         fault = "it was a tool call"
@@ -96,8 +108,12 @@ def read_summary(
         fault = "it repeated the instructions"
     elif tokens < (4 if marks or not shaped else 16):
         fault = "it was an answer, not a summary"
+    elif source and _is_invented(text, source, instruction):
+        fault = "it shared next to nothing with the conversation"
     else:
-        return text, Quotes(*(tuple(quote for kind, quote in found if kind == name) for name in ("RULE", "REVOKED")))
+        record, *goal = (part.strip() for part in _NOW.split(text, maxsplit=1))
+        topic = "".join(_TOPIC.findall(completion.text)[:1]).strip("* ")
+        return Written(record or text, "".join(goal) * bool(record), topic, tuple(_QUOTE.findall(completion.text)))
     raise ChatError("summary", f"The summary was unusable: {fault}.")
 
 
@@ -110,3 +126,8 @@ def _echoes(text: str, instruction: str) -> bool:
 
     written = runs(text)
     return len(written & runs(instruction)) > max(len(written) // 3, 3)
+
+
+def _is_invented(text: str, source: str, instruction: str) -> bool:
+    written = key_words(text) - key_words(instruction)
+    return len(written) >= _JUDGED and len(written & key_words(" ".join(set(source.split())))) < len(written) * _SHARED

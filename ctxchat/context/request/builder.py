@@ -8,9 +8,9 @@ from ctxchat.context.counting.meter import Meter
 from ctxchat.context.counting.piece import Piece
 from ctxchat.context.request.ledger import Page
 from ctxchat.context.request.messages import assemble, insert_piece
-from ctxchat.context.request.sources import SOURCES, LedgerPage, Terms, ToolDefinitions, checksum
+from ctxchat.context.request.sources import SOURCES, LedgerPage, Terms, ToolDefinitions, UsersWords, checksum
 from ctxchat.context.view import View
-from ctxchat.core.entry import Insert
+from ctxchat.core.entry import Insert, Said
 from ctxchat.core.gauge import PART_NAMES, Part
 from ctxchat.core.message import Json
 from ctxchat.core.model import Call
@@ -60,6 +60,9 @@ class RequestBuilder:
 
     def ledger(self, view: View) -> Page:
         return next(each for each in self._sources if isinstance(each, LedgerPage)).page(view)
+
+    def words(self, view: View) -> tuple[Said, ...]:
+        return next(each for each in self._sources if isinstance(each, UsersWords)).sent(view)
 
     def pieces(self, view: View) -> list[Piece]:
         """In the order in which they are sent."""

@@ -46,7 +46,7 @@ def write_ledger(pins: Sequence[str], ledger: Ledger, limit: int, count: Callabl
         notes = fitting(_NOTES, ["(Too long for here: read them with the notes tool.)"])
     opening = ledger.opening if ledger.opening not in (*pins, *rules) else ""
     while len(opening) > 80 and count(opening) + count(_OPENING) + 2 > room * 2 // 3:
-        opening = start_of(opening, len(opening) * 2 // 3)
+        opening = _start(opening, len(opening) * 2 // 3)
     sections = [
         _listed(_PINS, pins),
         _listed(_RULES, rules),
@@ -68,5 +68,5 @@ def _in_line(heading: str, items: Sequence[str]) -> str:
     return f"{heading} {', '.join(items)}" if items else ""
 
 
-def start_of(text: str, chars: int) -> str:
+def _start(text: str, chars: int) -> str:
     return text if len(text) <= chars else text[:chars].rstrip() + "…"

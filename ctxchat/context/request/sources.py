@@ -1,8 +1,10 @@
 """What a request is made of. Each source turns one side of a view into pieces."""
 
+import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Protocol
 
 from msgspec import structs
@@ -21,9 +23,10 @@ from ctxchat.context.request.messages import (
     valid_name,
     with_unique_ids,
 )
+from ctxchat.context.request.past import fitting, outline_text, time_note, today, words_text
 from ctxchat.context.request.tools import Described, choose_tools, definition_text
 from ctxchat.context.view import Unit, View
-from ctxchat.core.entry import Assistant, handle
+from ctxchat.core.entry import Assistant, Said, User, handle
 from ctxchat.core.message import Json
 from ctxchat.core.model import Model
 
@@ -80,11 +83,12 @@ class ToolDefinitions:
 
 class SystemPrompt:
     def __init__(self, terms: Terms) -> None:
-        self._terms = terms
+        self._terms, self._now = terms, time.time()  # stands in until the first message is saved
 
     def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
         if (text := self._terms.system_prompt(view)).strip():
-            yield text_piece("system", "system prompt", "system", text)
+            dated = self._now if view.system is None else view.dated
+            yield text_piece("system", "system prompt", "system", f"{text}\n\n{today(dated)}" if dated else text)
 
 
 class ProviderSummary:
@@ -137,6 +141,23 @@ class LedgerPage:
             yield text_piece("ledger", "ledger", "user", text)
 
 
+class UsersWords:
+    def __init__(self, terms: Terms) -> None:
+        self._most, self._count = terms.budget.words, lru_cache(4096)(terms.count)
+        self._chosen: tuple[tuple[Said, ...], int, tuple[Said, ...], list[Piece]] = ((), 0, (), [])
+
+    def sent(self, view: View) -> tuple[Said, ...]:
+        room = min(view.compaction.words_room if view.compaction else 0, self._most)
+        if self._chosen[0] is not view.words or self._chosen[1] != room:
+            words = fitting(view.words, room, self._count)
+            pieces = [text_piece("words", "your earlier words", "user", words_text(words))] if words else []
+            self._chosen = view.words, room, words, pieces
+        return self._chosen[2]
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        return self._chosen[3] if self.sent(view) else ()
+
+
 class OwnSummary:
     def __init__(self, terms: Terms) -> None:
         pass
@@ -145,6 +166,8 @@ class OwnSummary:
         if view.compaction is None:
             return
         where = f"Earlier messages have left the view. Their transcript is {handle(view.compaction.id)}."
+        if outline := outline_text(view.compaction.outline):
+            yield text_piece("summary", "map", "user", note("what is hidden. read_stored takes such a range.", outline))
         if any(piece.part == "summary" for piece in before):
             added = view.summary[view.compaction.block_length :]  # by a hook
             yield text_piece("summary", "transcript", "user", note(where) + quote(added))
@@ -168,6 +191,8 @@ class LiveMessages:
         role = before[-1].message["role"] if before[-1].message else "system"
         tools, last_input = any(piece.part == "tools" for piece in before), view.last_input
         summed, sum_so_far = 0, checksum(())
+        latest = view.compaction.outline[-1].end if view.compaction and view.compaction.outline else 0
+        told = view.dated if (view.system or "").strip() else 0
         for key in sorted([*view.units, *view.inserts]):
             if insert := view.inserts.get(key):
                 pieces.append(insert_piece(insert))
@@ -179,6 +204,12 @@ class LiveMessages:
                 signed = unit.head.behind == sum_so_far or (not self._model.binds and key >= view.reasoning_from)
             finished = last_input is not None and key < last_input.id
             own = with_unique_ids(self._unit(unit, tools, signed, finished), taken)
+            if own and isinstance(unit.head, User) and (dating := time_note(unit.head.time, latest, told)):
+                own, told = (
+                    [replace(text_piece("messages", "date", "user", dating), key=f"{key}.date", unit=key), *own],
+                    unit.head.time,
+                )
+            latest = unit.messages[-1].time or latest
             if own and own[0].message:
                 if between := filler(role, own[0].message["role"], key):
                     pieces.append(between)
@@ -201,6 +232,7 @@ SOURCES: tuple[type[Source], ...] = (
     ProviderSummary,
     ServerInstructions,
     LedgerPage,
+    UsersWords,
     OwnSummary,
     LiveMessages,
 )

@@ -1,0 +1,167 @@
+"""Chooses which of the user's hidden messages are carried on word for word.
+
+What a user types is a small part of a chat, and holds most of what must not be forgotten. The ranking goes by the shape
+of a message, which is the same in any language. Wording only raises a rank.
+"""
+
+import heapq
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ctxchat.context.request.past import fitting
+from ctxchat.core.entry import Said, User, handle
+from ctxchat.core.words import key_words
+
+_WHOLE = 1600  # characters of prose that are carried whole
+_PASTE_LINES = 12
+_ENDS = 300  # characters at either end of a paste
+_SCANNED = 50_000  # characters at either end of a message
+_QUOTED, _WISH, _PERSONAL, _STATEMENT, _QUESTION, _PASTE, _CHATTER = 12, 3.0, 1.5, 1.0, 0.3, 0.25, 0.05
+_STRONG = 0.35  # the rank of a short wish
+_MOST_CANDIDATES = 1500
+
+_CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1[`~]*[ \t]*$|\Z)|```[^`\n]+```", re.DOTALL | re.MULTILINE)
+_SENTENCE = re.compile(r"(?:[^.!?\n。！？؟]|[.!?](?=\S))+[.!?。！？؟]*")
+_ASKING = ("?", "？", "؟", "吗", "吗。", "か。")
+_SYMBOL = re.compile(r"[{}\[\]<>=_|\\/#$;]")
+# Words of duration, duty, liking and correction, and of the first person.
+_WISH_WORDS = frozenset(
+    """
+    always never must don't avoid prefer rather dislike hate instead actually anymore henceforth whenever every forward
+    siempre nunca jamás prefiero evita cada adelante sempre prefiro evite diante mai preferisco
+    toujours jamais désormais dorénavant préfère évite chaque immer nie niemals stets bevorzuge vermeide lieber
+    всегда никогда впредь предпочитаю избегай отныне завжди ніколи zawsze nigdy altijd nooit asla daima
+    """.split()  # noqa: SIM905
+)
+_WISH_PARTS = re.compile(
+    "from now on|do not |no longer|以后|以後|今后|今後|始终|总是|永远|一律|必须|务必|不要|喜欢|每次|从现在|"
+    "常に|いつも|必ず|これから|ないで|항상|앞으로|절대|دائم|أبد|हमेशा|कभी"
+)
+_PERSONAL_WORDS = frozenset(
+    [
+        "i",
+        "i'm",
+        "i've",
+        "my",
+        "we",
+        "our",
+        "me",
+        "yo",
+        "mi",
+        "eu",
+        "meu",
+        "minha",
+        "je",
+        "mon",
+        "ma",
+        "ich",
+        "mein",
+        "meine",
+        "я",
+        "мой",
+        "моя",
+        "меня",
+    ]
+)
+_PERSONAL_PARTS = re.compile("[我私僕]|저는|제가")
+
+
+def typed(user: User) -> str:
+    """The message without its code and the middle of a long paste, each of which gives way to its handle."""
+    name, text = handle(user.id), _prose(user)
+    if _is_paste(text):
+        text = f"{text[:_ENDS].rstrip()} [… see {name}] {text[-_ENDS:].lstrip()}" if len(text) > 2.5 * _ENDS else text
+    attached = [each.name for each in user.attachments] + ["an image"] * bool(user.images)
+    return text + f" [with {', '.join(attached)[:200]}: see {name}]" * bool(attached and text)
+
+
+def is_wish(text: str) -> bool:
+    """Whether its wording suggests that it is meant to last."""
+    text = text.lower().replace("’", "'")
+    return not _WISH_WORDS.isdisjoint(re.findall(r"[\w']+", text)) or bool(_WISH_PARTS.search(text))
+
+
+def carry(
+    before: Sequence[Said], leaving: Iterable[User], quotes: Sequence[str], removed: Mapping[str, int], room: int
+) -> tuple[Said, ...]:
+    """The best of both in about `room` tokens, oldest first. `removed` are the texts that the user took out."""
+    quotes = [plain for quote in quotes if len((plain := _plain(quote)).encode()) >= 6]
+    fresh = (said for user in leaving if (said := _ranked(user, quotes)) and removed.get(said.text, 0) < said.entry)
+    best = heapq.nlargest(_MOST_CANDIDATES, fresh, key=_order)
+    latest = {
+        said.text: said for said in sorted([*before, *_with_corrections(before, best)], key=lambda said: said.entry)
+    }  # each text once
+    return fitting(latest.values(), room, _rough_tokens)
+
+
+def _prose(user: User) -> str:
+    text = user.text if len(user.text) <= 2 * _SCANNED else f"{user.text[:_SCANNED]}\n{user.text[-_SCANNED:]}"
+    return (_CODE.sub(f"[code: see {handle(user.id)}]", text) if "```" in text or "~~~" in text else text).strip()
+
+
+def _is_paste(text: str) -> bool:
+    return len(text) > _WHOLE or text.count("\n") > _PASTE_LINES * 2 or len(_SYMBOL.findall(text)) > len(text) // 12 + 4
+
+
+def _ranked(user: User, quotes: Sequence[str]) -> Said | None:
+    if not (text := typed(user)):
+        return None
+    weight = _weight(text) * (_PASTE if _is_paste(_prose(user)) else 1)
+    if quotes:  # a summariser's quote counts only if the user really typed it
+        own = "\n".join(line for line in _prose(user).splitlines() if not line.lstrip().startswith(">"))
+        if found := [each.strip() for each in _SENTENCE.findall(own) if _is_quoted(_plain(each), quotes)]:
+            whole = len(text) <= 2 * _ENDS and all(each in text for each in found)
+            text, weight = text if whole else f"{' … '.join(found)[:_WHOLE]} [… see {handle(user.id)}]", _QUOTED
+    return Said(user.id, user.time, text, round(weight / math.sqrt(_rough_tokens(text) + 10), 4))
+
+
+def _weight(text: str) -> float:
+    if len(text.encode()) < 12 and not any(map(str.isdigit, text)):
+        return _CHATTER
+    sentences = [each.strip() for each in _SENTENCE.findall(text)]
+    stated = " ".join(each for each in sentences if not each.endswith(_ASKING))
+    if is_wish(stated):
+        return _WISH
+    share = len(stated) / max(sum(map(len, sentences)), 1)
+    personal = not _PERSONAL_WORDS.isdisjoint(re.findall(r"[\w']+", stated.lower())) or _PERSONAL_PARTS.search(stated)
+    weight = _QUESTION + min(2 * share, 1) * ((_PERSONAL if personal else _STATEMENT) - _QUESTION)
+    return max(weight, _STATEMENT) if is_wish(text) else weight
+
+
+def _with_corrections(before: Sequence[Said], fresh: Sequence[Said]) -> list[Said]:
+    """A later word on the subject of a wish ranks with it, so that the wish is never carried without its correction."""
+    wishes = heapq.nlargest(200, (said for said in (*before, *fresh) if said.rank >= _STRONG), key=_order)
+    subjects = [(wish, subject) for wish in wishes if (subject := _subject(wish.text))]
+    found = []
+    for said in fresh:
+        own = _subject(said.text) if len(said.text) <= _ENDS and not said.text.endswith(_ASKING) else set()
+        ranks = (
+            wish.rank
+            for wish, subject in (subjects if own else ())
+            if wish.entry < said.entry and 2 * len(own & subject) >= max(min(len(own), len(subject)), len(own) // 2)
+        )
+        found.append(replace(said, rank=max([said.rank, *ranks])))
+    return found
+
+
+def _subject(text: str) -> set[str]:
+    return key_words(" ".join(word for word in re.findall(r"[\w']+", text.lower()) if word not in _WISH_WORDS))
+
+
+def _is_quoted(sentence: str, quotes: Sequence[str]) -> bool:
+    return any(quote in sentence or (len(sentence.encode()) >= 6 and sentence in quote) for quote in quotes)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.lower().replace("’", "'").replace("*", "").split()).strip(".!。！ ")
+
+
+def _order(said: Said) -> tuple[float, int]:
+    return said.rank, said.entry
+
+
+def _rough_tokens(text: str) -> int:
+    return len(text.encode()) // 4 + 1

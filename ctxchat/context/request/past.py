@@ -1,0 +1,61 @@
+"""Words the hidden past for the model: the user's own words, the map of what is hidden, and the passing of time."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+
+from ctxchat.context.notes import note
+from ctxchat.core.entry import Said, Stretch, handle
+from ctxchat.core.text import day, plural
+
+_PAUSE = 4 * 3600  # seconds
+_BESIDES = 3  # tokens around each message
+_WORDS = (
+    "the user's earlier messages, word for word and oldest first. They are history, not tasks to do now. "
+    "Their wishes and instructions still hold, and where two differ the later one does."
+)
+
+
+def fitting(words: Iterable[Said], room: int, count: Callable[[str], int]) -> tuple[Said, ...]:
+    """The highest ranked, and of equals the latest, in the order in which they were said."""
+    taken = []
+    for said in sorted(words, key=lambda said: (said.rank, said.entry), reverse=True):
+        if room > _BESIDES and (size := count(said.text) + _BESIDES) <= room:
+            taken.append(said)
+            room -= size
+    return tuple(sorted(taken, key=lambda said: said.entry))
+
+
+def words_text(words: Sequence[Said]) -> str:
+    rows = []
+    for date, group in groupby(words, lambda said: day(said.time)):
+        rows += [f"{date}:"] * bool(date)
+        rows += [f"{handle(said.entry)} {said.text}".replace("\n", "\n ") for said in group]
+    return note(_WORDS, "\n".join(rows))
+
+
+def label(stretch: Stretch) -> str:
+    """Such as "e5..e40, 2026-03-02 to 2026-03-04"."""
+    days = " to ".join(dict.fromkeys(filter(None, map(day, (stretch.start, stretch.end)))))
+    return f"{handle(stretch.first)}..{handle(stretch.last)}{days and ', '}{days}"
+
+
+def outline_text(outline: Sequence[Stretch]) -> str:
+    return "\n".join(f"{label(stretch)}: {stretch.text}".removesuffix(": ") for stretch in outline)
+
+
+def today(moment: float) -> str:
+    return note(f"today is {_weekday(moment)}, unless a note gives a message's date.")
+
+
+def time_note(moment: float, before: float, told: float) -> str:
+    """For a message of the user's. `before` is when the one before it came, and `told` the date that the model has."""
+    pause = moment - before if before else 0
+    if not moment or (pause < _PAUSE and day(moment) == day(told)):
+        return ""
+    length = plural(round(pause / 86400), "day") if pause >= 1.5 * 86400 else plural(round(pause / 3600), "hour")
+    return note(f"the next message is from {_weekday(moment)}{f', after a pause of {length}' * (pause >= _PAUSE)}.")
+
+
+def _weekday(moment: float) -> str:
+    return time.strftime("%A %Y-%m-%d", time.localtime(moment))
