@@ -24,6 +24,7 @@ def problems(settings: Settings) -> Iterator[Problem]:
 
 def _sizes(settings: Settings) -> Iterator[Problem]:
     in_tokens = {
+        ("context", "words"): settings.context.words,
         ("offload", "over"): settings.offload.over,
         ("limits", "context_tokens"): settings.limits.context_tokens,
     }

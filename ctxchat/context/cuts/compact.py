@@ -198,7 +198,7 @@ def _cut(
 
 
 def _lacking(view: View, split: Split, cut: Compaction, summary: str) -> dict[str, float]:
-    originals = []
+    originals = [(record.text, 2.5) for record in records_of(view)]
     for unit in [unit for unit in split.leaving if unit.id != cut.kept_input][-2000:]:
         for message in unit.messages:
             weight = 4.0 if isinstance(message, User) else 1.0 if isinstance(message, Result) else 1.5
@@ -211,7 +211,7 @@ def _lacking(view: View, split: Split, cut: Compaction, summary: str) -> dict[st
             originals.append((" ".join(each for each in given if not each.isdigit()), 1.5))
     ledger = cut.ledger
     kept = [summary, ledger.opening, ledger.notes, *ledger.rules, *ledger.files_read, *ledger.files_changed, *view.pins]
-    return loss.missing([(view.summary, 2.5), *originals], "\n".join(kept))
+    return loss.missing(originals, "\n".join(kept))
 
 
 def _also(lacking: tuple[str, ...]) -> str:
