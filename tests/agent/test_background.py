@@ -97,7 +97,7 @@ async def test_a_server_that_does_one_thing_at_a_time_is_asked_only_while_the_us
 
 
 async def test_an_undo_is_not_redone_while_the_user_is_idle(chat):
-    await chat.open()
+    await chat.open(context__words=0)
     await talk_until(chat, lambda: chat.cuts)
     await chat.send(*filler(12), "/undo")
     assert "does not fit" in chat.notices

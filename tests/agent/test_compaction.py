@@ -1,6 +1,7 @@
 """Summaries: what goes into them, when they are refused, and what they cost."""
 
 import json
+import re
 import sys
 import threading
 
@@ -30,20 +31,20 @@ class Reviewer:
 
 async def test_it_compacts_at_the_trigger_and_lands_at_half_the_budget(chat):
     await chat.open(system_prompt="You are Quill.")
-    await chat.send(*filler(40))
+    await chat.send(*filler(36))
     (cut,) = chat.compactions
     gauge = chat.client.gauge()
     assert cut.automatic
     assert cut.before >= gauge.trigger > max(request.tokens for request in chat.requests) - 100
     assert cut.after <= gauge.budget / 2
-    assert all(request.messages[0]["content"] == "You are Quill." for request in chat.requests)
+    assert all(request.messages[0]["content"].startswith("You are Quill.\n") for request in chat.requests)
     assert chat.last.mentions(SUMMARY, f"e{cut.id}")
     assert not chat.last.mentions("Note 5:")
 
 
 @pytest.mark.parametrize("trigger", ["12 messages", '["12 messages", "90%"]', '["500 messages", "1500 tokens"]'])
 async def test_any_one_trigger_of_a_list_fires(chat, trigger):
-    await chat.open(context__trigger=trigger, context__keep="4 messages")
+    await chat.open(context__trigger=trigger, context__keep="4 messages", context__words=0)
     await chat.send(*filler(9))
     assert chat.compactions
     assert not chat.last.mentions("Note 2:")
@@ -146,7 +147,7 @@ UNUSABLE = {
     "filtered": Reply(SUMMARY, finish="content_filter"),
     "server fault": Fault(500, "boom"),
     "an answer": "Yes.",
-    "an echo": "## Intent\nWhat the user asked for: what is done, and what is still open.\n## Known\nFacts.",
+    "an echo": "## Done\nWhat the user asked for, and what came of it.\n## Known\nFacts.",
     "a call": Reply(SUMMARY, calls=[("read_file", {"path": "a"})]),
     "call markup": '<tool_call>\n{"name": "read_file", "arguments": {"path": "some/long/path.txt"}}\n</tool_call>',
     "longer": f"## Intent\n{prose(1200)}",
@@ -254,7 +255,7 @@ async def test_a_compaction_in_mid_task_keeps_the_task_and_marks_the_old_one_as_
     assert chat.outcome == "done"
     preamble, task = chat.last.messages[1]["content"].split("</summary>")
     assert task.strip() == "Task B: read the file nine times."
-    assert "(history, not a task):\n- Task A" in preamble
+    assert re.search(r"history, not tasks.*\n.*\ne2 Task A", preamble)
     assert "background, not a request" in preamble
     sent = len(chat.requests)
     await chat.send("/compact")

@@ -33,7 +33,7 @@ async def test_fullness_is_one_requests_size_with_cached_tokens_counted_once(cha
     for name in "abc":
         (workspace / name).write_text(prose(500))
     await chat.open(model=model)
-    server.script(reads("a"), reads("b"), reads("c"), Reply("Done.", reasoning=prose(900)))
+    server.script(reads("a"), reads("b"), reads("c"), f"<think>{prose(900)}</think>Done.")
     await chat.send("Read it thrice.")
     gauge = chat.client.gauge()
     assert chat.last.cached > 500
