@@ -39,7 +39,7 @@ async def test_it_compacts_at_the_trigger_and_lands_at_half_the_budget(chat):
     assert cut.after <= gauge.budget / 2
     assert all(request.messages[0]["content"].startswith("You are Quill.\n") for request in chat.requests)
     assert chat.last.mentions(SUMMARY, f"e{cut.id}")
-    assert not chat.last.mentions("Note 5:")
+    assert not chat.last.mentions("Note 1:")
 
 
 @pytest.mark.parametrize("trigger", ["12 messages", '["12 messages", "90%"]', '["500 messages", "1500 tokens"]'])
