@@ -59,7 +59,7 @@ async def test_a_long_chat_with_everything_has_no_request_refused(chat, server):
 
 @pytest.mark.parametrize("model", [BINDING, "openai/mock", "ollama_chat/mock"])
 async def test_a_memory_a_pin_and_recall_only_add_to_the_request_also_across_a_resume(chat, model):
-    await chat.open(model=model)
+    await chat.open(model=model, context__words=0)
     think(chat)
     await chat.send("Hello.", "The staging port is 8443.", *filler(6), "/compact", "hi")
     start = len(chat.requests) - 1

@@ -95,12 +95,13 @@ def test_an_open_session_does_not_grow(shell, bring, home):
     assert "its session is open" in done.err
 
 
-async def test_only_typed_words_become_standing_instructions(chat, home, workspace):
+async def test_only_typed_words_are_carried_as_the_users(chat, home, workspace):
     text = lines(*samples.claude_code()).replace("Which bird is this, Jos\\u00e9?", "Always answer in French.")
     (workspace / "log.jsonl").write_text(text)
     await chat.open("-r", stored(home, workspace / "log.jsonl"))
     await chat.send("hi", "/offload history", "/compact keep:1 messages")
-    assert chat.compactions[-1].ledger.rules == ("Always answer in French.",)
+    assert chat.compactions[-1].words[0].text.startswith("Always answer in French.")
+    assert not any("<" in said.text for said in chat.compactions[-1].words)
 
 
 @pytest.mark.parametrize("model", ["openai/mock", "anthropic/claude-sonnet-4-6"])

@@ -9,7 +9,7 @@ from tests.harness import prose
 
 
 def kept(texts, room, quotes=()):
-    said = [User(id=number, text=text) for number, text in enumerate(texts, 1)]
+    said = [(User(id=number, text=text), 0) for number, text in enumerate(texts, 1)]
     return [each.text for each in carry((), said, quotes, {}, room)]
 
 
@@ -47,3 +47,8 @@ def test_code_pastes_and_attachments_give_way_to_the_handle():
         False,
         True,
     )
+
+
+def test_a_task_that_got_a_long_answer_goes_after_a_wish_that_was_acknowledged():
+    said = [(User(id=1, text="Käytä metrijärjestelmää."), 40), (User(id=2, text="Kirjoita runo kissasta."), 2000)]
+    assert [each.entry for each in carry((), said, (), {}, 12)] == [1]

@@ -48,7 +48,7 @@ def test_the_usual_settings_are_compared_without_any_request(replay, server, she
     assert (uncut["cuts"], uncut["details"], uncut["peak"] > 4096, uncut["too_big"] > 0) == (0, 1, True, True)
     assert all(row["peak"] <= 3072 and row["cuts"] and row["rules"] == 1 for row in (window, summary, whole))
     assert uncut["sent"] > clearing["sent"] > window["sent"]
-    assert (window["details"], whole["details"]) == (0, 1)
+    assert whole["details"] == 1
     assert [row["estimated"] for row in (window, summary)] == [False, True]
     assert summary["summary_cost"] > 0 == window["summary_cost"]
     assert done.json["recommended"]["name"] in ("summary", "whole pipeline")

@@ -1,6 +1,7 @@
 """Each screen's text. After a change that is meant: pytest tests/tui --snapshot-update."""
 
 import re
+import time
 
 import pytest
 
@@ -13,6 +14,13 @@ pytestmark = pytest.mark.parametrize("size", [(120, 40), (80, 24)], ids=["120x40
 
 REPLY = "Pass the **zone**:\n\n```python\nnow = datetime.now(UTC)\n```\n\n| runner | 时区 |\n|---|---|\n| CI | UTC |"
 DIFF = "--- a/upload.py\n+++ b/upload.py\n-now = datetime.now()\n+now = datetime.now(UTC)"
+
+
+@pytest.fixture(autouse=True)
+def one_day(monkeypatch):
+    """The request holds the date, and some dates take more tokens than others."""
+    noon = time.localtime(time.mktime((2026, 3, 2, 12, 0, 0, 0, 0, -1)))
+    monkeypatch.setattr(time, "localtime", lambda *_: noon)
 
 
 async def test_an_empty_session(sit, size, snapshot):

@@ -29,11 +29,11 @@ def slide_far_past(log: Log) -> None:
         return
     boundary, openings = sizes[count][0], list[Message]()
 
-    def said() -> Iterator[User]:
+    def said() -> Iterator[tuple[User, int]]:
         for user in log.backwards(User, before=boundary, page=100):
             assert isinstance(user, User)
             openings.append(User(id=user.id, time=user.time, text=user.text[:200]))
-            yield user
+            yield user, 0
 
     words = carry((), said(), (), {}, _WORDS)
     cut = Compaction(

@@ -1,6 +1,7 @@
 """Plans a compaction: which units leave the view, and the entry that says so."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +15,7 @@ from ctxchat.context.cuts.records import bounded, outline_lines, outline_of, rec
 from ctxchat.context.cuts.words import carry
 from ctxchat.context.request.builder import RequestBuilder
 from ctxchat.context.view import Unit, View, whole_text
-from ctxchat.core.entry import Assistant, Bill, Compaction, Result, Stretch, User
+from ctxchat.core.entry import Assistant, Bill, Compaction, Message, Result, Stretch, User
 from ctxchat.core.message import Signed
 from ctxchat.core.model import Model, Prices, Usage
 from ctxchat.core.size import Size
@@ -22,7 +23,7 @@ from ctxchat.core.size import Size
 SHORTEST_SUMMARY = 40
 _SHORT_RECORD, _LONGEST_RECORD = 300, 4000
 _FRAMING = 45  # tokens around the summary, or around the user's words
-_LEAST_WORDS = 0.05  # of the budget, even where that keeps a compaction from landing
+_LEAST_WORDS = 0.15  # of the budget, even where that keeps a compaction from landing
 _ALSO = "Also mentioned: "
 _LOSS_SHARE = 0.15  # of the summary's room
 
@@ -66,7 +67,7 @@ def plan_split(builder: RequestBuilder, view: View, keep: Threshold | None = Non
     room = min(budget.summary, max((budget.tokens - weights.fixed - weights.parts["ledger"] - held) // 2 - _FRAMING, 0))
     landing = budget.landing - weights.fixed - ledger - _FRAMING - (room if budget.strategy != "window" else 0)
     said = weights.parts["words"] + sum(weights.units.get(unit.id, 0) for unit in units if isinstance(unit.head, User))
-    landing -= min(budget.words, said, max(landing, 0) // 2)
+    landing -= min(budget.words, said, max(landing, 0) * 2 // 3)
     keep = keep or budget.keep
     start, tokens, messages = len(units), 0, 0
     for unit in reversed(units):
@@ -138,7 +139,7 @@ def with_words(builder: RequestBuilder, view: View, cut: Compaction) -> Compacti
     budget, weights = builder.budget, builder.weigh(view)
     bare = view.after(replace(cut, words_room=0))
     rest, scale = builder.weigh(bare).tokens + _FRAMING, builder.meter.scale
-    room = min(max(budget.landing - rest, budget.tokens * _LEAST_WORDS), builder.spare(bare) - 2 * _FRAMING)
+    room = min(max(budget.landing - rest, budget.landing * 2 * _LEAST_WORDS), builder.spare(bare) - 2 * _FRAMING)
     room = min(room, weights.parts["words"] + (weights.tokens - weights.parts["words"] - rest) // 2)
     return replace(cut, words_room=max(min(int(room / scale), budget.words), 0))
 
@@ -180,7 +181,7 @@ def _cut(
     answering, previous, lines = view.open_input, view.compaction, outline_lines(builder.budget)
     gone = [unit for unit in view.units.values() if unit.id < split.boundary and unit.head is not answering]
     messages = [message for unit in gone for message in unit.messages]
-    said = (message for message in messages if isinstance(message, User) and message.text.strip() not in view.pins)
+    said = [(user, answer) for user, answer in _exchanges(messages) if user.text.strip() not in view.pins]
     # More are kept than are sent, so that one crowded moment does not lose them for good.
     words = carry(view.words, said, summary.quotes, view.unpinned, builder.budget.words * 3 // 2)
     outline = [*(previous.outline if previous else ()), *outline_of(messages, summary.topic, lines)]
@@ -195,6 +196,17 @@ def _cut(
         outline=bounded(outline, lines),
         words=words,
     )
+
+
+def _exchanges(messages: Sequence[Message]) -> list[tuple[User, int]]:
+    """Each message of the user's, with the size of all that answered it."""
+    found: list[tuple[User, int]] = []
+    for message in messages:
+        if isinstance(message, User):
+            found.append((message, 0))
+        elif found:
+            found[-1] = found[-1][0], found[-1][1] + len(message.text[:1000].encode())
+    return found
 
 
 def _lacking(view: View, split: Split, cut: Compaction, summary: str) -> dict[str, float]:

@@ -20,6 +20,7 @@ _PASTE_LINES = 12
 _ENDS = 300  # characters at either end of a paste
 _SCANNED = 50_000  # characters at either end of a message
 _QUOTED, _WISH, _PERSONAL, _STATEMENT, _QUESTION, _PASTE, _CHATTER = 12, 3.0, 1.5, 1.0, 0.3, 0.25, 0.05
+_TASK, _SHORT_ANSWER = 0.6, 500  # a task gets a long answer and is then done; a wish gets an acknowledgement
 _STRONG = 0.35  # the rank of a short wish
 _MOST_CANDIDATES = 1500
 
@@ -28,43 +29,17 @@ _SENTENCE = re.compile(r"(?:[^.!?\n。！？؟]|[.!?](?=\S))+[.!?。！？؟]*")
 _ASKING = ("?", "？", "؟", "吗", "吗。", "か。")
 _SYMBOL = re.compile(r"[{}\[\]<>=_|\\/#$;]")
 # Words of duration, duty, liking and correction, and of the first person.
-_WISH_WORDS = frozenset(
-    """
+_WISHING = """
     always never must don't avoid prefer rather dislike hate instead actually anymore henceforth whenever every forward
     siempre nunca jamás prefiero evita cada adelante sempre prefiro evite diante mai preferisco
     toujours jamais désormais dorénavant préfère évite chaque immer nie niemals stets bevorzuge vermeide lieber
     всегда никогда впредь предпочитаю избегай отныне завжди ніколи zawsze nigdy altijd nooit asla daima
-    """.split()  # noqa: SIM905
-)
+"""
+_FIRST_PERSON = "i i'm i've my we our yo mi eu meu minha je mon ma ich mein meine я мой моя"
+_WISH_WORDS, _PERSONAL_WORDS = frozenset(_WISHING.split()), frozenset(_FIRST_PERSON.split())
 _WISH_PARTS = re.compile(
     "from now on|do not |no longer|以后|以後|今后|今後|始终|总是|永远|一律|必须|务必|不要|喜欢|每次|从现在|"
     "常に|いつも|必ず|これから|ないで|항상|앞으로|절대|دائم|أبد|हमेशा|कभी"
-)
-_PERSONAL_WORDS = frozenset(
-    [
-        "i",
-        "i'm",
-        "i've",
-        "my",
-        "we",
-        "our",
-        "me",
-        "yo",
-        "mi",
-        "eu",
-        "meu",
-        "minha",
-        "je",
-        "mon",
-        "ma",
-        "ich",
-        "mein",
-        "meine",
-        "я",
-        "мой",
-        "моя",
-        "меня",
-    ]
 )
 _PERSONAL_PARTS = re.compile("[我私僕]|저는|제가")
 
@@ -85,11 +60,18 @@ def is_wish(text: str) -> bool:
 
 
 def carry(
-    before: Sequence[Said], leaving: Iterable[User], quotes: Sequence[str], removed: Mapping[str, int], room: int
+    before: Sequence[Said],
+    leaving: Iterable[tuple[User, int]],
+    quotes: Sequence[str],
+    removed: Mapping[str, int],
+    room: int,
 ) -> tuple[Said, ...]:
-    """The best of both in about `room` tokens, oldest first. `removed` are the texts that the user took out."""
+    """The best of both in about `room` tokens, oldest first.
+
+    Each message that leaves comes with the size of its answer in bytes. `removed` are the texts that the user took out.
+    """
     quotes = [plain for quote in quotes if len((plain := _plain(quote)).encode()) >= 6]
-    fresh = (said for user in leaving if (said := _ranked(user, quotes)) and removed.get(said.text, 0) < said.entry)
+    fresh = (said for pair in leaving if (said := _ranked(*pair, quotes)) and removed.get(said.text, 0) < said.entry)
     best = heapq.nlargest(_MOST_CANDIDATES, fresh, key=_order)
     latest = {
         said.text: said for said in sorted([*before, *_with_corrections(before, best)], key=lambda said: said.entry)
@@ -106,10 +88,10 @@ def _is_paste(text: str) -> bool:
     return len(text) > _WHOLE or text.count("\n") > _PASTE_LINES * 2 or len(_SYMBOL.findall(text)) > len(text) // 12 + 4
 
 
-def _ranked(user: User, quotes: Sequence[str]) -> Said | None:
+def _ranked(user: User, answer: int, quotes: Sequence[str]) -> Said | None:
     if not (text := typed(user)):
         return None
-    weight = _weight(text) * (_PASTE if _is_paste(_prose(user)) else 1)
+    weight = _weight(text) * (_PASTE if _is_paste(_prose(user)) else 1) * (_TASK if answer > _SHORT_ANSWER else 1)
     if quotes:  # a summariser's quote counts only if the user really typed it
         own = "\n".join(line for line in _prose(user).splitlines() if not line.lstrip().startswith(">"))
         if found := [each.strip() for each in _SENTENCE.findall(own) if _is_quoted(_plain(each), quotes)]:
