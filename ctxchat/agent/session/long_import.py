@@ -9,7 +9,7 @@ from ctxchat.core.entry import Compaction, Message, Rewind, Shrink, Spend, User
 from ctxchat.store.log import Log
 
 _LONGEST = 8_000_000  # characters: about two million tokens
-_KEPT = 2_000_000  # the first cut for the model in use starts from these
+_KEPT = 1_000_000  # the first cut for the model in use starts from these
 _WORDS = 18_000  # tokens
 _LINES = 20
 
