@@ -48,7 +48,8 @@ async def run() -> AsyncIterator[Figure]:
             yield Figure("  automatic, with its framing", f"{found:.1%}, in {tokens:.0f} tokens on average")
 
 
-def modes(by_words: float, with_embeddings: float) -> Iterator[tuple[str, dict, float]]:
+def modes(by_words, with_embeddings) -> Iterator[tuple]:
+    """Each way to search: its name, its settings, and the target given for it."""
     yield "by words", {}, by_words
     if not find_spec("onnxruntime"):
         raise Skipped("the rest needs ctxchat[embeddings]")
