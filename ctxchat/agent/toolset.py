@@ -14,8 +14,8 @@ from ctxchat.context.cuts import stubs
 from ctxchat.context.warner import nearness
 from ctxchat.core.entry import parse_handle
 from ctxchat.core.tool import ToolError
-from ctxchat.recall.choice import OPENING
 from ctxchat.recall.memories import Memories
+from ctxchat.recall.quoting import OPENING
 from ctxchat.tools.files.changing import change_tools
 from ctxchat.tools.files.readers import read_tools
 from ctxchat.tools.stored import read_stored_tool
@@ -67,7 +67,7 @@ def _recall(agent: Agent) -> Tool:
     async def prepare(arguments: _Query) -> Job:
         async def run() -> str:
             budget = agent.window.budget
-            room = min(agent.runtime.settings.recall.budget, budget.offload_over, budget.tokens // 6)
+            room = min(budget.recall(agent.runtime.settings.recall.budget), budget.offload_over, budget.tokens // 6)
             found = await agent.recaller.for_tool(arguments.query, room)
             return f"[{OPENING}]\n{found.text}" if found.hits else "Nothing matches. Try other words."
 

@@ -18,7 +18,7 @@ async def recall(chat: Chat, arguments: str) -> Report:
     if not arguments:
         raise ChatError("usage", "Write: /recall QUERY. To switch automatic recall off: /set recall.auto=false")
     agent = await chat.agent()
-    hits = await agent.recaller.for_user(arguments, chat.settings.recall.budget)
+    hits = await agent.recaller.for_user(arguments, agent.window.budget.recall(chat.settings.recall.budget))
     return Searched(arguments, tuple(hits), sum(agent.window.meter.count(hit.text) for hit in hits))
 
 

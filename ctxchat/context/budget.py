@@ -17,12 +17,14 @@ class Shares(NamedTuple):
     summary: float = 0.12
     outline: float = 0.02
     memory: float = 0.05
-    recall: float = 0.15  # for one input, with the memories that it brings
+    recall: float = 0.2  # for one input, with the memories that it brings
+    set_recall: float = 0.15  # the same, where recall.budget is set
 
 
 SHARES = Shares()
 _LONGEST_SUMMARY = 16_000
 _LONGEST_REPLY = 16_000
+_MOST_RECALL = 8000
 
 
 def reserve_for(model: Model, limit: int) -> int:
@@ -83,6 +85,9 @@ class Budget:
     @property
     def ledger(self) -> int:
         return int(self.tokens * SHARES.ledger)
+
+    def recall(self, setting: int | None) -> int:
+        return setting or min(int(self.tokens * SHARES.recall), _MOST_RECALL)
 
     @property
     def summary(self) -> int:

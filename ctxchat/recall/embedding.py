@@ -4,7 +4,7 @@ import asyncio
 import logging
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from ctxchat.config.models import resolve_model
 from ctxchat.config.settings import Settings
@@ -58,7 +58,9 @@ class Embeddings:
             self._task.cancel()
             self._task = None
 
-    async def closeness(self, log: Log, query: str, candidates: Iterable[int]) -> dict[int, float]:
+    async def closeness(
+        self, log: Log, query: str, candidates: Iterable[int], favoured: Container[int]
+    ) -> dict[int, float]:
         """Of the nearest passages and the candidates, in standard deviations above the session's mean.
 
         Each model has its own range of cosines, but this measure carries over from one to another.
@@ -73,7 +75,7 @@ class Embeddings:
             async with asyncio.timeout(PATIENCE):
                 (wanted,) = await self._embed([query])
             usual = vectors.cosines(wanted, vectors.sample(_SAMPLE)).values()
-            cosines = vectors.cosines(wanted, {*vectors.nearest(wanted, _NEAREST), *candidates})
+            cosines = vectors.cosines(wanted, {*vectors.nearest(wanted, _NEAREST, favoured), *candidates})
         except TimeoutError:
             self._failed(ModelError("timeout", f"The embedding model took over {PATIENCE:g} s.", passing=True))
             return {}

@@ -1,9 +1,11 @@
 """Splits messages into the passages that search finds."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ctxchat.core.entry import Assistant, Entry, Message, Result, full_text
+from ctxchat.recall.query import Term
 
 PASSAGE_CHARS = 700
 MOST_PASSAGES = 1 << 16  # of one message
@@ -18,10 +20,15 @@ class Posting:
     rarity: float
     count: int  # of the passages that have it, which may be more than are listed
     places: frozenset[int]
+    term: Term | None = None
 
     @property
     def weight(self) -> float:
         return self.share * self.rarity
+
+
+def rarity(count: float, total: int) -> float:
+    return math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))
 
 
 def entry_of(place: int) -> int:

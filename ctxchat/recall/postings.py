@@ -5,12 +5,11 @@ query. Here a word is weighed within its session, and the work has a bound howev
 """
 
 import json
-import math
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 
 from ctxchat.recall.index import phrase, unspaced
-from ctxchat.recall.passages import MOST_PASSAGES, Posting, entry_of
+from ctxchat.recall.passages import MOST_PASSAGES, Posting, entry_of, rarity
 from ctxchat.recall.query import Term, terms
 from ctxchat.store.database import Database
 from ctxchat.store.schema import rowids
@@ -37,6 +36,15 @@ class Census:
     def __init__(self, database: Database, session: int) -> None:
         self._database, self.session = database, session
         self._common: dict[Term, tuple[int, int]] = {}  # its count, and the session's size at the time
+        self._users: set[int] = set()
+        self._last_user = 0
+
+    def users(self) -> set[int]:
+        """The ids of the user's messages."""
+        sql = "SELECT id FROM entries WHERE session = ? AND kind = 'user' AND id > ? ORDER BY id"
+        for (self._last_user,) in self._database.read(sql, self.session, self._last_user):
+            self._users.add(self._last_user)
+        return self._users
 
     def count(self, term: Term, total: int) -> int:
         count, then = self._common.get(term, (0, 0))
@@ -50,7 +58,7 @@ class Census:
     def outline(self, wanted: list[Term], total: int) -> list[Posting]:
         """The terms' weights, without their places."""
         counts = {term: self.count(term, total) for term in wanted}
-        return [Posting(term.share, _rarity(count, total), count, frozenset()) for term, count in counts.items()]
+        return [Posting(term.share, rarity(count, total), count, frozenset()) for term, count in counts.items()]
 
 
 def look_up(database: Database, census: Census, total: int, wanted: list[Term]) -> list[Posting]:
@@ -76,7 +84,8 @@ def look_up(database: Database, census: Census, total: int, wanted: list[Term]) 
         if others := [each for each in others if each not in common][:4] or others[:1]:
             places[term] += latest(f"{queries[term]} AND ({' OR '.join(queries[each] for each in others)})")
     return [
-        Posting(term.share, _rarity(count, total), count, frozenset(places[term])) for term, count in counts.items()
+        Posting(term.share, rarity(count, total), count, frozenset(places[term]), term)
+        for term, count in counts.items()
     ]
 
 
@@ -86,7 +95,7 @@ def look_up_rare(database: Database, session: int, total: int, shares: Mapping[s
     sql = f"SELECT rowid - {first} {_MATCHING} LIMIT {_RARE}"
     found = {word: frozenset(row for (row,) in database.read(sql, phrase(word), first, last)) for word in shares}
     rare = {word: places for word, places in found.items() if len(places) < _RARE}
-    return [Posting(shares[word], _rarity(len(places), total), len(places), places) for word, places in rare.items()]
+    return [Posting(shares[word], rarity(len(places), total), len(places), places) for word, places in rare.items()]
 
 
 def said_between(database: Database, session: int, total: int, start: float, end: float) -> Posting:
@@ -105,7 +114,7 @@ def said_between(database: Database, session: int, total: int, start: float, end
     within = "FROM passages_docsize WHERE id >= ? AND id < ?"
     count = database.read(f"SELECT count(*) {within}", low, high)[0][0]
     places = frozenset(row - first for (row,) in database.read(f"SELECT id {within} LIMIT ?", low, high, 6 * _LISTED))
-    return Posting(1.0 if count else 0.0, _rarity(count, total), count, places)
+    return Posting(1.0 if count else 0.0, rarity(count, total), count, places)
 
 
 def size(database: Database, session: int) -> int:
@@ -135,7 +144,3 @@ def texts(database: Database, session: int, places: Iterable[int]) -> dict[int, 
 
 def _query(term: Term) -> str:
     return f"({' OR '.join(map(phrase, term.forms))})"
-
-
-def _rarity(count: int, total: int) -> float:
-    return math.log(1 + (max(total - count, 0) + 0.5) / (count + 0.5))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 from ctxchat.core.words import has_cjk, key_words, words
 
@@ -42,10 +43,14 @@ _ASKING = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Term:
     forms: tuple[str, ...]  # any one will do; each is a word, or words in a row
     share: float = 1.0  # a part of a word, or a run of words, counts for less than a word
+
+    @cached_property
+    def stems(self) -> set[str]:
+        return key_words(" ".join(self.forms))
 
 
 def gist(text: str) -> str:

@@ -2,9 +2,10 @@
 
 import heapq
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from ctxchat.core.vector import cosine, signs
+from ctxchat.recall.passages import MOST_PASSAGES
 from ctxchat.store.database import Database
 from ctxchat.store.schema import rowids
 
@@ -43,11 +44,12 @@ class Vectors:
             self._database.write_many("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
         self._signs |= {place: signs(vector) for place, vector in vectors.items()}
 
-    def nearest(self, query: bytes, most: int) -> list[int]:
-        """By their signs alone, so take several times as many as are needed."""
+    def nearest(self, query: bytes, most: int, favoured: Container[int]) -> set[int]:
+        """By their signs alone, so take several times as many as are needed. Half as many again of `favoured` entries."""
         wanted = signs(query)
-        distances = [(bits ^ wanted).bit_count() for bits in self._signs.values()]
-        return [place for _, place in heapq.nsmallest(most, zip(distances, self._signs, strict=True))]
+        distances = [((bits ^ wanted).bit_count(), place) for place, bits in self._signs.items()]
+        among = [each for each in distances if each[1] // MOST_PASSAGES in favoured] if favoured else []
+        return {place for _, place in (*heapq.nsmallest(most, distances), *heapq.nsmallest(most // 2, among))}
 
     def sample(self, most: int) -> list[int]:
         """Places spread evenly over the session."""

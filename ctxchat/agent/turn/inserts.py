@@ -16,8 +16,8 @@ from ctxchat.context.warner import warning_for_model
 from ctxchat.core.entry import Assistant, Insert
 from ctxchat.core.event import Recalled
 from ctxchat.core.recall import Memory
-from ctxchat.recall.choice import OPENING
 from ctxchat.recall.memories import Memories
+from ctxchat.recall.quoting import OPENING
 from ctxchat.recall.search import Recaller
 
 _FOR_A_WARNING = 70  # tokens
@@ -68,10 +68,13 @@ class Inserts:
         user, seen = window.view.last_input, window.view.inserted
         if not (user and self._memories and settings.auto) or (key := f"recall for {user.id}") in seen:
             return
-        room = min(int(window.budget.tokens * SHARES.recall), window.spare) - _FOR_A_WARNING
-        room -= self._size(memories) if (memories := self._remembered(user.text, seen)) else 0
+        budget, memories = window.budget, self._remembered(user.text, seen)
+        most = budget.tokens * (SHARES.set_recall if settings.budget else SHARES.recall)
+        room = min(int(most), window.spare) - _FOR_A_WARNING - (self._size(memories) if memories else 0)
         try:
-            found = await self._recaller.for_input(user, min(room, settings.budget))
+            found = await self._recaller.for_input(
+                user, min(room, budget.recall(settings.budget)), window.builder.words(window.view)
+            )
         except Exception:
             _log.exception("recall failed")
             self._runtime.front.tell_once("Automatic recall failed, so the message went without it. The log says why.")

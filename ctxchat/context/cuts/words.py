@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from ctxchat.context.request.past import fitting
-from ctxchat.core.entry import Said, User, handle
+from ctxchat.core.entry import Assistant, Said, User, handle
 from ctxchat.core.words import key_words
 
 _WHOLE = 1600  # characters of prose that are carried whole
@@ -46,7 +46,7 @@ _PERSONAL_PARTS = re.compile("[我私僕]|저는|제가")
 
 def typed(user: User) -> str:
     """The message without its code and the middle of a long paste, each of which gives way to its handle."""
-    name, text = handle(user.id), _prose(user)
+    name, text = handle(user.id), prose(user)
     if _is_paste(text):
         text = f"{text[:_ENDS].rstrip()} [… see {name}] {text[-_ENDS:].lstrip()}" if len(text) > 2.5 * _ENDS else text
     attached = [each.name for each in user.attachments] + ["an image"] * bool(user.images)
@@ -79,7 +79,7 @@ def carry(
     return fitting(latest.values(), room, _rough_tokens)
 
 
-def _prose(user: User) -> str:
+def prose(user: User | Assistant) -> str:
     text = user.text if len(user.text) <= 2 * _SCANNED else f"{user.text[:_SCANNED]}\n{user.text[-_SCANNED:]}"
     return (_CODE.sub(f"[code: see {handle(user.id)}]", text) if "```" in text or "~~~" in text else text).strip()
 
@@ -91,9 +91,9 @@ def _is_paste(text: str) -> bool:
 def _ranked(user: User, answer: int, quotes: Sequence[str]) -> Said | None:
     if not (text := typed(user)):
         return None
-    weight = _weight(text) * (_PASTE if _is_paste(_prose(user)) else 1) * (_TASK if answer > _SHORT_ANSWER else 1)
+    weight = _weight(text) * (_PASTE if _is_paste(prose(user)) else 1) * (_TASK if answer > _SHORT_ANSWER else 1)
     if quotes:  # a summariser's quote counts only if the user really typed it
-        own = "\n".join(line for line in _prose(user).splitlines() if not line.lstrip().startswith(">"))
+        own = "\n".join(line for line in prose(user).splitlines() if not line.lstrip().startswith(">"))
         if found := [each.strip() for each in _SENTENCE.findall(own) if _is_quoted(_plain(each), quotes)]:
             whole = len(text) <= 2 * _ENDS and all(each in text for each in found)
             text, weight = text if whole else f"{' … '.join(found)[:_WHOLE]} [… see {handle(user.id)}]", _QUOTED
