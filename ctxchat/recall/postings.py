@@ -42,8 +42,9 @@ class Census:
     def users(self) -> set[int]:
         """The ids of the user's messages."""
         sql = "SELECT id FROM entries WHERE session = ? AND kind = 'user' AND id > ? ORDER BY id"
-        for (self._last_user,) in self._database.read(sql, self.session, self._last_user):
-            self._users.add(self._last_user)
+        if fresh := [row[0] for row in self._database.read(sql, self.session, self._last_user)]:
+            self._users.update(fresh)
+            self._last_user = fresh[-1]
         return self._users
 
     def count(self, term: Term, total: int) -> int:

@@ -45,7 +45,7 @@ class Vectors:
         self._signs |= {place: signs(vector) for place, vector in vectors.items()}
 
     def nearest(self, query: bytes, most: int, favoured: Container[int]) -> set[int]:
-        """By their signs alone, so take several times as many as are needed. Half as many again of `favoured` entries."""
+        """By their signs alone, so take several times too many. Half as many again come from `favoured` entries."""
         wanted = signs(query)
         distances = [((bits ^ wanted).bit_count(), place) for place, bits in self._signs.items()]
         among = [each for each in distances if each[1] // MOST_PASSAGES in favoured] if favoured else []
