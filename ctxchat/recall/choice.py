@@ -6,13 +6,13 @@ from itertools import zip_longest
 
 from ctxchat.context.view import View
 from ctxchat.core.entry import Assistant
-from ctxchat.recall.passages import Posting
+from ctxchat.recall.passages import Posting, entry_of
 from ctxchat.recall.ranking import Scores, best
 
 _POINT = 4  # words: the rest of a long question only leads up to it
 _FEW = 3  # passages: in a short session no word can be rare
 _RARE = 3.0  # one passage in 20
-_MATCHED = 0.4  # of a statement's weight
+_MATCHED, _WELL_MATCHED = 0.4, 0.55  # of a statement's weight
 _LEADERS = 3
 _CLOSE = 3.0  # standard deviations
 
@@ -59,25 +59,37 @@ def _is_telling(posting: Posting) -> bool:
     return posting.count <= _FEW or posting.rarity >= _RARE
 
 
-def demand(scores: Scores, seeds: Sequence[int], live: Collection[int], *, asking: bool) -> Demand | None:
-    """Passages stay until the next cut, so only a question that the live messages do not cover gets many.
+def _is_seldom_said(posting: Posting, users: Collection[int]) -> bool:
+    """Long replies echo a subject until its words are common, though the user has named it only a few times."""
+    said = {entry for place in posting.places if (entry := entry_of(place)) in users}
+    return len(posting.places) >= posting.count and 0 < len(said) <= max(2 * _FEW, len(users) // 20)
 
-    `seeds` are the best places out of view, and `live` the places in view that match at all.
+
+def demand(
+    scores: Scores, seeds: Sequence[int], live: Collection[int], users: Collection[int], *, asking: bool
+) -> Demand | None:
+    """Passages stay until the next cut, so only a request that the live messages do not cover gets many.
+
+    `seeds` are the best places out of view, `live` the places in view that match at all, and `users` the ids of the
+    user's messages.
     """
     words = scores.words
     weights = sorted((each.weight for each in scores.postings if each.share == 1), reverse=True)
     whole = sum(weights[:_POINT] if asking else weights) or 1
-    telling = list(filter(_is_telling, scores.postings))
+    telling = [each for each in scores.postings if _is_telling(each) or (asking and _is_seldom_said(each, users))]
     by_words = max((words[seed] for seed in seeds if any(seed in each.places for each in telling)), default=0)
     fresh = by_words > max((words.get(place, 0) for place in live), default=0)
     by_meaning = max((scores.closeness.get(seed, 0) for seed in seeds), default=0)
     close = asking and by_meaning >= _CLOSE and all(scores.closeness.get(each, 0) < by_meaning for each in live)
-    if asking and fresh and by_words >= whole / 2:
+    own = (sum(seed in each.places for each in telling if each.share == 1) for seed in seeds if entry_of(seed) in users)
+    if asking and fresh and (by_words >= whole / 2 or max(own, default=0) > min(len(weights), _POINT) / 2):
         return _MUCH
     if close:
         return _SOME
     if asking:
         return _LITTLE if by_words >= whole * (0.05 if fresh else 0.4) else None
+    if fresh and by_words >= whole * _WELL_MATCHED:  # perhaps a request, in words that `asks` does not know
+        return _SOME
     return _LITTLE if fresh and by_words >= whole * _MATCHED else None
 
 

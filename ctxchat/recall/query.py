@@ -36,7 +36,9 @@ _FORMS = {form: tuple(forms.split("/")) for forms in _IRREGULAR.split() for form
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])")
 _JOINED = re.compile(r"[^\W_]+(?:[_./\\:-][^\W_]+)+")
 _ASKING = re.compile(
-    r"[?？¿؟]|(?:^|[.!\n]\s*)(?:wh(?:at|ich|o|om|ose|ere|en|y)|how|did)\b"
+    r"[?？¿؟]|(?:^|[.!\n]\s*)(?:wh(?:at|ich|o|om|ose|ere|en|y)|how|did|(?:can|could|would) you"
+    r"|list|give|show|name|find|write|draft|make|plan|help|suggest|recommend|explain|describe|compare|summari[sz]e)\b"
+    r"|\b(?:please|por favor|s'il (?:te|vous) plaît|bitte|пожалуйста)\b|请|帮我|列出|总结|推荐|ください"
     r"|\b(?:remind|remember|recall|earlier|tell me|(?:i|we|you) (?:said|told|mentioned|agreed|decided|discussed))\b"
     r"|什么|哪|谁|多少|几[点个号]|吗|记得|告诉我|之前|刚才|说过",
     re.IGNORECASE,
@@ -58,7 +60,7 @@ def gist(text: str) -> str:
 
 
 def asks(text: str) -> bool:
-    """Whether it is a question, or points at something said before."""
+    """Whether it is worded as a question or a request, or points at something said before."""
     return _ASKING.search(gist(text)) is not None
 
 

@@ -99,9 +99,10 @@ class Recaller:
         seeds = unseen(ranking.best(scores.total, _SEEDS, hidden))
         others = visible - {user.id}
         live = [place for place in scores.total if place // MOST_PASSAGES in others]
-        if (demand := choice.demand(scores, seeds, live, asking=asking)) is None:
+        users = self._census.users()
+        if (demand := choice.demand(scores, seeds, live, users, asking=asking)) is None:
             return Quotation()
-        spread, users = self._spread(scores, seeds), self._census.users()
+        spread = self._spread(scores, seeds)
         places = choice.chosen(scores, seeds, spread, unseen(ranking.best(spread, _MOST_HITS, hidden)), demand)
         said = messages.users_messages(scores, users, gone, self._prose)
         reply = messages.best_reply(scores, [each for each in seeds if gone(entry_of(each))], said, users)

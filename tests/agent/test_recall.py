@@ -19,6 +19,8 @@ def recalled(chat):
 
 
 async def bury(chat, *facts, notes=8):
+    """Without the user's own words, which would carry a short fact along."""
+    await chat.send("/set context.words=0")
     await chat.send("Hello.", *facts, *filler(notes), "/compact")
     assert chat.compactions
 
@@ -184,9 +186,41 @@ async def test_the_local_model_finds_a_paraphrase(chat):
 
 
 async def test_a_statement_of_words_that_are_everywhere_brings_nothing_back(chat):
+    await chat.open(context__words=0)
     await chat.send(
         *filler(12), "The heron nests behind the boathouse.", "/compact keep:0", filler(1)[0].partition(" ")[2][3:]
     )
     assert not chat.last.mentions("[ctxchat: recalled")
     await chat.send("The heron is at the boathouse again.")
     assert chat.last.mentions("> The heron nests behind the boathouse.")
+
+
+@pytest.mark.parametrize("text", ["List the staging ports.", "Nenne staging port", "staging port"])
+async def test_a_request_needs_no_question_mark(chat, text):
+    await bury(chat, FACT)
+    await chat.send(text)
+    assert FACT in recalled(chat)
+
+
+async def test_every_version_of_a_fact_comes_back_in_order_ahead_of_the_replies_that_echo_it(chat):
+    versions = [f"The ferry budget is {amount} euros." for amount in (400, 650, 520)]
+    await chat.open(context__words=0)
+    for number, version in enumerate(versions):
+        chat.server.script(" ".join(f"A ferry budget, thought {at}: {prose(30, at + number)}" for at in range(12)))
+        await chat.send(version, *filler(3))
+    await chat.send("/compact keep:0", "How has my ferry budget changed?")
+    places = [recalled(chat).find(version) for version in versions]
+    assert 0 < places[0] < places[1] < places[2]
+
+
+@pytest.mark.parametrize(("settings", "least", "most"), [({}, 2500, 4900), ({"recall__budget": 1000}, 500, 1000)])
+async def test_recall_takes_a_fifth_of_the_budget_unless_it_is_set(chat, settings, least, most):
+    await chat.open(window=32_000, **settings)
+    await bury(chat, *(f"Walrus sighting {number}: {prose(200, number)}" for number in range(20)), *["ok"] * 300)
+    await chat.send("/compact keep:0", "Which walrus sightings were there?")
+    assert least < chat.of(Recalled)[-1].tokens <= most
+
+
+async def test_what_the_users_own_words_carry_is_not_recalled_too(chat):
+    await chat.send(FACT, *filler(8), "/compact", "Which port does staging use?")
+    assert chat.last.text.count(FACT) == 1
