@@ -21,6 +21,7 @@ BENCHMARKS = {  # benchmarks/NAME.py has `async def run()`, which yields figures
     "screen": "opening, sending, typing and idling in a real terminal",
     "commands": "--help and sessions, against a bare start of Python",
     "replay": "context settings compared on the public conversations",
+    "bill": "the cost of coding runs at 128k, by default and with cuts that pay",
     "beam": "BEAM questions with all their evidence in the request, at 32k",
     "recall": "LoCoMo questions with all their evidence in 2,000 recalled tokens",
     "recall_facts": "facts planted early in a long chat at 8k, then asked about",

@@ -32,6 +32,12 @@ def filler(count, words=120):
 
 
 def is_summary(request):
+    return is_quoted(request) or "[ctxchat: this is a task from the chat program" in "".join(
+        texts_of(request.messages[-1])
+    )
+
+
+def is_quoted(request):
     return len(request.messages) == 1 and request.text.startswith(("<transcript>", "<summary>", "<quoted>"))
 
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from ctxchat.agent.compaction.cutter import Cutter
 from ctxchat.agent.compaction.pipeline import Pipeline
 from ctxchat.agent.compaction.summariser import Summariser
+from ctxchat.agent.model.allowance import Allowance
 from ctxchat.agent.model.connected import ConnectedModel
+from ctxchat.agent.model.policy import unpriced
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.panel import Panel
 from ctxchat.agent.runtime import Runtime
@@ -15,7 +17,6 @@ from ctxchat.agent.tools.lookup import left_out_notice, lookup_tool
 from ctxchat.agent.tools.runner import ToolRunner
 from ctxchat.agent.tools.staleness import Staleness
 from ctxchat.agent.turn.alerts import Alerts
-from ctxchat.agent.turn.allowance import Allowance
 from ctxchat.agent.turn.inserts import Inserts
 from ctxchat.agent.turn.loop import TurnLoop
 from ctxchat.agent.turn.state import Turn
@@ -48,12 +49,12 @@ class Agent:
         self.cutter = Cutter(runtime, window, self.summariser)
         self.pipeline = Pipeline(runtime, window, self.summariser, self.cutter)
         self.staleness = Staleness(workspace, session)
-        self.embeddings = Embeddings(runtime.settings, runtime.transport, runtime.emit)
+        self.embeddings = Embeddings(runtime.settings, runtime.transport, runtime.emit, session.append)
         self.recaller = Recaller(session, self.embeddings, connected.meter, self.staleness.note)
-        self.alerts = Alerts(window, runtime.settings.limits, runtime.emit)
+        self.alerts = Alerts(runtime, window, self.summariser)
         memories = Memories(runtime.catalog.database, session.record.workspace) if purpose == "chat" else None
         self.inserts = Inserts(runtime, window, self.alerts, self.recaller, memories)
-        self.panel = Panel(window, self.alerts, self.inserts, runtime.settings.limits.iterations)
+        self.panel = Panel(runtime, window, self.alerts, self.inserts)
         self.runner = ToolRunner(runtime, window, consent)
         self.loop = TurnLoop(
             runtime, window, self.cutter, self.pipeline, self.inserts, self.alerts, self.runner, purpose
@@ -83,6 +84,8 @@ class Agent:
         """Run a turn on the conversation as it stands."""
         if notice := left_out_notice(self.window, self.tools):
             self.runtime.front.tell_once(notice)
+        if self.runtime.settings.limits.cost and self.window.model.prices is None:
+            self.runtime.front.tell_once(f"limits.cost cannot work. {unpriced(self.window.model)}")
         self.turn = self.new_turn()
         try:
             return await self.loop.run(self.turn)

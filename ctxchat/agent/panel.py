@@ -3,18 +3,19 @@
 from dataclasses import replace
 
 from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.turn.alerts import Alerts
 from ctxchat.agent.turn.inserts import Inserts
 from ctxchat.agent.turn.state import Turn
 from ctxchat.context.cuts.forecast import turns_left
 from ctxchat.context.request.builder import Request
 from ctxchat.context.request.messages import insert_piece
-from ctxchat.core.gauge import Gauge, RequestItem
+from ctxchat.core.gauge import CacheState, Gauge, RequestItem
 
 
 class Panel:
-    def __init__(self, window: ContextWindow, alerts: Alerts, inserts: Inserts, most_steps: int) -> None:
-        self._window, self._alerts, self._inserts, self._most_steps = window, alerts, inserts, most_steps
+    def __init__(self, runtime: Runtime, window: ContextWindow, alerts: Alerts, inserts: Inserts) -> None:
+        self._runtime, self._window, self._alerts, self._inserts = runtime, window, alerts, inserts
         self._draft = ("", 0)
 
     def request(self, turn: Turn | None = None) -> Request:
@@ -33,6 +34,9 @@ class Panel:
             budget.strategy != "off",
             replace(window.trigger, tokens=window.trigger.tokens or budget.tokens),
         )
+        now, cache, model, totals = self._runtime.clock(), window.connected.cache, window.model, window.session.totals
+        more, reply = sum(parts.values()) - window.tokens, totals.output // max(totals.calls, 1)
+        usage = window.expected(window.builder.pieces(view), now, more, reply)
         return Gauge(
             parts=parts,
             window=window.model.window,
@@ -43,9 +47,11 @@ class Panel:
             estimated=coming > window.tokens // 10 or not window.weights.anchored,
             history=tuple(window.session.sizes),
             turns_left=turns_left(window.builder, view, trigger, window.tokens + coming) if cutting else None,
-            totals=window.session.totals,
+            totals=totals,
+            cache=CacheState(usage.cached, cache.seconds_left(model, now)) if cache.exists(model) else None,
+            next_cost=model.prices.cost(usage) if model.prices and model.prices.input else None,
             step=turn.allowance.steps if turn else 0,
-            steps=self._most_steps,
+            steps=self._runtime.settings.limits.iterations,
             spent=tuple(str(use) for use in turn.allowance.uses()[1:]) if turn else (),
             summary=view.summary,
             alerts=tuple(self._alerts.current(turn, coming)),

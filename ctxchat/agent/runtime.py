@@ -1,6 +1,7 @@
 """What lasts as long as the program."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -81,6 +82,11 @@ class Runtime:
     config_files: tuple[Path, ...] = ()  # named by --config
     yes: bool = False  # every tool is allowed without asking
     traffic: defaultdict[str | None, Traffic] = field(default_factory=lambda: defaultdict(Traffic))  # by api_base
+    recorded_time: Callable[[], float] | None = None  # of a replay
+
+    def clock(self) -> float:
+        """By which a prompt cache expires."""
+        return self.recorded_time() if self.recorded_time else time.time()
 
     def emit(self, event: Event) -> None:
         self.front.emit(event)

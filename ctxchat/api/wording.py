@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctxchat.core.describe import cut_details, cut_line
+from ctxchat.core.describe import cache_line, cut_details, cut_line
 from ctxchat.core.entry import DropInserts, handle
 from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge, RequestItem, Totals
 from ctxchat.core.report import (
@@ -193,6 +193,8 @@ def _context(gauge: Gauge, items: Sequence[RequestItem]) -> str:
     rows += [f"  {PART_NAMES[part]:<20}{tokens:>9,}" for part, tokens in gauge.parts.items() if tokens]
     rows.append(f"  {'kept for the reply':<20}{gauge.reserve:>9,}")
     rows += [f"  {'compacts at':<20}{gauge.trigger:>9,}"] if gauge.trigger else []
+    rows += [f"  {cache_line(gauge.cache)}"] if gauge.cache else []
+    rows += [f"  the next message costs about {dollars(gauge.next_cost)}"] if gauge.next_cost else []
     rows += [alert.text for alert in gauge.alerts]
     rows += ["", "The next request:"]
     for item in items:
@@ -202,11 +204,31 @@ def _context(gauge: Gauge, items: Sequence[RequestItem]) -> str:
 
 
 def _costs(costs: Costs) -> str:
-    rows = [f"{purpose} with {model}: {_spent(each)}" for (purpose, model), each in costs.totals.items()]
-    if len(rows) > 1:
+    rows = []
+    for (purpose, model), each in costs.totals.items():
+        rows += [f"{purpose} with {model}: {_spent(each)}", *(_charges(each) if purpose != "embedding" else ())]
+    if len(costs.totals) > 1:
         rows.append(f"In all: {_spent(sum(costs.totals.values(), Totals()))}")
     rows += [f"{handle(cut.id)}, {cut_line(cut)}: {cut_details(cut)[0]}" for cut in costs.compactions]
+    if rows and costs.saving is not None:
+        saved = (
+            f"roughly {dollars(costs.saving)}, and lost detail sooner" if costs.saving >= 0.005 else "nothing so far"
+        )
+        rows.append(f'"pays" in context.trigger would have saved {saved}.')
     return "\n".join(rows) or "Nothing has been spent in this session."
+
+
+def _charges(totals: Totals) -> list[str]:
+    parts = {
+        "fresh input": (totals.usage.fresh, totals.for_fresh),
+        "cache reads": (totals.cached, totals.for_cached),
+        "cache writes": (totals.cache_written, totals.for_cache_written),
+        "output": (totals.output, totals.for_output),
+    }
+    split = sum(cost for _, cost in parts.values())
+    rows = [f"  {name:<13}{tokens:>12,}" + f"  {dollars(cost)}" * bool(split) for name, (tokens, cost) in parts.items()]
+    earlier = totals.cost - split
+    return rows + [f"  {dollars(earlier)} of this was stored without its parts"] * (split > 0 and earlier > 0.00005)
 
 
 def _spent(totals: Totals) -> str:

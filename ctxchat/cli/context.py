@@ -4,6 +4,8 @@ import asyncio
 import json
 from argparse import Namespace
 
+import msgspec
+
 from ctxchat.api.client import Client
 from ctxchat.api.wording import worded
 from ctxchat.cli.wiring import open_chat
@@ -29,4 +31,5 @@ async def _described(client: Client, *, as_json: bool) -> str:
         return printable(worded(Inspected(gauge, tuple(client.inspect()))))
     figures = {name: getattr(gauge, name) for name in ("tokens", "window", "window_source", "budget", "trigger")}
     more = {"estimated": gauge.estimated, "parts": gauge.parts, "messages": call.messages, "tools": call.tools}
+    more |= {"cache": msgspec.to_builtins(gauge.cache), "next_cost": gauge.next_cost}
     return json.dumps(figures | more, indent=2)

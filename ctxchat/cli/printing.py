@@ -120,6 +120,7 @@ class JsonPrinter:
                 return [{"type": "tool_result", "id": call.id, "name": entry.name, "success": entry.success}]
             case Spend(usage=usage):
                 tokens = {"input_tokens": usage.input, "output_tokens": usage.output, "cached_tokens": usage.cached}
+                tokens["cache_written_tokens"] = usage.cache_written
                 return [
                     {
                         "type": "usage",

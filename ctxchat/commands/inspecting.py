@@ -1,7 +1,8 @@
 """The commands that look at the request, the log and the bill."""
 
 from ctxchat.agent.chat import Chat
-from ctxchat.core.entry import Compaction, handle
+from ctxchat.context.cuts.paying import missed_saving
+from ctxchat.core.entry import Compaction, Spend, handle
 from ctxchat.core.report import Costs, Found, Inspected, Report, Stored, Unchanged
 
 
@@ -21,4 +22,9 @@ async def find(chat: Chat, arguments: str) -> Report:
 
 async def cost(chat: Chat, arguments: str) -> Report:
     billed = (cut for cut in chat.session.cuts(50) if isinstance(cut, Compaction) and cut.bill)
-    return Costs(chat.session.log.totals(), tuple(billed))
+    window, saving = chat.connected.window if chat.connected else None, None
+    if window and window.model.prices and not window.budget.trigger.pays:
+        spends = (each for each in chat.session.log.backwards(Spend) if isinstance(each, Spend))
+        requests = [each.usage for each in spends if (each.purpose, each.model) == ("chat", window.model.spec.id)]
+        saving = missed_saving(window.model, requests[::-1], window.weights.fixed)
+    return Costs(chat.session.log.totals(), tuple(billed), saving)

@@ -35,13 +35,13 @@ def _sizes(settings: Settings) -> Iterator[Problem]:
         yield Problem((("limits", "context_tokens"),), "limits.context_tokens must be above zero.")
 
     for table in settings.__struct_fields__:
-        if any(size.amount <= 0 for size in getattr(getattr(settings, table), "trigger", ())):
+        if any(size != "pays" and size.amount <= 0 for size in getattr(getattr(settings, table), "trigger", ())):
             never = 'strategy = "off"' if table == "context" else "trigger = []"
             yield Problem(((table, "trigger"),), f"{table}.trigger must be above zero. To turn it off, write {never}.")
 
     keep = settings.context.keep
     for trigger in settings.context.trigger:
-        if keep.unit == trigger.unit and keep.amount >= trigger.amount:
+        if trigger != "pays" and keep.unit == trigger.unit and keep.amount >= trigger.amount:
             yield Problem(
                 (("context", "keep"), ("context", "trigger")),
                 f"context.keep is {keep}, but context.trigger is {trigger}, so a compaction would free nothing. "

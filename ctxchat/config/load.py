@@ -68,7 +68,7 @@ def _plain(value: object, name: str) -> object:
     match value:
         case Size():
             return str(value)
-        case (Size() as only,):
+        case ((Size() | "pays") as only,):
             return str(only)
         case tuple() | list():
             return [_plain(each, name) for each in value]

@@ -12,6 +12,8 @@ Positive = Annotated[int, Meta(ge=1)]
 Amount = Annotated[float, Meta(gt=0)]
 Trigger = tuple[Size, ...]
 """Any one of the sizes fires it. The user may write a single size."""
+PayingTrigger = tuple[Size | Literal["pays"], ...]
+"""The word fires it as soon as the cut is expected to lower the bill."""
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -20,7 +22,7 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True):
 
 class ContextSettings(_Table, frozen=True):
     strategy: Literal["summary", "window", "provider", "off"] = "summary"
-    trigger: Trigger = (Size(0.8, "share"),)
+    trigger: PayingTrigger = (Size(0.8, "share"),)
     keep: Size = Size(0.2, "share")
     words: Size = Size(0.25, "share")  # never in messages
     background: bool = True
@@ -33,7 +35,7 @@ class SummarySettings(_Table, frozen=True):
 
 
 class ClearSettings(_Table, frozen=True):
-    trigger: Trigger = (Size(0.7, "share"),)
+    trigger: PayingTrigger = (Size(0.7, "share"),)
     keep: Annotated[int, Meta(ge=0)] = 3
 
 

@@ -58,6 +58,9 @@ def _convert(value: object, kind: inspect.Type) -> object | None:
             return next((each for each in kind.values if loose(str(each)) == word), None)
         case inspect.DataclassType() if kind.cls is Size:
             return parse_size(value)
+        case inspect.UnionType():  # the words first, since a size says what is wrong with anything else
+            options = sorted(alternatives(kind), key=lambda each: not isinstance(each, inspect.LiteralType))
+            return next((found for each in options if (found := _convert(value, each)) is not None), None)
         case inspect.VarTupleType():
             return _items(value, kind.item_type)
         case inspect.AnyType():
@@ -117,6 +120,8 @@ def _form(kind: inspect.Type) -> str:
             return either([f'"{each}"' for each in kind.values])
         case inspect.VarTupleType():
             return f"a list of {_form(kind.item_type)}"
+        case inspect.UnionType():
+            return either([_form(each) for each in alternatives(kind)])
         case inspect.DataclassType():
             return SIZE_FORMS
     return "text in quotes"

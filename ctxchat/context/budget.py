@@ -1,6 +1,6 @@
 """The settings worked out in tokens, for one model."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -41,13 +41,14 @@ class Threshold:
 
     tokens: int | None = None
     messages: int | None = None
+    pays: bool = False  # a trigger also fires when its cut is expected to lower the bill
 
     @classmethod
-    def of(cls, sizes: Iterable[Size], budget: int) -> "Threshold":
-        sizes = list(sizes)
+    def of(cls, given: Sequence[Size | Literal["pays"]], budget: int) -> "Threshold":
+        sizes = [size for size in given if size != "pays"]
         tokens = [count for size in sizes if (count := size.tokens(budget)) is not None]
         messages = [int(size.amount) for size in sizes if size.unit == "messages"]
-        return cls(min(tokens, default=None), min(messages, default=None))
+        return cls(min(tokens, default=None), min(messages, default=None), "pays" in given)
 
     def reached(self, tokens: int, messages: int) -> bool:
         by_tokens = self.tokens is not None and tokens >= self.tokens
@@ -91,4 +92,7 @@ class Budget:
 
     @property
     def summary(self) -> int:
-        return min(max(int(self.landing * 2 * SHARES.summary), min(self.tokens // 10, 300)), _LONGEST_SUMMARY)
+        return self.summary_within(self.landing)
+
+    def summary_within(self, landing: int) -> int:
+        return min(max(int(landing * 2 * SHARES.summary), min(self.tokens // 10, 300)), _LONGEST_SUMMARY)

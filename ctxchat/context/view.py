@@ -165,6 +165,13 @@ class View:
         other.inserts = {key: insert for key, insert in self.inserts.items() if first < key < end}
         return other
 
+    def before(self, entry_id: int) -> "View":
+        """Without the messages and inserts from this one on."""
+        other = self.after()
+        other.units = {key: unit for key, unit in self.units.items() if key < entry_id}
+        other.inserts = {key: insert for key, insert in self.inserts.items() if key < entry_id}
+        return other
+
     def shows(self, text: str, before: int) -> bool:
         """Whether an earlier message with this very text is in view, whole."""
         heads = (unit for unit in self.units.values() if unit.id < before and unit.head.text.strip() == text)

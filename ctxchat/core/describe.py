@@ -1,7 +1,10 @@
 """Words a cut the same way for every front end and export."""
 
+import math
+
 from ctxchat.core.entry import Bill, Compaction, Cut, Shrink, handle
-from ctxchat.core.text import dollars, plural, short_count
+from ctxchat.core.gauge import CacheState
+from ctxchat.core.text import dollars, duration, plural, short_count
 
 _COMPACTED = {
     "summary": "compacted",
@@ -36,6 +39,12 @@ def cut_details(cut: Cut) -> list[str]:
         lacking = "Not in the summary" if cut.strategy in ("summary", "provider") else "Now out of view"
         lines.append(f"{lacking}: {', '.join(cut.missing)}")
     return lines
+
+
+def cache_line(cache: CacheState) -> str:
+    if not cache.tokens:
+        return "cache cold"
+    return "cache warm" + (f" for {duration(math.ceil(cache.seconds / 60) * 60)}" if cache.seconds else "")
 
 
 def _bill(bill: Bill) -> str:

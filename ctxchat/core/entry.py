@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ctxchat.core.message import Attachment, Finish, Image, Signed, ToolCall
-from ctxchat.core.model import Purpose, Usage
+from ctxchat.core.model import Charge, Prices, Purpose, Usage
 
 
 class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", tag=str.lower):
@@ -215,6 +215,13 @@ class Spend(_Entry, frozen=True):
     usage: Usage
     reported: bool
     cost: float | None
+    charge: Charge | None = None  # the first release did not split the cost
+
+    @classmethod
+    def of(cls, purpose: Purpose, model: str, usage: Usage, prices: Prices | None, *, reported: bool) -> "Spend":
+        charge = prices.charge(usage) if prices else None
+        cost = charge.total if charge else None
+        return cls(purpose=purpose, model=model, usage=usage, reported=reported, cost=cost, charge=charge)
 
 
 Message = User | Assistant | Result

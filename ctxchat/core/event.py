@@ -9,7 +9,7 @@ from ctxchat.core.entry import Entry
 from ctxchat.core.error import ErrorKind
 from ctxchat.core.gauge import Alert
 from ctxchat.core.message import ToolCall
-from ctxchat.core.model import Delta, Purpose
+from ctxchat.core.model import Delta, Purpose, Usage
 from ctxchat.core.recall import Hit
 from ctxchat.core.report import Report
 
@@ -40,6 +40,7 @@ class Requested(Struct, frozen=True):
 
     purpose: Purpose
     estimated_tokens: int
+    expected: Usage | None = None  # for a request that begins like the chat's: what the cache should make of it
 
 
 class Calling(Struct, frozen=True):

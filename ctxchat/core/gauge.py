@@ -6,10 +6,10 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ctxchat.core.entry import Spend
-from ctxchat.core.model import WindowSource
+from ctxchat.core.model import Charge, Usage, WindowSource
 
 Part = Literal["system", "tools", "ledger", "words", "summary", "messages", "results", "recalled", "memory", "tail"]
-Limit = Literal["context_tokens", "iterations", "total_tokens", "cost", "seconds", "price_tier"]
+Limit = Literal["context_tokens", "iterations", "total_tokens", "cost", "seconds", "price_tier", "cache"]
 
 PART_NAMES: dict[Part, str] = {
     "system": "system prompt",
@@ -51,14 +51,31 @@ class Totals(Struct, frozen=True):
     cached: int = 0
     cost: float = 0.0
     unpriced: int = 0  # calls whose cost is unknown
+    cache_written: int = 0
+    for_fresh: float = 0.0  # the parts of the cost
+    for_cached: float = 0.0
+    for_cache_written: float = 0.0
+    for_output: float = 0.0
 
     @classmethod
     def of(cls, spend: Spend) -> "Totals":
-        usage = spend.usage
-        return cls(1, usage.input, usage.output, usage.cached, spend.cost or 0.0, int(spend.cost is None))
+        usage, priced = spend.usage, (spend.cost or 0.0, int(spend.cost is None))
+        parts = astuple(spend.charge or Charge())
+        return cls(1, usage.input, usage.output, usage.cached, *priced, usage.cache_written, *parts)
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.input, self.output, self.cached, self.cache_written)
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+
+class CacheState(Struct, frozen=True):
+    """What the provider's prompt cache holds of the next request, as far as can be known here."""
+
+    tokens: int  # 0 is cold
+    seconds: float | None  # until it expires, if it does
 
 
 class Gauge(Struct, frozen=True):
@@ -72,6 +89,8 @@ class Gauge(Struct, frozen=True):
     history: tuple[int, ...] = ()  # the size of recent requests, oldest first
     turns_left: int | None = None  # until the next cut, at the recent pace
     totals: Totals = Totals()
+    cache: CacheState | None = None  # None where no cache is known of
+    next_cost: float | None = None  # of the next request, with a reply of the usual length
     step: int = 0  # model calls so far in the running turn
     steps: int = 0  # the most that a turn may make
     spent: tuple[str, ...] = ()  # of the running turn's other limits, in words

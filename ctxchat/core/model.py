@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from ctxchat.core.message import Finish, Json, Signed, ToolCall
 
-Purpose = Literal["chat", "summary", "memory", "delegate"]
+Purpose = Literal["chat", "summary", "memory", "delegate", "embedding"]
 WindowSource = Literal["setting", "server", "table", "guess", "learned"]
 SMALLEST_WINDOW = 512
 
@@ -27,6 +27,9 @@ class ModelSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     timeout: Annotated[float, Meta(gt=0)] | None = None  # seconds of silence; longer by default for a local server
     input_price: Annotated[float, Meta(ge=0)] | None = None  # dollars per million tokens
     output_price: Annotated[float, Meta(ge=0)] | None = None
+    cache_read_price: Annotated[float, Meta(ge=0)] | None = None
+    cache_write_price: Annotated[float, Meta(ge=0)] | None = None
+    cache_ttl: Literal["5m", "1h"] | None = None  # Claude is asked for it; of any other model it is assumed
     params: dict[str, Any] = {}
 
 
@@ -44,6 +47,23 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cached: int = 0
     cache_written: int = 0
 
+    @property
+    def fresh(self) -> int:
+        return max(self.input - self.cached - self.cache_written, 0)
+
+
+class Charge(Struct, frozen=True, array_like=True):
+    """Dollars, by what they paid for."""
+
+    fresh: float = 0.0
+    cached: float = 0.0
+    cache_written: float = 0.0
+    output: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return self.fresh + self.cached + self.cache_written + self.output
+
 
 class Prices(Struct, frozen=True):
     """Dollars per token. A prompt over `tier` tokens is billed by `above`."""
@@ -58,11 +78,13 @@ class Prices(Struct, frozen=True):
     def at(self, input_tokens: int) -> "Prices":
         return self.above.at(input_tokens) if self.above and self.tier and input_tokens > self.tier else self
 
-    def cost(self, usage: Usage) -> float:
+    def charge(self, usage: Usage) -> Charge:
         rate = self.at(usage.input)
-        fresh = max(usage.input - usage.cached - usage.cache_written, 0)
-        cache = usage.cached * rate.cache_read + usage.cache_written * rate.cache_write
-        return fresh * rate.input + cache + usage.output * rate.output
+        cache = usage.cached * rate.cache_read, usage.cache_written * rate.cache_write
+        return Charge(usage.fresh * rate.input, *cache, usage.output * rate.output)
+
+    def cost(self, usage: Usage) -> float:
+        return self.charge(usage).total
 
 
 class Model(Struct, frozen=True):
@@ -84,6 +106,7 @@ class Model(Struct, frozen=True):
     local: bool = False  # served from this machine
     serial: bool = False  # its server answers one request at a time
     claude: bool = False  # takes cache marks, and counts images by Anthropic's rule
+    cache_seconds: int | None = 300  # for which an unused prompt stays cached; None is until another takes its place
     binds: bool = False  # its reasoning is valid only behind the very request that led to it
     compacts: bool = False  # offers Anthropic's on-demand compaction
     quota: int | None = None  # the most that the account may ask for in one request, reply included
@@ -117,3 +140,8 @@ class Completion(Struct, frozen=True):
     signed: Signed | None = None
     finish: Finish = "done"
     usage: Usage | None = None  # only what the provider itself reported
+
+
+class Embedded(Struct, frozen=True):
+    vectors: list[bytes] = []  # packed, one for each text
+    tokens: int | None = None  # only what the provider itself reported

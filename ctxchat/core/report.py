@@ -104,6 +104,7 @@ class Found(Report, frozen=True):
 class Costs(Report, frozen=True):
     totals: dict[tuple[str, str], Totals]  # by purpose and model
     compactions: tuple[Compaction, ...]  # those with a bill
+    saving: float | None = None  # that the trigger "pays" would have made; None if it is on, or prices are lacking
 
 
 class Branched(Report, frozen=True):

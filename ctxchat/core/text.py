@@ -43,6 +43,19 @@ def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
+def duration(seconds: float) -> str:
+    """40 s, 12 min, 3 h, 2 days."""
+    if seconds >= 2 * 86400:
+        return f"{seconds / 86400:.0f} days"
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 60
+        else f"{seconds / 60:.0f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:.0f} h"
+    )
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -19,6 +19,7 @@ class Rules(Struct, frozen=True):
     serial: bool = False  # answers one request at a time
     no_pages: bool = False  # has no page that describes a model, at any address
     most_tools: int = 0  # definitions in one request; 0 is any number
+    cache_minutes: int = 0  # for which an unused prompt stays cached; 0 is the usual 5
 
 
 _ANY = ""
@@ -32,6 +33,7 @@ _TABLE = (
     (_ANY, _BINDING, Rules(binds=True)),
     (_ANY, r"\bgpt-(?!oss)", Rules(most_tools=128)),
     ("openai", _ANY, Rules(responses=True, most_tools=128)),
+    (_ANY, r"\bgpt-", Rules(cache_minutes=10)),  # "5 to 10 minutes", and sometimes an hour
     ("groq", _ANY, Rules(most_tools=128)),
     ("xai", _ANY, Rules(most_tools=200)),
     (_ANY, "gemini", Rules(most_tools=512)),
@@ -43,7 +45,7 @@ _TABLE = (
     ("vertex_ai", _ANY, Rules(drops_stale=True, compacts=True, no_pages=True)),
     ("gemini", _ANY, Rules(no_pages=True)),
     (_ANY, "deepseek", Rules(wants_reasoning=True)),
-    ("deepseek", _ANY, Rules(wants_reasoning=True, most_tools=128)),
+    ("deepseek", _ANY, Rules(wants_reasoning=True, most_tools=128, cache_minutes=120)),
     ("ollama_chat", _ANY, Rules(reasoning_field="reasoning_content", serial=True)),
     ("lm_studio", _ANY, Rules(serial=True)),
 )

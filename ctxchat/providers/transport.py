@@ -4,21 +4,21 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ctxchat.core.error import ChatError
-from ctxchat.core.model import Call, Completion, Delta, ModelSpec
+from ctxchat.core.model import Call, Completion, Delta, Embedded, ModelSpec
 
 
 class Transport(Protocol):
     """A failed call raises ModelError. Nothing behind this seam tries again."""
 
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion: ...
-    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]: ...
+    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> Embedded: ...
     async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None: ...
 
 
 class WithoutModel:
     """The rest of a transport that makes up its completions."""
 
-    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]:
+    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> Embedded:
         raise ChatError("usage", "There is no model to embed with.")
 
     async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None:

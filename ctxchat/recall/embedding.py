@@ -8,9 +8,11 @@ from collections.abc import Callable, Container, Iterable
 
 from ctxchat.config.models import resolve_model
 from ctxchat.config.settings import Settings
+from ctxchat.core.entry import Spend
 from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.event import Event, Notice, Progress
-from ctxchat.core.model import Choice, ModelSpec
+from ctxchat.core.model import Choice, ModelSpec, Usage
+from ctxchat.providers.catalog.facts import embedding_price
 from ctxchat.providers.transport import Transport
 from ctxchat.recall import postings
 from ctxchat.recall.index import IndexedLog
@@ -30,8 +32,10 @@ _log = logging.getLogger(__name__)
 class Embeddings:
     """No failure gets out of here: it costs one notice, and the search goes on by words."""
 
-    def __init__(self, settings: Settings, transport: Transport, emit: Callable[[Event], None]) -> None:
-        self._settings, self._transport, self._emit = settings, transport, emit
+    def __init__(
+        self, settings: Settings, transport: Transport, emit: Callable[[Event], None], bill: Callable[[Spend], object]
+    ) -> None:
+        self._settings, self._transport, self._emit, self._bill = settings, transport, emit, bill
         self._session = 0  # the key that the vectors were loaded for
         self._told = False
         self._spec: ModelSpec | None = None
@@ -129,7 +133,11 @@ class Embeddings:
 
     async def _embed(self, texts: Iterable[str]) -> list[bytes]:
         trimmed = [text.strip()[:_LONGEST] or "." for text in texts]
-        return await self._transport.embed(self._spec, trimmed)
+        embedded, spec = await self._transport.embed(self._spec, trimmed), self._spec
+        if spec and ((prices := embedding_price(spec)) is None or prices.input):
+            usage = Usage(embedded.tokens or sum(map(len, trimmed)) // 4 + 1, 0)
+            self._bill(Spend.of("embedding", spec.id, usage, prices, reported=embedded.tokens is not None))
+        return embedded.vectors
 
     def _failed(self, error: Exception) -> None:
         if not isinstance(error, ChatError):

@@ -70,7 +70,7 @@ class Selection:
         own, parts = filter(None, map(self._whole, said)), self._parts(passages)
         self._take(parts, _FIRST)
         self._take(own, _USERS)
-        self._take(filter(None, [reply and self._whole(reply)]), 1)
+        self._take(filter(None, [self._whole(reply) if reply else None]), 1)
         self._take(parts, (1 + _USERS) / 2)
         self._take(own, 1)
         self._take(parts, 1)

@@ -15,7 +15,7 @@ from ctxchat.config.settings import HookSettings, Settings
 from ctxchat.core.model import Choice
 from ctxchat.providers.transport import Transport
 from ctxchat.replay.placeholder import Placeholder
-from ctxchat.replay.player import Player
+from ctxchat.replay.player import Player, RecordedTime
 from ctxchat.replay.questions import Question
 from ctxchat.replay.recording import Recording
 from ctxchat.replay.tally import Tally
@@ -51,16 +51,18 @@ async def compare(trial: Trial, transport: Transport | None, progress: Callable[
         wanted = variant.over(trial.settings)
         with tempfile.TemporaryDirectory(prefix="ctxchat-") as name, closing(Database(Path(name))) as database:
             for recording in trial.recordings:
-                catalog = Catalog(database)
+                catalog, clock, settings = Catalog(database), RecordedTime(), _contained(wanted, transport)
                 runtime = Runtime(
-                    Home.under(Path(name)), _contained(wanted, transport), catalog, transport or Placeholder()
+                    Home.under(Path(name)), settings, catalog, transport or Placeholder(), recorded_time=clock
                 )
                 chat = Chat(runtime, Record(catalog.new_id(), name, trial.choice))
                 try:
                     chat.begin()
                     agent = await chat.agent()
                     background = wanted.context.background and not agent.window.model.serial
-                    player = Player(agent, tally, cuts=variant.cuts, real=transport is not None, background=background)
+                    player = Player(
+                        agent, tally, clock, cuts=variant.cuts, real=transport is not None, background=background
+                    )
                     await player.play(recording, on_step)
                     if transport is None:
                         player.price_questions(len(trial.questions))

@@ -14,7 +14,7 @@ class Placeholder(WithoutModel):
     """Its summaries have the size that was asked for, and say nothing."""
 
     async def complete(self, call: Call, on_delta: Callable[[Delta], None] | None = None) -> Completion:
-        request = str(call.messages[-1]["content"])
-        asked = re.findall(r"at most (\d+) words", request[-2000:])
+        request = "".join(str(message["content"]) for message in call.messages)
+        asked = re.findall(r"at most (\d+) words", request[-2500:])
         words = min(int(asked[-1]) if asked else _USUAL_WORDS, len(request) // _CHARACTERS_A_WORD)
-        return Completion("## Placeholder\n" + "summary " * max(words * 4 // 3, 4))
+        return Completion("## Done\n" + "summary " * max(words * 4 // 3, 4))

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -18,14 +17,23 @@ from ctxchat.replay.tally import Tally
 
 # For the estimate of waiting, where no real model sets the pace.
 READS, WRITES, USER_PAUSE = 5000, 50, 10  # tokens a second, tokens a second, seconds
-_SHORTEST_CACHED = 1024
+
+
+class RecordedTime:
+    now = 0.0
+
+    def __call__(self) -> float:
+        return self.now
 
 
 class Player:
-    def __init__(self, agent: Agent, tally: Tally, *, cuts: bool, real: bool, background: bool) -> None:
+    def __init__(
+        self, agent: Agent, tally: Tally, time: RecordedTime, *, cuts: bool, real: bool, background: bool
+    ) -> None:
         self._agent, self._window, self._tally = agent, agent.window, tally
         self._cuts, self._real, self._background = cuts, real, background
-        self._keys: list[str] = []  # of the previous request's pieces
+        self._time = time
+        self._expected: Usage | None = None  # of the summary request under way
         self._clock = 0.0  # seconds that the conversation would have taken so far
         self._timeline: list[tuple[float, int]] = []  # the clock and the size, since the last cut
         self._summarising = self._asked_at = 0.0
@@ -39,6 +47,7 @@ class Player:
         if recording.system is not None:
             session.append(System(text=recording.system))
         for step in recording.steps:
+            self._time.now += step.pause
             for user in step.inputs:
                 self._agent.say(user)
             self._measure(await self._request(step), step)
@@ -89,17 +98,14 @@ class Player:
 
     def _measure(self, request: Request, step: Step) -> None:
         window, tally, model = self._window, self._tally, self._window.model
-        pairs = zip(request.pieces, self._keys, strict=False)
-        cached = window.meter.size([piece for piece, _ in takewhile(lambda pair: pair[0].key == pair[1], pairs)])
-        cached = min(cached, request.tokens) if cached >= _SHORTEST_CACHED else 0
-        written = max(request.tokens - cached, 0) if model.claude and request.tokens >= _SHORTEST_CACHED else 0
-        usage = Usage(request.tokens, window.meter.text(full_text(step.reply)), cached, written)
-        self._keys = [piece.key for piece in request.pieces]
+        usage = window.expected(request.pieces, self._time.now, output=window.meter.text(full_text(step.reply)))
+        window.connected.cache = window.connected.cache.after(request.pieces, self._time.now, usage)
         window.meter.observe(request.pieces, request.tokens)  # as a provider's count would, it ends the meter's doubt
         text = "\n".join(piece.text for piece in request.pieces)
         tally.requests += 1
         tally.sent += usage.input
         tally.cached += usage.cached
+        tally.cache_written += usage.cache_written
         tally.peak = max(tally.peak, usage.input)
         tally.too_big += usage.input > window.budget.tokens
         tally.pay(model.prices.cost(usage) if model.prices else None)
@@ -114,13 +120,18 @@ class Player:
     def _hear(self, event: Event) -> None:
         tally = self._tally
         match event:
-            case Requested():
-                self._asked_at = time.monotonic()
-            case Logged(Spend(usage=usage, cost=cost)):
+            case Requested(expected=expected):
+                self._asked_at, self._expected = time.monotonic(), expected
+            case Logged(Spend(usage=usage, cost=cost, reported=reported)):
+                if self._expected and not reported and (prices := self._window.model.prices):
+                    usage = replace(self._expected, output=usage.output)
+                    cost = prices.cost(usage)
                 tally.sent += usage.input
+                tally.summary_sent += usage.input
+                tally.summary_cached += usage.cached
                 tally.summary_cost += cost or 0
                 tally.pay(cost)
-                estimate = usage.input / READS + usage.output / WRITES
+                estimate = (usage.input - usage.cached) / READS + usage.output / WRITES
                 self._summarising += time.monotonic() - self._asked_at if self._real else estimate
             case Logged(cut) if isinstance(cut, Cut):
                 tally.cuts, tally.before, tally.after = (

@@ -23,6 +23,7 @@ class Step:
     results: tuple[Result, ...]
     used: tuple[str, ...]  # the reply's paths, identifiers, numbers and links that had come up before
     rules: tuple[str, ...]  # the short messages so far that are worded like standing instructions
+    pause: float = 0.0  # seconds since the request before, where both were recorded
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,7 @@ class Recording:
         steps, inputs, known, rules = list[Step](), list[User](), set[str](), tuple[str, ...]()
         logs = [on_branch(conversation.entries) for conversation in conversations]
         for entries in logs:
-            results = _results(entries)
+            results, asked_at, latest = _results(entries), 0.0, 0.0
             for entry in entries:
                 if isinstance(entry, User):
                     inputs.append(entry)
@@ -46,9 +47,12 @@ class Recording:
                 elif isinstance(entry, Assistant) and (inputs or steps):
                     used = tuple(detail for detail in details(full_text(entry)) if detail in known)
                     reply = replace(entry, signed=None, model="")
-                    steps.append(Step(tuple(inputs), reply, tuple(results.get(entry.id, ())), used, rules))
+                    before, asked_at = asked_at, latest or entry.time
+                    pause = max(asked_at - before, 0) if before else 0
+                    steps.append(Step(tuple(inputs), reply, tuple(results.get(entry.id, ())), used, rules, pause))
                     inputs = []
                 if isinstance(entry, Message):
+                    latest = entry.time
                     known.update(details(full_text(entry)))
         system = next((entry.text for entries in logs for entry in entries if isinstance(entry, System)), None)
         title = conversations[0].title if len(conversations) == 1 else f"{len(conversations)} conversations, joined"

@@ -78,10 +78,14 @@ class Report:
 
     def _legend(self) -> str:
         lines = [
-            "sent, cost: summaries included; cost at the model's cache prices.",
+            "sent, cost: summaries included; the cache expires by the recorded times.",
             "details: of the paths, names and numbers that replies took from the past, the",
             "  share that was in the request. rules: the same for standing instructions.",
         ]
+        costs = {each.name: each.cost for each in self.tallies}
+        if (usual := costs.get("whole pipeline")) and (paying := costs.get("when it pays")):
+            saved = f"about {dollars(usual - paying)}" if usual > paying else "nothing"
+            lines.append(f'"pays" in the triggers would have saved {saved}.')
         if over := [f"{each.too_big:,} under {each.name}" for each in self.tallies if each.too_big]:
             lines.append(f"! Requests that would not fit: {', '.join(over)}.")
         if any(map(self._estimated, self.tallies)):

@@ -9,6 +9,9 @@ class Tally(Struct):
     requests: int = 0
     sent: int = 0  # input tokens, those of summaries included
     cached: int = 0
+    cache_written: int = 0
+    summary_sent: int = 0
+    summary_cached: int = 0
     peak: int = 0
     too_big: int = 0  # requests that would not have fitted the window
     cuts: int = 0

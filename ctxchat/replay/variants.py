@@ -30,6 +30,7 @@ USUAL = (
     Variant("clearing", ("context.strategy=off", _NO_RECALL)),
     Variant("summary", ("context.strategy=summary", *_NO_CLEARING, _NO_RECALL)),
     Variant("whole pipeline", ("context.strategy=summary",)),
+    Variant("when it pays", ("context.strategy=summary", "context.trigger=[80%, pays]", "clear.trigger=[70%, pays]")),
 )
 
 

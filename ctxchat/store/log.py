@@ -81,14 +81,16 @@ class Log:
             SELECT json_extract(body, '$.purpose'), json_extract(body, '$.model'), count(*),
                 total(json_extract(body, '$.usage.input')), total(json_extract(body, '$.usage.output')),
                 total(json_extract(body, '$.usage.cached')), total(json_extract(body, '$.cost')),
-                count(*) - count(json_extract(body, '$.cost'))
+                count(*) - count(json_extract(body, '$.cost')), total(json_extract(body, '$.usage.cache_written')),
+                total(json_extract(body, '$.charge[0]')), total(json_extract(body, '$.charge[1]')),
+                total(json_extract(body, '$.charge[2]')), total(json_extract(body, '$.charge[3]'))
             FROM entries WHERE session = ? AND kind = 'spend' AND json_valid(body) GROUP BY 1, 2
             """,
             self.session,
         )
         return {
-            (purpose, model): Totals(calls, int(given), int(got), int(cached), cost, unpriced)
-            for purpose, model, calls, given, got, cached, cost, unpriced in rows
+            (purpose, model): Totals(calls, int(given), int(got), int(cached), cost, unpriced, int(written), *parts)
+            for purpose, model, calls, given, got, cached, cost, unpriced, written, *parts in rows
         }
 
     def _decoded(self, rows: list[tuple[int, str]]) -> Iterator[Entry]:

@@ -118,6 +118,7 @@ async def test_a_forgotten_memory_leaves_the_request(chat):
 
 
 async def test_an_insert_is_nobodys_words(chat):
+    await chat.open(summary__model="openai/other")
     await chat.send("/memory add I like oolong.", *filler(6), "/compact", "/recall oolong", "/find oolong")
     conversation = chat.client.history.conversation()
     elsewhere = [export_json(conversation), export_markdown(conversation), chat.summary_requests[0].text]

@@ -216,7 +216,8 @@ async def test_every_version_of_a_fact_comes_back_in_order_ahead_of_the_replies_
 @pytest.mark.parametrize(("settings", "least", "most"), [({}, 2500, 4900), ({"recall__budget": 1000}, 500, 1000)])
 async def test_recall_takes_a_fifth_of_the_budget_unless_it_is_set(chat, settings, least, most):
     await chat.open(window=32_000, **settings)
-    await bury(chat, *(f"Walrus sighting {number}: {prose(200, number)}" for number in range(20)), *["ok"] * 300)
+    await chat.attach("long.txt", prose(60_000))
+    await bury(chat, *(f"Walrus sighting {number}: {prose(200, number)}" for number in range(20)), notes=0)
     await chat.send("/compact keep:0", "Which walrus sightings were there?")
     assert least < chat.of(Recalled)[-1].tokens <= most
 

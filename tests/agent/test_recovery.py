@@ -273,7 +273,7 @@ async def test_a_turn_that_ran_out_keeps_its_task_and_its_reasoning_when_continu
     assert (chat.outcome, len(chat.compactions) >= 3, server.refused) == ("done", True, [])
     assert all(request.text.count("THE TASK") == 1 for request in chat.requests)
     await chat.send("Thanks.", "/compact keep:0", "hi")
-    assert chat.last.mentions("(history, not a task):\n- THE TASK")
+    assert "THE TASK" in chat.last.text.partition("They are history, not tasks")[2]
 
 
 async def test_a_retry_never_repeats_a_call_that_changed_something(chat, server):

@@ -266,7 +266,7 @@ async def test_signed_reasoning_goes_back_to_its_own_model_and_nowhere_else(chat
     await chat.resume()
     await chat.send("hi", f"/model openai/mock api_base:{server.url} window:8192", "hi", "/compact")
     assert not server.refused
-    others = [*chat.summary_requests, chat.last]
+    others = [each for each in server.requests if each.protocol == "openai"]
     assert len(others) > 1
     assert not any("secret" in json.dumps(request.body) for request in others)
 

@@ -82,7 +82,7 @@ async def test_offload_history_needs_no_model_and_leaves_a_preview(chat):
     await chat.send(*filler(12), "/offload history", "hi")
     (cut,) = chat.cuts
     assert not chat.summary_requests
-    assert chat.last.mentions(f"e{cut.id}", "Note 7: ")
+    assert chat.last.mentions(f"e{cut.id}", "what is hidden")
     assert not chat.last.mentions(filler(2)[1])
     assert filler(2)[1] in chat.chat.session.read_stored(f"e{cut.id}")
 

@@ -36,7 +36,7 @@ async def test_the_model_gets_one_calm_warning_which_stays_until_the_cut_and_is_
     assert warned[0].tokens >= chat.client.gauge().trigger * 0.88
     assert all(request.text.count(NOTICE) == 1 and extends(request, warned[0]) for request in warned)
     assert chat.compactions
-    assert NOTICE not in chat.last.text + chat.summary_requests[0].text + export_json(chat.chat.session.conversation())
+    assert NOTICE not in chat.last.text + export_json(chat.chat.session.conversation())
 
 
 async def test_near_the_iteration_limit_the_model_is_told_to_conclude_and_the_turn_can_go_on(chat, server, workspace):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from ctxchat.core.entry import Spend
 from ctxchat.core.event import Requested, TurnEnded
 from tests.harness import filler, prose
 from tests.live import llama_cpp
@@ -94,3 +95,11 @@ async def test_a_message_during_a_background_summary_does_not_collide_with_it(on
     assert [event.outcome for event in chat.of(TurnEnded)] == ["done"] * len(NOTES)
     assert chat.compactions
     assert (chat.client.gauge().window, chat.client.gauge().window_source) == (WINDOW, "server")
+
+
+async def test_llama_cpp_reads_only_the_instruction_for_a_summary(on_llama_cpp, chat):
+    await chat.open(model=None, window=None, context__background="false", context__trigger="95%")
+    await chat.send(*NOTES[:8], "/compact")
+    usage = next(each.usage for each in chat.logged(Spend) if each.purpose == "summary")
+    print(f"re-read {usage.input - usage.cached} of {usage.input} tokens")
+    assert usage.input - usage.cached <= usage.input / 4

@@ -12,7 +12,7 @@ from tests.server import Fault
 @pytest.mark.parametrize("model", ["openai/embedder", "hosted_vllm/embedder", "ollama/embedder"])
 async def test_each_text_gets_its_vector_in_order(worker, server, model):
     spec = ModelSpec(model, server.origin if model.startswith("ollama") else server.url)
-    one, other, same = await worker.embed(spec, ["red kettle", "old walrus", "kettle, red"])
+    one, other, same = (await worker.embed(spec, ["red kettle", "old walrus", "kettle, red"])).vectors
     assert cosine(one, same) == pytest.approx(1)
     assert cosine(one, other) < 0.3
     assert server.embedder.requests[-1][1]["model"] == "embedder"

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from ctxchat.core.entry import Assistant, User
+from ctxchat.core.session import Conversation
+from ctxchat.formats.exporting import export_json
 from ctxchat.replay.questions import Question
 from tests.harness import is_summary, prose, summarise
 
@@ -42,7 +45,7 @@ def rows(done):
 
 def test_the_usual_settings_are_compared_without_any_request(replay, server, shell):
     done = replay("--json")
-    uncut, window, clearing, summary, whole = rows(done).values()
+    uncut, window, clearing, summary, whole, _ = rows(done).values()
     assert not server.requests
     assert shell("sessions", "--json").json == []
     assert (uncut["cuts"], uncut["details"], uncut["peak"] > 4096, uncut["too_big"] > 0) == (0, 1, True, True)
@@ -143,3 +146,19 @@ def test_a_wrong_call_is_explained(replay, words, told):
 )
 def test_an_answer_is_right_when_it_has_the_key_words(answer, reply, right):
     assert Question("?", (answer,)).is_answered_by(reply) is right
+
+
+def test_the_cache_expires_by_the_recorded_times(shell):
+    def cached(pause):
+        times = range(1_700_000_000, 1_700_000_000 + 12 * pause, pause)
+        said = [(User, Assistant)[at % 2](id=at + 1, time=time, text=prose(600, at)) for at, time in enumerate(times)]
+        path = shell.file("timed.json", export_json(Conversation("Timed", tuple(said))))
+        return rows(shell("replay", path, "--json"))["no cuts"]["cached"]
+
+    assert cached(60) > 0 == cached(600)
+
+
+def test_a_summary_is_billed_as_the_request_that_it_is_and_pays_is_compared(replay):
+    row = rows(replay("--json"))["summary"]
+    assert row["summary_sent"] / 2 < row["summary_cached"] < row["summary_sent"]
+    assert '"pays" in the triggers would have saved' in replay().out

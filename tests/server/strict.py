@@ -77,6 +77,9 @@ class StrictServer:
     def script(self, *steps: Step) -> None:
         self._steps.extend(steps)
 
+    def forget_prompts(self) -> None:
+        self._cache = PrefixCache()
+
     def decide(self, request: Request) -> tuple[Answer | Fault, dict]:
         """What to send, and further fields for an error's body. A refused request uses up no step."""
         with self._lock:

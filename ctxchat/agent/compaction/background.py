@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ctxchat.agent.compaction.cutter import Cutter
-from ctxchat.agent.compaction.summariser import Summariser
+from ctxchat.agent.compaction.summariser import Summariser, Task
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.runtime import Runtime
 from ctxchat.context.cuts.compact import Split, Summary
@@ -46,12 +46,12 @@ class BackgroundSummary:
             return "ready" if work.hooks.done() else "hooks"
         return "written" if self._has_hooks and isinstance(work.writing.result(), Summary) else "ready"
 
-    def start(self, split: Split, *, exclusive: bool) -> None:
+    def start(self, split: Split, most_cost: float | None, *, exclusive: bool) -> None:
         view = self._window.view.after()
 
         async def write() -> Summary:
             await asyncio.sleep(IDLE_SECONDS if exclusive else 0)
-            return await self._summariser.write(view, split)
+            return await self._summariser.write(Task(view, split, most_cost=most_cost))
 
         self._work = _Work(split, self._past(), exclusive, self._begin(write))
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ctxchat.agent.compaction.hooks import run_hook
-from ctxchat.agent.compaction.summariser import Summariser
+from ctxchat.agent.compaction.summariser import Summariser, Task
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.runtime import Runtime
 from ctxchat.context.cuts import compact, stubs
@@ -34,6 +34,7 @@ class Order:
     preview: bool = False
     everything: bool = False  # also what earlier compactions took out
     automatic: bool = False
+    most_cost: float | None = None  # what limits.cost leaves
 
 
 AUTOMATIC = Order(automatic=True)
@@ -88,7 +89,8 @@ class Cutter:
             raise ChatError("summary", "The window has no room for a summary.")
         await self._before(split, order)
         try:
-            summary = await self._summariser.write(view, split, order.focus, lambda text: self._emit(Activity(text)))
+            task = Task(view, split, order.focus, order.most_cost, lambda text: self._emit(Activity(text)))
+            summary = await self._summariser.write(task)
         finally:
             self._emit(Activity(""))
         cut = await self._drafted(split, summary, order, view)
@@ -117,16 +119,17 @@ class Cutter:
 
     async def _slid(self, split: Split) -> Compaction:
         view = self._window.view
-        return self._with_words(await asyncio.to_thread(compact.slid, self._window.builder, view.after(), split), view)
+        cut = await asyncio.to_thread(compact.slid, self._window.builder, view.after(), split)
+        return self._with_words(cut, view, split)
 
-    def _with_words(self, cut: Compaction, view: View) -> Compaction:
+    def _with_words(self, cut: Compaction, view: View, split: Split) -> Compaction:
         cut = replace(cut, id=self._session.next_id)
-        return self._weighed(compact.with_words(self._window.builder, view, cut), view)
+        return self._weighed(compact.with_words(self._window.builder, view, cut, split.landing), view)
 
     async def _drafted(self, split: Split, summary: Summary, order: Order, view: View) -> Compaction:
         window = self._window
         cut = await asyncio.to_thread(compact.summarised, window.builder, view.after(), split, summary, order.focus)
-        cut, by_count = self._with_words(cut, view), order.automatic and window.trigger.messages is not None
+        cut, by_count = self._with_words(cut, view, split), order.automatic and window.trigger.messages is not None
         if cut.after >= cut.before and not by_count and not order.everything:
             raise ChatError("summary", "The summary was unusable: it was no shorter than what it would replace.")
         return cut
@@ -138,7 +141,7 @@ class Cutter:
         if added or order.preview:
             cut = self._weighed(replace(cut, summary=f"{cut.summary}\n\n{added}".strip()) if added else cut, view)
         if (prices := window.model.prices) and prices.input and cost is not None:
-            caching = self._session.totals.cached > 0
+            caching = window.connected.cache.exists(window.model)
             cut = replace(cut, bill=compact.bill(cut, cost, prices, window.weights.fixed, caching))
         return await self._session.append_compaction(replace(cut, automatic=order.automatic))
 

@@ -1,11 +1,11 @@
 """Makes room before each request: asks for the next step, and carries it out."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from ctxchat.agent.compaction.background import BackgroundSummary
 from ctxchat.agent.compaction.cutter import AUTOMATIC, Cutter
 from ctxchat.agent.compaction.summariser import Summariser
+from ctxchat.agent.model.allowance import Allowance
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.runtime import Runtime
 from ctxchat.context.cuts.compact import price_of
@@ -43,14 +43,15 @@ class Pipeline:
         self.background = BackgroundSummary(runtime, window, summariser, cutter)
         self._failed_at = 0
 
-    async def make_room(self, on_summary: Callable[[], None] = lambda: None) -> None:
-        """Afterwards the request fits. Else it raises ChatError. `on_summary` hears of each that it waits for."""
+    async def make_room(self, allowance: Allowance | None = None) -> None:
+        """Afterwards the request fits. Else it raises ChatError. A summary that it waits for is one step of a turn."""
         window, now = self._window, await self._situation()
+        now = replace(now, most_cost=allowance.money_left) if allowance else now
         if not is_due(window.builder, window.view):
             self.background.give_way()
         while not isinstance(step := next_step(window.builder, window.view, self._current(now)), Send):
-            if isinstance(step, Summarise):
-                on_summary()
+            if allowance and isinstance(step, Summarise):
+                allowance.step()
             now = await self._carry_out(step, now)
         self.background.give_way()
         if step.crowded and (part := self._largest()) in _WAYS_OUT:
@@ -75,6 +76,10 @@ class Pipeline:
             return Situation(None)
         return Situation(
             summariser,
+            cache=self._window.connected.cache,
+            time=runtime.clock(),
+            on_prefix=self._summariser.uses_prefix,
+            most_cost=runtime.settings.limits.cost,
             background=runtime.settings.context.background and runtime.front.lasting,
             exclusive=(summariser.serial or runtime.traffic[chat.spec.api_base].serial)
             and summariser.spec.api_base == chat.spec.api_base,
@@ -94,7 +99,7 @@ class Pipeline:
                     ) else self._cutter.drop_inserts()
                 return replace(now, forced=now.forced + forced)
             case StartSummary(split):
-                self.background.start(split, exclusive=now.exclusive)
+                self.background.start(split, now.most_cost, exclusive=now.exclusive)
             case StartHooks():
                 self.background.start_hooks()
             case Summarise() | TakeSummary():
@@ -114,7 +119,7 @@ class Pipeline:
             if waiting:
                 emit(Activity("Waiting for the summary"))
             if isinstance(step, Summarise):
-                await self._cutter.summarise(step.split, AUTOMATIC, window.view)
+                await self._cutter.summarise(step.split, replace(AUTOMATIC, most_cost=now.most_cost), window.view)
             else:
                 await self.background.swap_in()
         except Exception as fault:

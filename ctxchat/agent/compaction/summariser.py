@@ -3,27 +3,49 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from ctxchat.agent.model.calls import MOST_OVERFLOWS, SideCaller
-from ctxchat.agent.model.connected import ConnectedModel, is_about_size
+from ctxchat.agent.model.connected import REPAIRS, ConnectedModel, is_about_size
+from ctxchat.agent.model.policy import unpriced
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.prompts import prompt
 from ctxchat.agent.runtime import Runtime
 from ctxchat.config.models import summary_spec
 from ctxchat.context.cuts import stubs
-from ctxchat.context.cuts.compact import Split, Summary
+from ctxchat.context.cuts.compact import Split, Summary, price_of
 from ctxchat.context.cuts.records import joined, oldest_to_merge, records_of, stretch_of, summary_text
-from ctxchat.context.cuts.summary import Written, fill, quote_units, read_summary, take
+from ctxchat.context.cuts.summary import Written, check_on_topic, fill, quote_units, read_summary, summary_request, take
 from ctxchat.context.notes import fence, quote, quote_model
 from ctxchat.context.view import View
-from ctxchat.core.entry import Message
+from ctxchat.core.entry import Message, full_text
 from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.model import Model, Purpose
 
-Progress = Callable[[str], None] | None
-"""Without one, the work goes unseen."""
+_MOST_MISSES = 2  # in a row, after which a model is no longer asked at the end of the chat
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    view: View
+    split: Split
+    focus: str = ""
+    most_cost: float | None = None  # what limits.cost leaves
+    progress: Callable[[str], None] | None = None  # without it, the work goes unseen
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for unit in self.split.leaving for message in unit.messages]
+
+    @property
+    def emphasis(self) -> str:
+        return self.focus and f"\nGive most of the room to this topic: {self.focus}\n"
+
+    def show(self, text: str) -> None:
+        if self.progress:
+            self.progress(text)
 
 
 class Summariser:
@@ -32,6 +54,19 @@ class Summariser:
     def __init__(self, runtime: Runtime, window: ContextWindow) -> None:
         self._runtime, self._window = runtime, window
         self._connected: tuple[Model, ConnectedModel] | None = None  # with the chat's model at the time
+        self._misses = 0
+
+    @property
+    def uses_prefix(self) -> bool:
+        """Whether it asks at the end of the chat's own request, which the provider's cache holds."""
+        summary, chat = self._runtime.settings.summary, self._window.model.spec
+        same = not summary.model or replace(summary_spec(self._runtime.settings, chat), window=chat.window) == chat
+        return same and summary.prompt is None and self._misses < _MOST_MISSES
+
+    @property
+    def model(self) -> Model:
+        """The chat's, until another has been connected."""
+        return self._connected[1].model if self._connected else self._window.model
 
     async def connected(self) -> ConnectedModel:
         settings, chat = self._runtime.settings, self._window.model
@@ -46,16 +81,16 @@ class Summariser:
     async def caller(self, purpose: Purpose = "summary") -> SideCaller:
         return SideCaller(self._runtime, self._window.session, await self.connected(), purpose)
 
-    async def write(self, view: View, split: Split, focus: str = "", progress: Progress = None) -> Summary:
+    async def write(self, task: Task) -> Summary:
         """Raises ChatError, having changed nothing."""
-        if self._window.budget.strategy == "provider" and (
-            found := await self._by_provider(view, split, focus, progress)
-        ):
+        if self._window.budget.strategy == "provider" and (found := await self._by_provider(task)):
             return found
         caller = await self.caller()
-        caller.shown, stated = progress is not None, caller.connected.model
+        caller.shown, caller.most_cost, stated = task.progress is not None, task.most_cost, caller.connected.model
+        if caller.most_cost is not None and stated.prices is None:
+            self._runtime.front.tell_once(f"limits.cost cannot cover summaries. {unpriced(stated)}")
         try:
-            return await self._in_pieces(caller, view, split, focus, progress)
+            return await self._on_prefix(caller, task) or await self._in_pieces(caller, task)
         except ChatError:
             caller.connected.model = stated  # no smaller request went through, so size was not the cause
             raise
@@ -68,14 +103,45 @@ class Summariser:
         digest = read_summary(completion, weigh, quoted, shaped=False).text
         return stubs.head(digest, min(self._window.budget.offload_over // 6, 150), weigh)
 
-    async def _in_pieces(self, caller: SideCaller, view: View, split: Split, focus: str, progress: Progress) -> Summary:
+    async def _on_prefix(self, caller: SideCaller, task: Task) -> Summary | None:
+        """None where quoted text has to do, or is cheaper since no cache holds the chat."""
+        window, view, split, now = self._window, task.view, task.split, self._runtime.clock()
+        cache, weigh = window.connected.cache, window.meter.text
+        warm = cache.keys and not cache.expired(window.model, now)
+        if not (warm and self.uses_prefix and split.tokens and view.compaction is window.view.compaction):
+            return None
+        size = min(split.record, window.model.limit // 6, caller.reserve * 2 // 3)
+        form = fill(prompt("record"), focus=task.emphasis, words=str(max(size // 2, 15)))
+        request = summary_request(window.builder, view, split, prompt("summary_here"), form, size)
+        if request is None:
+            return None
+        task.show("Summarising")
+        try:
+            completion = await caller.send(request.call, request.tokens, window.expected(request.pieces, now))
+        except ModelError as error:
+            if is_about_size(error) or error.kind in (*REPAIRS, "bad_request", "bad_call"):
+                return None
+            raise
+        if window.connected.cache is cache:
+            window.connected.cache = replace(cache, time=now)  # reading it has kept it alive
+        source = "\n".join([view.summary, *map(full_text, task.messages)])
+        try:
+            written = read_summary(completion, weigh, source, instruction=form)
+            check_on_topic(completion.text, source, mid_turn=view.unseen is view.last)
+        except ChatError:
+            self._misses += 1
+            return None
+        self._misses, earlier = 0, Summary(view.summary, records=tuple(records_of(view)))
+        return replace(await self._with_record(caller, earlier, written, task.messages, split, size), cost=caller.cost)
+
+    async def _in_pieces(self, caller: SideCaller, task: Task) -> Summary:
         """A record for each request. A prompt of the user's own asks for a whole summary, which replaces the last."""
         own, weigh, custom = caller.connected, self._window.meter.text, self._runtime.settings.summary.prompt
-        template = custom or prompt("summary")
-        if not custom or "{focus}" not in custom:
-            template += "" if "{focus}" in template else "\n{focus}"
-            focus = focus and f"\nGive most of the room to this topic: {focus}\n"
-        messages = [message for unit in split.leaving for message in unit.messages]
+        view, split, messages = task.view, task.split, task.messages
+        template = custom or f"{prompt('summary')} {prompt('record')}"
+        focus = task.focus if custom and "{focus}" in custom else task.emphasis
+        template += "" if "{focus}" in template else "\n{focus}"
+        caller.afford(price_of(own.model, split)[1])  # half of a summary would be paid for in vain
         blocks = await asyncio.to_thread(quote_units, split.leaving, self._window.budget.tokens // 2, weigh)
         summary, whole, overflows = Summary(view.summary, records=tuple(records_of(view))), len(blocks), 0
         while blocks:
@@ -86,10 +152,9 @@ class Summariser:
             if (room := caller.room(fill(template, messages=earlier, **values))) < 50:
                 raise ChatError("summary", f"The window of {own.model.spec.id} is too small for the summary prompt.")
             piece, rest = await asyncio.to_thread(take, blocks, room, own.meter.ceiling)
-            if progress:
-                progress(
-                    f"Summarising, {1 - len(blocks) / whole:.0%} done" if rest or len(blocks) < whole else "Summarising"
-                )
+            task.show(
+                f"Summarising, {1 - len(blocks) / whole:.0%} done" if rest or len(blocks) < whole else "Summarising"
+            )
             request = fill(template, messages=fence(earlier + piece), **values)
             try:
                 completion = await caller.ask(request)
@@ -141,22 +206,22 @@ class Summariser:
                 text = min(text, read_summary(completion, weigh, text, instruction=template).text, key=len)
         return stubs.head_and_tail(text, size, weigh)
 
-    async def _by_provider(self, view: View, split: Split, focus: str, progress: Progress) -> Summary | None:
+    async def _by_provider(self, task: Task) -> Summary | None:
         """Anthropic's own compaction, or None where ours has to stand in."""
         window, tell, weigh = self._window, self._runtime.front.tell_once, self._window.meter.text
         if not window.model.compacts:
             tell(f"{window.model.spec.id} offers no server-side compaction, so ctxchat writes its summaries.")
             return None
+        view, split, focus = task.view, task.split, task.focus
         past = view.only(split.leaving)
         if focus or not past.units or window.builder.spare(past) < 0:
             why = "takes no focus" if focus else "cannot take this history in one request"
             tell(f"The provider's compaction {why}, so ctxchat writes this summary.")
             return None
-        if progress:
-            progress("The provider is compacting")
+        task.show("The provider is compacting")
         request = window.builder.request(past)
         caller = SideCaller(self._runtime, window.session, window.connected, "summary")
-        caller.shown = progress is not None
+        caller.shown, caller.most_cost = task.progress is not None, task.most_cost
         completion = await caller.send(replace(request.call, compact=True), request.tokens)
         read_summary(completion, weigh, shaped=False)
         if weigh(completion.text) >= min(split.tokens + weigh(view.summary), window.budget.landing):

@@ -11,9 +11,10 @@ from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.session.session import Session
 from ctxchat.context.budget import reserve_for
 from ctxchat.core.entry import Spend
-from ctxchat.core.error import ModelError
+from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.event import Requested
 from ctxchat.core.model import Call, Completion, Delta, Purpose, Usage
+from ctxchat.core.text import dollars
 
 MOST_OVERFLOWS = 5
 _SHORTEST_REPLY = 16  # tokens
@@ -24,23 +25,23 @@ class Caller:
         self._runtime, self._session, self.connected, self._purpose = runtime, session, connected, purpose
 
     async def attempt(
-        self, call: Call, tokens: int, on_delta: Callable[[Delta], None] | None = None
+        self, call: Call, tokens: int, on_delta: Callable[[Delta], None] | None = None, expected: Usage | None = None
     ) -> tuple[Completion, Spend]:
-        traffic = self._runtime.traffic[call.model.spec.api_base]
+        traffic, event = self._runtime.traffic[call.model.spec.api_base], Requested(self._purpose, tokens, expected)
         try:
-            return await traffic.send(lambda: self._billed(call, tokens, on_delta))
+            return await traffic.send(lambda: self._billed(call, event, on_delta))
         except ModelError as error:
             if error.kind != "unaffordable" or not _SHORTEST_REPLY <= (most := error.limit or 0) < call.max_tokens:
                 raise
         text = f"Your credit covers a reply of only {most:,} tokens, so this one is limited to that. Add some for more."
         self._runtime.front.tell_once(text, topic="unaffordable")
-        return await traffic.send(lambda: self._billed(replace(call, max_tokens=most), tokens, on_delta))
+        return await traffic.send(lambda: self._billed(replace(call, max_tokens=most), event, on_delta))
 
     async def _billed(
-        self, call: Call, tokens: int, on_delta: Callable[[Delta], None] | None
+        self, call: Call, event: Requested, on_delta: Callable[[Delta], None] | None
     ) -> tuple[Completion, Spend]:
         """Even if it breaks off."""
-        output = 0
+        tokens, output = event.estimated_tokens, 0
 
         def count(delta: Delta) -> None:
             nonlocal output
@@ -48,7 +49,7 @@ class Caller:
             if on_delta:
                 on_delta(delta)
 
-        self._runtime.emit(Requested(self._purpose, tokens))
+        self._runtime.emit(event)
         try:
             completion = await self._runtime.transport.complete(call, count)
         except (ModelError, asyncio.CancelledError):
@@ -63,16 +64,14 @@ class Caller:
 
     def _bill(self, usage: Usage, *, reported: bool) -> Spend:
         model = self.connected.model
-        cost = model.prices.cost(usage) if model.prices else None
-        return self._session.append(
-            Spend(purpose=self._purpose, model=model.spec.id, usage=usage, reported=reported, cost=cost)
-        )
+        return self._session.append(Spend.of(self._purpose, model.spec.id, usage, model.prices, reported=reported))
 
 
 class SideCaller(Caller):
     """For requests that are no part of the conversation. It adds up what they cost."""
 
     cost: float | None = 0.0
+    most_cost: float | None = None  # what limits.cost leaves for them
     shown = True  # whether a wait for a retry is
 
     @property
@@ -91,7 +90,21 @@ class SideCaller(Caller):
             self.connected.save(self._runtime.catalog.database)
         return completion
 
-    async def send(self, call: Call, tokens: int) -> Completion:
-        completion, spend = await with_retries(self._runtime, lambda: self.attempt(call, tokens), shown=self.shown)
+    async def send(
+        self, call: Call, tokens: int, expected: Usage | None = None, on_delta: Callable[[Delta], None] | None = None
+    ) -> Completion:
+        async def attempt() -> Completion:
+            self.afford(call.model.prices.cost(expected or Usage(tokens, 0)) if call.model.prices else None)
+            return (await self.attempt(call, tokens, on_delta, expected))[0]
+
+        return await with_retries(self._runtime, attempt, shown=self.shown)
+
+    def afford(self, price: float | None) -> None:
+        if self.most_cost is not None and price and (total := (self.cost or 0) + price) > self.most_cost:
+            left = dollars(max(self.most_cost, 0))
+            raise ChatError("summary", f"It would cost about {dollars(total)}, and limits.cost leaves {left}.")
+
+    def _bill(self, usage: Usage, *, reported: bool) -> Spend:
+        spend = super()._bill(usage, reported=reported)
         self.cost = None if self.cost is None or spend.cost is None else self.cost + spend.cost
-        return completion
+        return spend

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxchat.agent.runtime import Runtime
+from ctxchat.context.cache import PromptCache
 from ctxchat.context.counting.calibration import Calibration, Features
 from ctxchat.context.counting.meter import Meter, Readings
 from ctxchat.core.error import ErrorKind, ModelError
@@ -48,11 +49,13 @@ class _Learned(Struct):
     tools: bool = True  # false only in what the first release stored
     repaired: tuple[ErrorKind, ...] = ()
     quota: int | None = None
+    cache: PromptCache = PromptCache()
 
 
 class ConnectedModel:
     def __init__(self, model: Model, meter: Meter) -> None:
         self.model, self.meter = model, meter
+        self.cache = PromptCache()
         self._stated_window = model.window
         self._repaired: list[ErrorKind] = []
 
@@ -73,7 +76,7 @@ class ConnectedModel:
         """Take up what a session's earlier requests to this model taught."""
         learned = scratch.get("learned", _Learned)
         if learned and learned.model == self.name:
-            self.meter.readings = learned.readings
+            self.meter.readings, self.cache = learned.readings, learned.cache
             if learned.window < learned.stated_window == self.model.window:
                 self.model = replace(self.model, window=learned.window, window_source="learned")
             self.model = replace(self.model, quota=learned.quota)
@@ -91,6 +94,7 @@ class ConnectedModel:
             self.meter.readings,
             repaired=tuple(self._repaired),
             quota=model.quota,
+            cache=self.cache,
         )
         with database.transaction():
             Scratch(database).put(f"calibration {self.name}", self.meter.calibration)

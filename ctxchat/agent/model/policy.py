@@ -12,6 +12,10 @@ _MOST_WORDS = 12_000  # unless the user asks for more
 _DEFAULTS = Settings()
 
 
+def unpriced(model: Model) -> str:
+    return f"The prices of {model.spec.id} are unknown: give input_price and output_price in its [models] table."
+
+
 def plan_budget(settings: Settings, model: Model, *, strict: bool) -> tuple[Budget, list[str]]:
     """A size that cannot work in this window is refused if `strict`. Else it is lowered, with a notice."""
     limit = min(model.limit, settings.context.max_tokens or model.limit)
@@ -46,6 +50,8 @@ def plan_budget(settings: Settings, model: Model, *, strict: bool) -> tuple[Budg
             keep = Threshold(lowered(fault, "Keep less, or a compaction would free nothing.", fires // 4))
     if keep.messages is None and compacting.messages:
         keep = replace(keep, messages=compacting.messages // 2)
+    if (compacting.pays or "pays" in settings.clear.trigger) and model.prices is None:
+        notices.append(f'The trigger "pays" cannot fire. {unpriced(model)}')
     words = settings.context.words
     budget = Budget(
         tokens=tokens,

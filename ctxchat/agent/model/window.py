@@ -9,14 +9,16 @@ from ctxchat.agent.prompts import prompt
 from ctxchat.agent.session.session import Session
 from ctxchat.config.settings import Settings
 from ctxchat.context.budget import Budget, Threshold
+from ctxchat.context.cache import expected_usage
 from ctxchat.context.counting.meter import Meter
+from ctxchat.context.counting.piece import Piece
 from ctxchat.context.cuts.shrink import Shrinker
 from ctxchat.context.cuts.steps import trigger_in_force
 from ctxchat.context.request.builder import RequestBuilder, Weights
 from ctxchat.context.request.sources import Terms
 from ctxchat.context.request.tools import Described
 from ctxchat.context.view import View
-from ctxchat.core.model import Model
+from ctxchat.core.model import Model, Usage
 
 
 class ContextWindow:
@@ -86,6 +88,11 @@ class ContextWindow:
     def offered(self) -> list[str]:
         """The names of the tools that the next request has room to describe."""
         return [each["function"]["name"] for each in self.builder.tools(self.view)]
+
+    def expected(self, pieces: Sequence[Piece], now: float, more: int = 0, output: int = 0) -> Usage:
+        """Of a request of these pieces and so many more tokens, as the provider's cache should split it."""
+        held = self.connected.cache.held(pieces, self.model, self.meter, now)
+        return expected_usage(self.model, self.meter.size(pieces) + more, held, output)
 
     async def warm(self, view: View | None = None) -> None:
         """Count what has not been counted, off the event loop: an imported history can be long."""

@@ -47,6 +47,11 @@ def title_from(text: str) -> str:
     return one_line(next((line for line in text[:2000].splitlines() if any(map(str.isalnum, line))), text), 60)
 
 
+def _counted(purpose: str, totals: Totals) -> Totals:
+    """Embedded tokens cost money, but are no input to a chat model."""
+    return Totals(totals.calls, cost=totals.cost, unpriced=totals.unpriced) if purpose == "embedding" else totals
+
+
 class Session(History):
     def __init__(
         self, catalog: Catalog, record: Record, emit: Callable[[Event], None], *, writable: bool = True
@@ -57,7 +62,7 @@ class Session(History):
         super().__init__(catalog, record)
         self._emit, self.writable = emit, writable
         self.next_id = self.log.last_id() + 1
-        self.totals = sum(self.log.totals().values(), Totals())
+        self.totals = sum((_counted(purpose, each) for (purpose, _), each in self.log.totals().items()), Totals())
         spends = islice(self.log.backwards(Spend, page=_SIZES_KEPT), _SIZES_KEPT)
         sizes = [each.usage.input for each in spends if isinstance(each, Spend) and each.purpose == "chat"]
         self.sizes = deque(reversed(sizes), _SIZES_KEPT)
@@ -91,7 +96,7 @@ class Session(History):
         if isinstance(entry, Undo | Rewind) or self._brings_back(entry):
             self.reload()
         elif isinstance(entry, Spend):
-            self.totals += Totals.of(entry)
+            self.totals += _counted(entry.purpose, Totals.of(entry))
             self.sizes += [entry.usage.input] if entry.purpose == "chat" else []
         else:
             self.view.apply(entry)

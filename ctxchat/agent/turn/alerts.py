@@ -1,20 +1,27 @@
 """Watches the limits of the window and of the running turn."""
 
-from collections.abc import Callable
-
+from ctxchat.agent.compaction.summariser import Summariser
 from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.turn.state import Turn
-from ctxchat.config.settings import LimitSettings
 from ctxchat.context import warner
 from ctxchat.context.budget import Threshold
 from ctxchat.context.cuts.compact import plan_by_hand
-from ctxchat.core.event import Event, Warned
+from ctxchat.context.cuts.paying import Pricing
+from ctxchat.core.entry import Assistant
+from ctxchat.core.event import Warned
 from ctxchat.core.gauge import Alert, Limit
+from ctxchat.core.model import Usage
+from ctxchat.core.text import dollars
+
+_DEARER, _WORTH_A_LINE = 3, 0.05  # times the usual cost, and dollars above it
 
 
 class Alerts:
-    def __init__(self, window: ContextWindow, limits: LimitSettings, emit: Callable[[Event], None]) -> None:
-        self._window, self._limits, self._emit = window, limits, emit
+    def __init__(self, runtime: Runtime, window: ContextWindow, summariser: Summariser) -> None:
+        self._window, self._limits, self._emit = window, runtime.settings.limits, runtime.emit
+        self._clock, self._summariser = runtime.clock, summariser
+        self._cold: tuple[object, Alert | None] | None = None
         self._frees: tuple[object, dict[str, int]] | None = None
         self._announced: dict[Limit, bool] = {}
 
@@ -32,6 +39,8 @@ class Alerts:
             )
         if tier := warner.tier_alert(tokens, window.model.prices, budget):
             alerts.append(tier)
+        if not (turn and turn.allowance.steps) and (cold := self._cold_cache()):
+            alerts.append(cold)
         return sorted(alerts, key=lambda alert: not alert.urgent)
 
     def announce(self, turn: Turn | None = None) -> None:
@@ -41,6 +50,26 @@ class Alerts:
             if alert.limit not in self._announced or alert.urgent > self._announced[alert.limit]:
                 self._emit(Warned(alert))
         self._announced = {alert.limit: alert.urgent for alert in alerts}
+
+    def _cold_cache(self) -> Alert | None:
+        window, view, model, cache = self._window, self._window.view, self._window.model, self._window.connected.cache
+        unused = not cache.keys and any(isinstance(unit.head, Assistant) for unit in view.units.values())
+        if not (model.prices and cache.exists(model) and (unused or cache.expired(model, self._clock()))):
+            return None
+        if self._cold is None or self._cold[0] != (view, view.version):
+            pricing, ways = Pricing(window.builder, view, cache, self._clock()), list[str]()
+            cost, usual = pricing.next_cost(), model.prices.cost(Usage(window.tokens, 0, window.tokens))
+            dear = cost >= max(_DEARER * usual, usual + _WORTH_A_LINE)
+            if dear and (clear := window.shrinker.clear(window.budget.clear_keep)):
+                ways.append(f"{dollars(pricing.next_cost(view.after(clear)))} after /clear-tools")
+            if dear and (split := plan_by_hand(window.builder, view)):
+                summary = pricing.summary_cost(split, self._summariser.model, on_prefix=False)
+                ways.append(f"{dollars(pricing.after_compaction(split)[1])} after /compact")
+                ways[-1] += f", whose summary costs {dollars(summary)}" if summary else ""
+            text = f"The cache is cold, so the next request costs about {dollars(cost)}, not {dollars(usual)}."
+            text += f" It would be {', or '.join(ways)}." * bool(ways)
+            self._cold = (view, view.version), Alert("cache", False, text) if dear else None
+        return self._cold[1]
 
     def _gains(self) -> dict[str, int]:
         """What each command would free."""

@@ -67,8 +67,7 @@ class TurnLoop:
         while True:
             if tried and (spent := turn.short_of(1, 0)):  # no summary for a request that will not be sent
                 return self._ran_out(spent, turn)
-            # A summary is one step, however many pieces: half of one would be paid for in vain.
-            await self.pipeline.make_room(turn.allowance.step)
+            await self.pipeline.make_room(turn.allowance)
             if not tried:
                 await self.inserts.recall(turn)
             elif spent := turn.short_of(1, window.tokens):
@@ -86,7 +85,7 @@ class TurnLoop:
             results = await self.runner.run(reply, turn.allowance.paused)
             await self.pipeline.offload_arrivals()
             for focus in _asked_for(reply, results, "compact_conversation", "focus")[-1:]:
-                await self._compact(Order(focus=focus[:500]), turn)
+                await self._compact(Order(focus=focus[:500], most_cost=turn.allowance.money_left), turn)
             if questions := _asked_for(reply, results, "ask_user", "question"):
                 # As a reply, it stays in the transcript and outlasts a resume like any other.
                 window.session.append(Assistant(text="\n\n".join(questions), model=reply.model))
@@ -94,7 +93,7 @@ class TurnLoop:
             turn.advice = turn.repeats.advice(reply, results, self.runner.changing)
 
     async def _prepare_again(self, turn: Turn) -> None:
-        await self.pipeline.make_room(turn.allowance.step)
+        await self.pipeline.make_room(turn.allowance)
         self.inserts.log_due(turn)
 
     async def _compact(self, order: Order, turn: Turn) -> None:

@@ -13,12 +13,12 @@ from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.turn.state import Turn
 from ctxchat.context.request.builder import Request
 from ctxchat.context.request.messages import call_id
-from ctxchat.core.entry import Assistant, DropReasoning
+from ctxchat.core.entry import Assistant, DropReasoning, Spend
 from ctxchat.core.error import ChatError, ModelError
 from ctxchat.core.event import Notice
 from ctxchat.core.message import Finish, ToolCall
 from ctxchat.core.model import Completion, Delta, Purpose
-from ctxchat.core.text import storable
+from ctxchat.core.text import short_count, storable
 
 
 class Replier:
@@ -88,16 +88,26 @@ class Replier:
         turn = self._turn
 
         async def attempt() -> Completion:
-            self._fresh = True
+            self._fresh, began = True, self._runtime.clock()
+            expected = self._window.expected(request.pieces, began)
             turn.allowance.step()
+            turn.allowance.expect(expected, request.call.model.prices)  # should it have to be sent again
             try:
-                completion, spend = await self._caller.attempt(request.call, request.tokens, self._take)
+                completion, spend = await self._caller.attempt(request.call, request.tokens, self._take, expected)
             finally:
                 turn.streamed = 0
+            self._follow_cache(request, began, spend)
             turn.allowance.expect(spend.usage, request.call.model.prices)
             return completion
 
         return await with_retries(self._runtime, attempt, allowed=lambda: not turn.short_of(1, request.tokens))
+
+    def _follow_cache(self, request: Request, began: float, spend: Spend) -> None:
+        connected, usage = self._window.connected, spend.usage
+        if spend.reported and (why := connected.cache.why_missed(request.pieces, connected.model, began, usage)):
+            read = f"{short_count(usage.cached)} of {short_count(usage.input)} tokens"
+            self._runtime.emit(Notice(f"Only {read} came from the prompt cache: {why}."))
+        connected.cache = connected.cache.after(request.pieces, began, usage)
 
     def _take(self, delta: Delta) -> None:
         if self._fresh:
@@ -110,6 +120,7 @@ class Replier:
         window, before = self._window, self._window.model.window
         if counted := window.connected.learn_size(refusal, request.tokens, request.call.max_tokens, attempt):
             window.meter.observe(request.pieces, counted)
+        window.connected.cache = replace(window.connected.cache, keys=())  # so that no summary extends this request
         now, text = window.model.window, "The server refused the request as too long."
         if refusal.kind == "quota":
             text = f"Your plan takes {refusal.limit:,} tokens a minute, so a request and its reply now stay within that"

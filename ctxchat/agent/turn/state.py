@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ctxchat.agent.turn.allowance import Allowance
+from ctxchat.agent.model.allowance import Allowance
 from ctxchat.agent.turn.repeats import LoopDetector
 from ctxchat.context.warner import Use
 from ctxchat.core.entry import Insert

@@ -8,6 +8,7 @@ from ctxchat.core.gauge import Part
 from ctxchat.core.message import Json
 
 MESSAGE = Features(messages=1)
+FINISHED = ".finished"  # ends the key of reasoning whose turn is over: it is sent the same, but may be counted less
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,11 @@ class Piece:
     entry: int | None = None
     unit: int | None = None
     inserted: bool = False
+    cleared: bool = False
+
+    @property
+    def sent_key(self) -> str:
+        return self.key.removesuffix(FINISHED)
 
 
 def text_piece(part: Part, label: str, role: str, text: str) -> Piece:

@@ -36,6 +36,7 @@ class Split:
     boundary: int
     tokens: int  # of what really leaves
     room: int  # for the summary
+    landing: int  # the most that it should leave
 
     @property
     def asked(self) -> int:
@@ -58,14 +59,21 @@ class Summary(Struct, frozen=True):
     topic: str = ""
 
 
-def plan_split(builder: RequestBuilder, view: View, keep: Threshold | None = None, growth: int = 0) -> Split | None:
-    """Keep the latest units, within `keep` and the landing. `growth` will be added before the cut is made."""
+def plan_split(
+    builder: RequestBuilder, view: View, keep: Threshold | None = None, growth: int = 0, most: int | None = None
+) -> Split | None:
+    """Keep the latest units, within `keep` and the landing. `growth` will be added before the cut is made.
+
+    `most` is a lower landing than the budget's.
+    """
     budget, weights, answering = builder.budget, builder.weigh(view), view.open_input
     units = list(view.units.values())
     held = weights.units.get(answering.id, 0) if answering else 0
     ledger = max(weights.parts["ledger"], min(budget.ledger, weights.parts["ledger"] + 100))
-    room = min(budget.summary, max((budget.tokens - weights.fixed - weights.parts["ledger"] - held) // 2 - _FRAMING, 0))
-    landing = budget.landing - weights.fixed - ledger - _FRAMING - (room if budget.strategy != "window" else 0)
+    most = min(most or budget.landing, budget.landing)
+    free = max((budget.tokens - weights.fixed - weights.parts["ledger"] - held) // 2 - _FRAMING, 0)
+    room = min(budget.summary_within(most), free)
+    landing = most - weights.fixed - ledger - _FRAMING - (room if budget.strategy != "window" else 0)
     said = weights.parts["words"] + sum(weights.units.get(unit.id, 0) for unit in units if isinstance(unit.head, User))
     landing -= min(budget.words, said, max(landing, 0) * 2 // 3)
     keep = keep or budget.keep
@@ -79,15 +87,15 @@ def plan_split(builder: RequestBuilder, view: View, keep: Threshold | None = Non
         start -= 1
     if 0 < start < len(units) - 1 and _is_answer(units[start]) and isinstance(units[start + 1].head, User):
         start += 1  # an answer is of little use without its question
-    return _split(builder, view, start, room)
+    return _split(builder, view, start, room, most)
 
 
 def split_all(builder: RequestBuilder, view: View) -> Split | None:
     """Keep only the input being answered, and no summary: the last way to make a request fit."""
-    return _split(builder, view, len(view.units), 0)
+    return _split(builder, view, len(view.units), 0, builder.budget.landing)
 
 
-def _split(builder: RequestBuilder, view: View, start: int, room: int) -> Split | None:
+def _split(builder: RequestBuilder, view: View, start: int, room: int, landing: int) -> Split | None:
     units, weights, answering = list(view.units.values()), builder.weigh(view), view.open_input
     leaving = tuple(units[:start])
     gone = [unit for unit in leaving if unit.head is not answering]
@@ -98,7 +106,7 @@ def _split(builder: RequestBuilder, view: View, start: int, room: int) -> Split 
         boundary = units[start].id
     else:
         boundary = max((message.id for unit in units for message in unit.messages), default=0) + 1
-    return Split(leaving, max(boundary, floor), sum(weights.units.get(unit.id, 0) for unit in gone), room)
+    return Split(leaving, max(boundary, floor), sum(weights.units.get(unit.id, 0) for unit in gone), room, landing)
 
 
 def _is_answer(unit: Unit) -> bool:
@@ -134,12 +142,12 @@ def slid(builder: RequestBuilder, view: View, split: Split) -> Compaction:
     return replace(cut, missing=tuple(_lacking(view, split, cut, cut.summary)))
 
 
-def with_words(builder: RequestBuilder, view: View, cut: Compaction) -> Compaction:
+def with_words(builder: RequestBuilder, view: View, cut: Compaction, landing: int) -> Compaction:
     """The user's words get the room that is left below the landing, but never half of what the cut frees."""
     budget, weights = builder.budget, builder.weigh(view)
     bare = view.after(replace(cut, words_room=0))
     rest, scale = builder.weigh(bare).tokens + _FRAMING, builder.meter.scale
-    room = min(max(budget.landing - rest, budget.landing * 2 * _LEAST_WORDS), builder.spare(bare) - 2 * _FRAMING)
+    room = min(max(landing - rest, landing * 2 * _LEAST_WORDS), builder.spare(bare) - 2 * _FRAMING)
     room = min(room, weights.parts["words"] + (weights.tokens - weights.parts["words"] - rest) // 2)
     return replace(cut, words_room=max(min(int(room / scale), budget.words), 0))
 

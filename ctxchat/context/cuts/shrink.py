@@ -1,16 +1,24 @@
 """Plans the cuts that lose nothing: an item gives way to a stub that names its handle."""
 
+import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
+from ctxchat.context.budget import Threshold
 from ctxchat.context.cuts import stubs
 from ctxchat.context.request.builder import RequestBuilder
 from ctxchat.context.request.messages import insert_piece
 from ctxchat.context.view import Unit, View
+from ctxchat.context.warner import nearness
 from ctxchat.core.entry import Action, Assistant, DropInserts, Message, Result, Shrink, Stub, User
 
 PAGED = ("read_stored", "recall")  # these return what is stored already, in pieces that fit
 _WRITING = ("write_file", "edit_file")
+_PATIENCE = 1.5  # times as much, while no compaction is due and the batch can still grow
+_NEAR = 0.8  # of a trigger
 _WORTH = 0.1  # of the request: a smaller gain does not make up for the provider's cache
 
 
@@ -48,40 +56,76 @@ class Shrinker:
             return None
         return self._offload([user], preview=min(self._budget.tokens // 5, 4000))
 
-    def arguments(self) -> Shrink | None:
-        """Shorten the long arguments of old write and edit calls, at their trigger."""
+    def batch(self, *, eager: bool = False) -> list[Shrink | DropInserts]:
+        """Shorten old arguments, clear old results and offload old pastes, all at once and if that frees enough.
+
+        One trigger has to fire, and then those that are near come along. `eager` is for when a compaction is due.
+        """
+        budget = self._budget
+        near = [
+            nearness(each, self._tokens, self._view.count) for each in (budget.arguments_trigger, budget.clear_trigger)
+        ]
+        clearing = near[1] >= 1 or (eager and (near[1] > 0 or budget.clear_trigger.pays))
+        if clearing and self._old_inserts >= self._tokens * _WORTH:  # enough alone, and they are the least missed
+            return [DropInserts()]
+        if near[0] < 1 and not clearing:
+            return []
+        plans = self._late(self._lossless(near[0] >= _NEAR, clearing or near[1] >= _NEAR))
+        fired = [each for each in plans if clearing or each.action == "shorten"]
+        patience = 1 if eager else _PATIENCE
+        halved = near[0] >= 1 and self.batch_frees([each for each in plans if each.action == "shorten"]) * 2
+        return list(plans) if max(self.batch_frees(fired) / patience, halved) >= self._tokens * _WORTH else []
+
+    def while_cold(self) -> list[Shrink | DropInserts]:
+        """With no cache to lose, from half of each trigger up."""
+        triggers = self._budget.arguments_trigger, self._budget.clear_trigger
+        arguments, clearing = (each.pays or nearness(each, self._tokens, self._view.count) >= 0.5 for each in triggers)
+        return [*self._lossless(arguments, clearing)] or [DropInserts()] * (clearing and self._old_inserts > 0)
+
+    def everything(self) -> list[Shrink | DropInserts]:
+        """The batch that "pays" is judged by."""
+        shortening = self._budget.arguments_trigger != Threshold()
+        return [*self._late(self._lossless(shortening, clearing=True))] or [DropInserts()] * (self._old_inserts > 0)
+
+    def _lossless(self, shortening: bool, clearing: bool) -> list[Shrink]:
+        plans = [self._old_arguments()] if shortening else []
+        if clearing:
+            plans += [self.clear(self._budget.clear_keep, spare_unseen=True), self._old_pastes()]
+        return [plan for plan in plans if plan]
+
+    def _late(self, plans: list[Shrink]) -> list[Shrink]:
+        """All after the first change is paid for again, so a small item far ahead of the others is left alone."""
+        view, sizes = self._view, self._builder.weigh(self._view).units
+        gains = Counter[int]()
+        for stub in (stub for plan in plans for stub in plan.stubs):
+            gains[unit.id if (unit := view.unit_of(stub.entry)) else 0] += self._gain(stub)
+        # Any cut takes these with it, so the cache is lost from there on anyway.
+        lost = next((key for key, insert in view.inserts.items() if insert.topic in ("recall", "notice")), math.inf)
+        start, best, worth = 0, -math.inf, 0.0
+        for key in reversed(view.units):
+            worth += gains[key] - sizes.get(key, 0) * _WORTH / 2 * (key < lost)
+            if gains[key] and worth > best:
+                start, best = key, worth
+        kept = (replace(plan, stubs=tuple(stub for stub in plan.stubs if stub.entry >= start)) for plan in plans)
+        return [plan for plan in kept if plan.stubs]
+
+    def _old_arguments(self) -> Shrink | None:
         budget, weights = self._budget, self._builder.weigh(self._view).units
-        if not budget.arguments_trigger.reached(self._tokens, self._view.count):
-            return None
         old, tokens, messages, unseen = list(self._view.units.values()), 0, 0, self._view.unseen
         while old:
             tokens, messages = tokens + weights.get(old[-1].id, 0), messages + len(old[-1].messages)
             if not budget.arguments_keep.allows(tokens, messages):
                 break
             old.pop()
-        plan = self._shorten(
-            (unit for unit in old if unit.results and unit is not unseen), budget.arguments_max_chars, _WRITING
-        )
-        return plan if self.frees(plan) >= self._tokens * _WORTH / 2 else None
+        answered = (unit for unit in old if unit.results and unit is not unseen)
+        return self._shorten(answered, budget.arguments_max_chars, _WRITING)
 
-    def batch(self, *, early: bool = False) -> list[Shrink | DropInserts]:
-        """Drop old inserts, clear old results and offload old pastes, at their trigger and if that frees enough."""
-        view = self._view
-        trigger = self._budget.clear_trigger
-        if not (trigger.reached(self._tokens, view.count) or (early and (trigger.tokens or trigger.messages))):
-            return []
-        answering, sizes = view.open_input, self._builder.weigh(view).units
+    def _old_pastes(self) -> Shrink | None:
+        view, sizes = self._view, self._builder.weigh(self._view).units
+        answering = view.open_input
         large = (view.units[unit] for unit, size in sizes.items() if size > self._budget.offload_over)
-        pastes = [
-            unit.head
-            for unit in large
-            if isinstance(unit.head, User) and unit.head is not answering and not unit.stub(unit.head)
-        ]
-        shrinks = (self.clear(self._budget.clear_keep, spare_unseen=True), self._offload(pastes))
-        plans: list[Shrink | DropInserts] = [plan for plan in shrinks if plan]
-        if self._old_inserts >= self._tokens * _WORTH:  # enough alone, and they are the least missed
-            return [DropInserts()]
-        return plans if plans and self.batch_frees(plans) >= self._tokens * _WORTH else []
+        typed = (unit for unit in large if isinstance(unit.head, User) and unit.head is not answering)
+        return self._offload(unit.head for unit in typed if not unit.stub(unit.head))
 
     def batch_frees(self, plans: Sequence[Shrink | DropInserts]) -> int:
         """Any cut takes the old inserts with it."""

@@ -1,12 +1,14 @@
 """Names the next step before a request: send it, or which cut to make. The cheapest that is enough comes first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ctxchat.context.budget import Budget, Threshold
+from ctxchat.context.cache import PromptCache
 from ctxchat.context.cuts import compact
 from ctxchat.context.cuts.compact import Split
 from ctxchat.context.cuts.forecast import pace
+from ctxchat.context.cuts.paying import Pricing
 from ctxchat.context.cuts.shrink import Shrinker
 from ctxchat.context.request.builder import RequestBuilder
 from ctxchat.context.view import View
@@ -28,6 +30,10 @@ class Situation:
     """All that bears on the next step, besides the view."""
 
     summariser: Model | None  # None where its settings are wrong, which a compaction will report
+    cache: PromptCache = field(default_factory=PromptCache)
+    time: float = 0.0
+    on_prefix: bool = False  # a summary is asked for at the end of the chat's own request
+    most_cost: float | None = None  # of a summary
     stage: Stage = "none"
     background: bool = False  # work may go on beside the chat
     exclusive: bool = False  # a summary would keep the chat's own server from answering
@@ -96,11 +102,8 @@ def next_step(builder: RequestBuilder, view: View, now: Situation) -> Step:
         return Offload(plan)
     if full and (plan := shrinker.oversize_input()):
         return Lossless((plan,))
-    if full or not view.held:
-        if plan := shrinker.arguments():
-            return Lossless((plan,))
-        if plans := shrinker.batch(early=due):
-            return Lossless(tuple(plans))
+    if (full or not view.held) and (plans := _lossless(shrinker, Pricing(builder, view, now.cache, now.time), now)):
+        return Lossless(tuple(plans))
     if full and builder.spare(view.after(DropInserts())) >= 0 and not (due and now.stage == "ready"):
         return Lossless((DropInserts(),))
     step = _compaction(builder, view, now, full) if due and now.compactions < _MOST_COMPACTIONS else Send()
@@ -108,7 +111,7 @@ def next_step(builder: RequestBuilder, view: View, now: Situation) -> Step:
         return step
     if full:
         return _last_resort(builder, view, now)
-    return (None if now.exclusive else _look_ahead(builder, view, now)) or step
+    return _for_its_price(builder, view, now) or (None if now.exclusive else _look_ahead(builder, view, now)) or step
 
 
 def idle_step(builder: RequestBuilder, view: View, now: Situation) -> Step | None:
@@ -128,6 +131,39 @@ def is_due(builder: RequestBuilder, view: View) -> bool:
     """Whether a compaction is."""
     reached = trigger_in_force(builder.budget, view).reached(builder.weigh(view).tokens, view.count)
     return builder.budget.strategy != "off" and (reached or builder.spare(view) < 0)
+
+
+def _lossless(shrinker: Shrinker, pricing: Pricing, now: Situation) -> list[Shrink | DropInserts]:
+    builder, view, model = pricing.builder, pricing.view, pricing.builder.model
+    if now.cache.exists(model) and now.cache.expired(model, now.time) and (plans := shrinker.while_cold()):
+        return plans
+    due = is_due(builder, view)
+    if plans := shrinker.batch(eager=due):
+        left = builder.weigh(view).tokens - shrinker.batch_frees(plans)
+        # The summary would follow at once, and would find the cache broken.
+        summarising = builder.budget.strategy == "summary" and now.on_prefix and not (now.failed or now.failed_at)
+        futile = due and summarising and not now.compactions and builder.budget.trigger.reached(left, view.count)
+        return [] if futile and builder.spare(view) >= 0 else plans
+    paying = builder.budget.clear_trigger.pays and (plans := shrinker.everything())
+    return plans if paying and pricing.batch_pays(plans) else []
+
+
+def _for_its_price(builder: RequestBuilder, view: View, now: Situation) -> Step | None:
+    """A compaction that is not due, but lowers the bill."""
+    budget = builder.budget
+    if not (budget.trigger.pays and now.summariser) or budget.strategy == "off" or view.held or now.compactions:
+        return None
+    if now.stage != "none":
+        return StartHooks() if now.stage == "written" else TakeSummary() if now.stage == "ready" else None
+    if now.failed or _resting(builder, view, now):
+        return None
+    split = Pricing(builder, view, now.cache, now.time).paying_split(now.summariser, on_prefix=now.on_prefix)
+    if split is None or split.room < compact.SHORTEST_SUMMARY:
+        return None
+    if budget.strategy == "window":
+        return Slide(split, "strategy")
+    hidden = now.background and not now.exclusive and not now.cache.expired(builder.model, now.time)
+    return StartSummary(split) if hidden else Summarise(split)
 
 
 def _compaction(builder: RequestBuilder, view: View, now: Situation, full: bool) -> Step:
@@ -179,7 +215,7 @@ def _resting(builder: RequestBuilder, view: View, now: Situation) -> bool:
 def _clearing_will_do(builder: RequestBuilder, view: View) -> bool:
     """Whether the next batch of clearing puts the compaction off for a good while."""
     shrinker = Shrinker(builder, view)
-    freed, trigger = shrinker.batch_frees(shrinker.batch(early=True)), trigger_in_force(builder.budget, view)
+    freed, trigger = shrinker.batch_frees(shrinker.batch(eager=True)), trigger_in_force(builder.budget, view)
     return freed > 0 and nearness(trigger, builder.weigh(view).tokens - freed, view.count) < 0.8
 
 

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxchat.context.cuts import stubs
+from ctxchat.context.cuts.compact import Split
 from ctxchat.context.cuts.stubs import Weigh
-from ctxchat.context.notes import quote, quote_model
+from ctxchat.context.notes import note, quote, quote_model
+from ctxchat.context.request.builder import Request, RequestBuilder
 from ctxchat.context.request.messages import sent_arguments
-from ctxchat.context.view import Unit, whole_text
-from ctxchat.core.entry import Assistant, Result, handle
+from ctxchat.context.view import Unit, View, whole_text
+from ctxchat.core.entry import Assistant, Insert, Result, User, full_text, handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.model import Completion
+from ctxchat.core.text import one_line
 from ctxchat.core.words import key_words
 
 _MARKED = r"^[ \t#*>-]*{}\**[ \t]*[:：][ \t*]*"
@@ -19,7 +22,8 @@ _QUOTE = re.compile(_MARKED.format("RULE") + r"[\"“「]?(.*?)[\"”」]?[ \t]*
 _TOPIC = re.compile(_MARKED.format("TOPIC") + r"(.*)$\n?", re.MULTILINE)
 _NOW = re.compile(_MARKED.format("NOW"), re.MULTILINE)
 _JUDGED = 20  # distinct words: of fewer, all may be headings and small words
-_SHARED = 0.1
+_SHARED, _RETOLD = 0.1, 0.3
+_HEADING = re.compile(r"^[#* ]+(?:Done|Known|Decisions|Artifacts)\b", re.MULTILINE)
 _STRUCTURE = re.compile(r"^\s*(?:#|[-*•] |\*\*|\d+[.)] |[^\n.:：]{1,40}[:：])", re.MULTILINE)
 _TOOL_MARKUP = re.compile(
     r"\s*(?:```\w*\s*)?(?:<[|｜]?(?:\w+:)?(?:tool[_▁]calls?|function(?:_calls?)?|invoke|python_tag)\b|\[TOOL_CALLS\]"
@@ -33,6 +37,22 @@ _REFUSAL = re.compile(
     r"|lo siento|no puedo|desculp|não posso|(?:je suis )?désolé|je ne peux"
     r"|es tut mir leid|ich kann|mi dispiace|извините)"
 )
+
+
+def summary_request(
+    builder: RequestBuilder, view: View, split: Split, task: str, form: str, size: int
+) -> Request | None:
+    """The chat's own request with the instruction at its end, or None if that leaves no room for `size` tokens."""
+    last = view.last
+    if last and isinstance(last.head, User):  # not sent yet, and the model would be tempted to answer it
+        view = view.before(last.id)
+    if kept := next((unit.head for unit in view.units.values() if unit.id >= split.boundary), None):
+        opening = one_line(full_text(kept), 80)
+        form = f"Stop before the message that begins “{opening}”. It stays in view, with all after it.\n{form}"
+    request = builder.request(view, [Insert(topic="notice", text=note(task, form))], turn=True)
+    return (
+        request if view.units and builder.reply_room(request) >= max(size * 3 // 2, request.call.max_tokens) else None
+    )
 
 
 def quote_units(units: Sequence[Unit], allowance: int, weigh: Weigh) -> list[str]:
@@ -115,6 +135,15 @@ def read_summary(
         topic = "".join(_TOPIC.findall(completion.text)[:1]).strip("* ")
         return Written(record or text, "".join(goal) * bool(record), topic, tuple(_QUOTE.findall(completion.text)))
     raise ChatError("summary", f"The summary was unusable: {fault}.")
+
+
+def check_on_topic(text: str, source: str, *, mid_turn: bool) -> None:
+    """Asked at the end of a chat, a model may just go on with it. Raises ChatError for what may be such a reply."""
+    if _TOPIC.search(text) or _NOW.search(text) or _HEADING.search(text):
+        return
+    words = key_words(text)
+    if mid_turn or len(words & key_words(" ".join(set(source.split())))) < len(words) * _RETOLD:
+        raise ChatError("summary", "The summary was unusable: it was an answer, not a summary.")
 
 
 def _echoes(text: str, instruction: str) -> bool:

@@ -1,13 +1,13 @@
 """The one owner of the request: builds it from a view and the list of sources, and weighs it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.meter import Meter
 from ctxchat.context.counting.piece import Piece
 from ctxchat.context.request.ledger import Page
-from ctxchat.context.request.messages import assemble, insert_piece
+from ctxchat.context.request.messages import assemble, filler, insert_piece
 from ctxchat.context.request.sources import SOURCES, LedgerPage, Terms, ToolDefinitions, UsersWords, checksum
 from ctxchat.context.view import View
 from ctxchat.core.entry import Insert, Said
@@ -84,15 +84,21 @@ class RequestBuilder:
         budget, weights = self.budget, self.weigh(view)
         return min(budget.tokens, budget.limit - budget.reserve // 4 - weights.doubt) - weights.tokens
 
-    def request(self, view: View, coming: Sequence[Insert] = ()) -> Request:
-        """`coming` are inserts that are due, and not yet in the log."""
-        added = list(map(insert_piece, coming))
+    def request(self, view: View, coming: Sequence[Insert] = (), *, turn: bool = False) -> Request:
+        """`coming` are inserts that are not in the log. With `turn` they are a message, never part of a tool result."""
+        added = [replace(insert_piece(insert), inserted=not turn) for insert in coming]
+        last = next((piece.message["role"] for piece in reversed(self.pieces(view)) if piece.message), "")
+        if turn and not self.model.claude and (between := filler(last, "user", None)):
+            added.insert(0, between)
         pieces = [*self.pieces(view), *added]
         tokens = self.weigh(view).tokens + sum(map(self.meter.tokens, added))
         # Where our count may be low, the reply gives way rather than the request being refused.
         room = self.budget.limit - tokens - self._doubt(pieces)
         max_tokens = max(min(self.budget.reserve, room), self.budget.reserve // 4, 1)
         return Request(Call(self.model, assemble(pieces, self.model), self.tools(view), max_tokens), pieces, tokens)
+
+    def reply_room(self, request: Request) -> int:
+        return self.budget.limit - request.tokens - self._doubt(request.pieces)
 
     def _doubt(self, pieces: Sequence[Piece]) -> int:
         return min(self.meter.doubt(pieces), _MOST_DOUBT)

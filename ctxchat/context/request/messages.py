@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ctxchat.context.cache import stable_marks
 from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.images import dimensions, image_tokens
-from ctxchat.context.counting.piece import Piece, text_piece
+from ctxchat.context.counting.piece import FINISHED, Piece, text_piece
 from ctxchat.context.notes import note, quote, quote_after_note, quote_model
 from ctxchat.context.view import Unit, whole_text
 from ctxchat.core.entry import Assistant, Insert, Message, Topic, User
@@ -30,8 +31,6 @@ _FILLERS = {
     ("tool", "user"): ("assistant", "(stopped)"),
 }
 _PARTS: dict[Topic, Part] = {"recall": "recalled", "memory": "memory", "pin": "ledger", "notice": "tail"}
-FINISHED = ".finished"  # ends the key of reasoning whose turn is over: it is sent the same, but may be counted less
-_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +71,8 @@ def filler(before: str, role: str, place: int | None) -> Piece | None:
 def assemble(pieces: Sequence[Piece], model: Model) -> list[Json]:
     """Strict servers take no user message after another, or after a result, so such a one joins the one before."""
     messages: list[Json] = []
-    for piece in pieces:
+    stable, marked = stable_marks(pieces) if model.claude else (), set[int]()
+    for count, piece in enumerate(pieces, 1):
         if piece.message is None:
             continue
         before = messages[-1]["role"] if messages else ""
@@ -85,11 +85,11 @@ def assemble(pieces: Sequence[Piece], model: Model) -> list[Json]:
             messages[-1] = _joined(messages[-1], message["content"])
         else:
             messages.append(message)
-    if model.one_call:
-        messages = list(_one_call_each(messages))
+        if count in stable:
+            marked.add(len(messages) - 1)
     if model.claude:
-        _mark_for_cache(messages)
-    return messages
+        _mark_for_cache(messages, marked, model)
+    return list(_one_call_each(messages)) if model.one_call else messages
 
 
 def with_unique_ids(pieces: list[Piece], taken: set[str]) -> list[Piece]:
@@ -174,7 +174,8 @@ def _results(unit: Unit, calls: list[Json], form: Form) -> Iterator[Piece]:
             text = f"{note(f'the result of {name}, quoted:')}\n{text}"
             message = {"role": "user", "content": text}
         key, shape = _key(f"{unit.id}.{index}", text), Features(messages=1, results=form.tools)
-        yield Piece(key, "results", name, text, shape, message, result.id if result else None, unit.id)
+        cleared = result is not None and unit.status(result.id) == "cleared"
+        yield Piece(key, "results", name, text, shape, message, result.id if result else None, unit.id, cleared=cleared)
 
 
 def _result_images(unit: Unit, form: Form) -> Iterator[Piece]:
@@ -266,14 +267,15 @@ def _joined(message: Json, content: str | list[Json]) -> Json:
     return message | {"content": _parts(message["content"]) + _parts(content)}
 
 
-def _mark_for_cache(messages: list[Json]) -> None:
-    """Mark the system prompt, the end, and the previous request's end, which Anthropic may not find by itself."""
+def _mark_for_cache(messages: list[Json], stable: set[int], model: Model) -> None:
+    """Also mark the end, and the previous request's end, which Anthropic may not find by itself. It allows four."""
+    mark = {"cache_control": {"type": "ephemeral"} | ({"ttl": "1h"} if model.spec.cache_ttl == "1h" else {})}
     replies = [place for place, message in enumerate(messages) if message["role"] == "assistant"]
-    places = {0, len(messages) - 1, replies[-1] - 1 if replies else 0}
+    places = {*stable, len(messages) - 1, replies[-1] - 1 if replies else 0}
     for place in places & set(range(len(messages))):
         message = messages[place]
         if isinstance(message["content"], list):
             *others, last = message["content"]
-            messages[place] = message | {"content": [*others, last | _CACHE_MARK]}
+            messages[place] = message | {"content": [*others, last | mark]}
         elif message["role"] != "assistant":
-            messages[place] = message | _CACHE_MARK
+            messages[place] = message | mark

@@ -15,7 +15,6 @@ from ctxchat.context.counting.piece import Piece, text_piece
 from ctxchat.context.notes import fence, note, quote, unquote
 from ctxchat.context.request.ledger import Page, write_ledger
 from ctxchat.context.request.messages import (
-    FINISHED,
     Form,
     filler,
     insert_piece,
@@ -55,7 +54,7 @@ class Source(Protocol):
 
 def checksum(pieces: Iterable[Piece], start: int = 1) -> int:
     """Equal for two requests of a session that send the same."""
-    return zlib.crc32("".join(f"{piece.key.removesuffix(FINISHED)} " for piece in pieces).encode(), start)
+    return zlib.crc32("".join(f"{piece.sent_key} " for piece in pieces).encode(), start)
 
 
 class ToolDefinitions:

@@ -10,11 +10,12 @@ from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, Window
 from ctxchat.providers.catalog import probe
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolve, silence
 from ctxchat.providers.catalog.load import load_model
-from ctxchat.providers.catalog.table import Facts, look_up, real_name, whole_number
+from ctxchat.providers.catalog.table import Facts, embedding_rate, look_up, real_name, whole_number
 from ctxchat.providers.local import embedded
 from ctxchat.providers.rules import Rules, rules_for
 
 GUESSED_WINDOW = 8192
+_CLAUDE_RATIOS, _HOUR_WRITE = Prices(1, 5, 0.1, 1.25), 2  # to the price of input
 _SERIAL_PORTS = (":11434", ":1234", ":8080")  # Ollama, LM Studio, llama.cpp
 
 
@@ -72,7 +73,8 @@ def _describe(spec: ModelSpec, endpoint: Endpoint, setting: int | None, served: 
         output_cap=cap if cap and cap < window else None,
         tools=_able(spec.tools, served.tools, listed.tools),
         vision=_able(served.vision, listed.vision),
-        prices=_prices(spec, served.prices or listed.prices),
+        prices=_prices(spec, served.prices or listed.prices, rules),
+        cache_seconds=_cache_seconds(spec, endpoint, rules),
         reasons=served.reasons or listed.reasons,
         most_tools=rules.most_tools or None,
         one_call=served.one_call,
@@ -116,16 +118,41 @@ def _seems_serial(endpoint: Endpoint, served: Facts) -> bool:
     return served.serial or (endpoint.local and usual)
 
 
-def _prices(spec: ModelSpec, known: Prices | None) -> Prices | None:
+def embedding_price(spec: ModelSpec) -> Prices | None:
+    """A server on this machine costs nothing, unless the user says otherwise."""
+    endpoint = resolve(spec)
+    rate = embedding_rate(endpoint.provider, endpoint.name) if spec.input_price is None else spec.input_price / 1e6
+    rate = 0 if endpoint.local and spec.input_price is None else rate
+    return None if rate is None else Prices(rate, 0, rate, rate)
+
+
+def _cache_seconds(spec: ModelSpec, endpoint: Endpoint, rules: Rules) -> int | None:
+    if spec.cache_ttl:
+        return 3600 if spec.cache_ttl == "1h" else 300
+    own_server = endpoint.local and not rules.claude and not spec.input_price
+    return None if own_server else 60 * (rules.cache_minutes or 5)
+
+
+def _prices(spec: ModelSpec, known: Prices | None, rules: Rules) -> Prices | None:
     if spec.input_price is None and spec.output_price is None:
-        return known
-    if known is None:
-        if spec.input_price is None or spec.output_price is None:
-            return None
-        known = Prices(0, 0, 0, 0)
-    prices = replace(known, tier=None, above=None)
+        return known and _with_cache_prices(known, spec, rules)
+    if known is None and (spec.input_price is None or spec.output_price is None):
+        return None
+    prices = replace(known or (_CLAUDE_RATIOS if rules.claude else Prices(1, 1, 1, 1)), tier=None, above=None)
     if spec.input_price is not None:
         fresh = spec.input_price / 1e6
-        read, write = (rate / known.input if known.input else 1 for rate in (known.cache_read, known.cache_write))
+        read, write = (rate / prices.input if prices.input else 1 for rate in (prices.cache_read, prices.cache_write))
         prices = replace(prices, input=fresh, cache_read=fresh * read, cache_write=fresh * write)
-    return prices if spec.output_price is None else replace(prices, output=spec.output_price / 1e6)
+    if spec.output_price is not None:
+        prices = replace(prices, output=spec.output_price / 1e6)
+    return _with_cache_prices(prices, spec, rules)
+
+
+def _with_cache_prices(prices: Prices, spec: ModelSpec, rules: Rules) -> Prices:
+    write = prices.input * _HOUR_WRITE if rules.claude and spec.cache_ttl == "1h" else prices.cache_write
+    return replace(
+        prices,
+        cache_read=prices.cache_read if spec.cache_read_price is None else spec.cache_read_price / 1e6,
+        cache_write=write if spec.cache_write_price is None else spec.cache_write_price / 1e6,
+        above=prices.above and _with_cache_prices(prices.above, spec, rules),
+    )

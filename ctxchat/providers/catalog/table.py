@@ -44,6 +44,13 @@ def look_up(provider: str, name: str) -> Facts | None:
     return read_row(row) if row and str(row.get("litellm_provider")).startswith(provider) else None
 
 
+def embedding_rate(provider: str, name: str) -> float | None:
+    """Dollars per token."""
+    row = msgspec.json.decode(_rows().get(key if (key := f"{provider}/{name}") in _rows() else name, b"{}"))
+    rate = row.get("input_cost_per_token") if row.get("mode") == "embedding" else None
+    return float(rate) if isinstance(rate, int | float) else None
+
+
 def real_name(key: str) -> str:
     """What an alias stands for. Any other name stands for itself."""
     for _ in range(_ALIAS_HOPS):

@@ -13,7 +13,7 @@ from queue import SimpleQueue
 import msgspec
 
 from ctxchat.core.error import ModelError
-from ctxchat.core.model import Call, Completion, Delta, ModelSpec
+from ctxchat.core.model import Call, Completion, Delta, Embedded, ModelSpec
 from ctxchat.providers.catalog.endpoint import require
 from ctxchat.providers.litellm import protocol
 from ctxchat.providers.litellm.protocol import Answer, Cancel, Done, Embed, Failure, Interim, Job, Load, Start
@@ -52,10 +52,10 @@ class Worker:
         done = await self._carry_out(Start(next(self._ids), call, require(call.model.spec)), hear)
         return done.completion
 
-    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> list[bytes]:
-        """One packed vector for each text. Without a spec, the local model makes them."""
+    async def embed(self, spec: ModelSpec | None, texts: list[str]) -> Embedded:
+        """Without a spec, the local model does it."""
         done = await self._carry_out(Embed(next(self._ids), texts, (spec, require(spec)) if spec else None))
-        return done.vectors
+        return done.embedded
 
     async def load(self, model: str, on_fetch: Callable[[int, int], None]) -> None:
         """Gets an embedded model ready. `on_fetch` gets the bytes downloaded and the bytes in all."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ctxchat.core.message import Json
-from ctxchat.core.model import Usage
+from ctxchat.core.model import Embedded, Usage
 from ctxchat.core.vector import packed
 from ctxchat.providers.catalog.endpoint import Endpoint
 from ctxchat.providers.errors.failure import FailureDetails, Sign, seconds_to_wait, server_message
@@ -137,12 +137,13 @@ class LiteLLM:
             usage = None
         yield Chunk(reasoning_field=heard.body.reasoning_field, finish=heard.failure or finish, usage=usage)
 
-    async def embed(self, request: Json) -> list[bytes]:
+    async def embed(self, request: Json) -> Embedded:
         """Empty if the answer holds anything but vectors."""
-        rows = (await self._library.aembedding(**request)).data
+        answer = await self._library.aembedding(**request)
         with suppress(KeyError, TypeError, ValueError, OverflowError):
-            return [packed(row["embedding"]) for row in sorted(rows, key=lambda row: row["index"] or 0)]
-        return []
+            vectors = [packed(row["embedding"]) for row in sorted(answer.data, key=lambda row: row["index"] or 0)]
+            return Embedded(vectors, int(getattr(answer.usage, "prompt_tokens", 0) or 0) or None)
+        return Embedded()
 
 
 async def _nothing(*_: object, **__: object) -> None:

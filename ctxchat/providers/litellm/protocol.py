@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from ctxchat.core.error import ErrorKind, ModelError
-from ctxchat.core.model import Call, Completion, Delta, ModelSpec
+from ctxchat.core.model import Call, Completion, Delta, Embedded, ModelSpec
 from ctxchat.core.text import storable
 from ctxchat.providers.catalog.endpoint import Endpoint
 
@@ -52,7 +52,7 @@ class Fetching(Struct, frozen=True, tag=True):
 class Done(Struct, frozen=True, tag=True):
     id: int
     completion: Completion = Completion()  # of a Start
-    vectors: list[bytes] = []  # of an Embed
+    embedded: Embedded = msgspec.field(default_factory=Embedded)  # of an Embed
 
 
 class Failure(Struct, frozen=True, tag=True):

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from ctxchat.core.error import ModelError
-from ctxchat.core.model import Call, Completion, Model
+from ctxchat.core.model import Call, Completion, Embedded, Model
 from ctxchat.core.text import one_line
 from ctxchat.core.vector import packed
 from ctxchat.providers.catalog.endpoint import OLLAMA, resolved_variables
@@ -62,7 +62,7 @@ class Service:
     async def _answer(self, order: Job) -> None:
         try:
             if isinstance(order, Embed):
-                self._report(Done(order.id, vectors=await self._embed(order)))
+                self._report(Done(order.id, embedded=await self._embed(order)))
             elif isinstance(order, Load):
                 async with self._runner.lock:
                     await self._runner.load(order.model, lambda *at: self._report(protocol.Fetching(order.id, *at)))
@@ -77,14 +77,14 @@ class Service:
             self._tasks.pop(order.id, None)
             _bound_log()
 
-    async def _embed(self, order: Embed) -> list[bytes]:
+    async def _embed(self, order: Embed) -> Embedded:
         if order.source is None:
-            return list(map(packed, await asyncio.to_thread(self._minilm.embed, order.texts)))
+            return Embedded(list(map(packed, await asyncio.to_thread(self._minilm.embed, order.texts))))
         spec, endpoint = order.source
-        vectors = await self._litellm.embed(embedding_arguments(spec, endpoint, order.texts))
-        if len(vectors) != len(order.texts):
+        embedded = await self._litellm.embed(embedding_arguments(spec, endpoint, order.texts))
+        if len(embedded.vectors) != len(order.texts):
             raise ModelError("server", f"{spec.id} at {endpoint.place} did not send one vector for each text.")
-        return vectors
+        return embedded
 
     async def _complete(self, order: Start) -> Completion:
         call, endpoint = order.call, order.endpoint

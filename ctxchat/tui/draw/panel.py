@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from itertools import groupby
 
-from ctxchat.core.describe import cut_line
+from ctxchat.core.describe import cache_line, cut_line
 from ctxchat.core.entry import Compaction, Cut, handle
 from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge
 from ctxchat.core.text import dollars, plural, short_count
@@ -49,7 +49,7 @@ def figures(gauge: Gauge, width: int, *, roomy: bool = False) -> list[Line]:
     lines.append(_figure(Span(f"{_RESERVE} ", "muted"), "kept for the reply", gauge.reserve, width, "muted"))
     if gauge.history:
         lines += [BLANK, *_sparkline([*gauge.history, gauge.tokens], width, 3 if roomy else 1)]
-    for spans in (_pace(gauge), _spending(gauge), _step(gauge)):
+    for spans in (_pace(gauge), _spending(gauge), _cache(gauge), _next_cost(gauge), _step(gauge)):
         lines += [Line(clip(spans, width))] if spans else []
     lines += [Line(clip([Span(use, "primary")], width)) for use in gauge.spent]
     return lines
@@ -60,7 +60,7 @@ def status_row(gauge: Gauge | None, width: int) -> list[Line]:
         return [Line(clip([Span("The model's window is not known yet.", "muted")], width))]
     spans = [*bar(gauge, 16), Span(" "), _percent(gauge), Span(" "), *_fullness(gauge)]
     guessed = [Span("a guess", "warning")] if gauge.window_source == "guess" else []
-    for more in (guessed, _step(gauge), _pace(gauge), _spending(gauge)[:1], _spending(gauge)[1:]):
+    for more in (guessed, _step(gauge), _pace(gauge), _spending(gauge)[:1], _cache(gauge), _next_cost(gauge)):
         joined = [*[Span(" · ", "muted")] * bool(more and not more[0].text.startswith(" ")), *more]
         if cells(spans) + cells(joined) > width:
             break
@@ -128,6 +128,15 @@ def _spending(gauge: Gauge) -> list[Span]:
     cost = "cost unknown" if totals.unpriced == totals.calls else dollars(totals.cost) + "+" * bool(totals.unpriced)
     cached = f" · {totals.cached / max(totals.input, 1):.0%} cached"
     return [Span(cost, "muted" if totals.unpriced == totals.calls else ""), Span(cached, "muted")]
+
+
+def _cache(gauge: Gauge) -> list[Span]:
+    cache = gauge.cache
+    return [Span(cache_line(cache), "success" if cache.tokens else "muted")] if cache and gauge.history else []
+
+
+def _next_cost(gauge: Gauge) -> list[Span]:
+    return [] if gauge.next_cost is None else [Span(f"next message ~{dollars(gauge.next_cost)}", "muted")]
 
 
 def _step(gauge: Gauge) -> list[Span]:

@@ -90,6 +90,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._frame: asyncio.TimerHandle | None = None
         self._spinner: Timer | None = None
         self._saver: Timer | None = None
+        self._cache_timer: Timer | None = None
         self._note_timer: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -207,7 +208,13 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         elif not self._work and self._spinner is not None:
             self._spinner.stop()
             self._spinner = None
+        if gauge and gauge.cache and gauge.cache.seconds and self._cache_timer is None:
+            self._cache_timer = self.set_timer(gauge.cache.seconds % 60 + 0.1, self._minute_passed)
         self._drawn_at = time.monotonic()
+
+    def _minute_passed(self) -> None:
+        self._cache_timer = None
+        self.draw_soon()
 
     @property
     def _work(self) -> str:

@@ -29,6 +29,10 @@ class Allowance:
         again = usage if usage.cached else Usage(usage.input, usage.output, cached=usage.cache_written)
         self._next_cost = prices.cost(again) if prices else 0
 
+    @property
+    def money_left(self) -> float | None:
+        return next((use.most - use.used for use in self.uses() if use.limit == "cost"), None)
+
     def uses(self) -> list[Use]:
         limits, now, before = self._limits, self._totals(), self._before
         uses = [

@@ -1,0 +1,73 @@
+"""What the provider's prompt cache holds, worked out from the last request that it got."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+
+from ctxchat.context.counting.meter import Meter
+from ctxchat.context.counting.piece import Piece
+from ctxchat.core.model import Model, Usage
+from ctxchat.core.text import duration
+
+SHORTEST = 1024  # tokens: hosted providers cache nothing shorter
+
+
+class PromptCache(Struct, frozen=True):
+    keys: tuple[str, ...] = ()  # of the last request's pieces
+    marks: tuple[int, ...] = ()  # Claude keeps only the starts of so many pieces
+    time: float = 0.0
+    tokens: int = 0
+    read: bool = False  # the provider reported that the last request was mostly read from its cache
+    ever_read: bool = False
+
+    def after(self, pieces: Sequence[Piece], now: float, usage: Usage) -> "PromptCache":
+        keys, read = tuple(piece.sent_key for piece in pieces), 0 < usage.input <= 2 * usage.cached
+        marks = (*stable_marks(pieces), len(keys))
+        return PromptCache(keys, marks, now, usage.input, read, self.ever_read or usage.cached > 0)
+
+    def seconds_left(self, model: Model, now: float) -> float | None:
+        return None if model.cache_seconds is None else max(self.time + model.cache_seconds - now, 0)
+
+    def expired(self, model: Model, now: float) -> bool:
+        return bool(self.keys) and self.seconds_left(model, now) == 0
+
+    def exists(self, model: Model) -> bool:
+        return self.ever_read or (model.prices is not None and model.prices.cache_read < model.prices.input)
+
+    def held(self, pieces: Sequence[Piece], model: Model, meter: Meter, now: float) -> int:
+        """How many tokens of this request the cache should serve."""
+        count = 0 if self.expired(model, now) or not self.exists(model) else self._shared(pieces)
+        if model.claude:
+            count = max((mark for mark in self.marks if mark <= count), default=0)
+        tokens = meter.size(pieces[:count])
+        return tokens if tokens >= SHORTEST or model.cache_seconds is None else 0
+
+    def why_missed(self, pieces: Sequence[Piece], model: Model, now: float, usage: Usage) -> str:
+        """For a request whose reported reads have collapsed, where no cut explains that. Else empty."""
+        shared = self._shared(pieces)
+        if not self.read or self.tokens < 2 * SHORTEST or usage.cached >= min(self.tokens, usage.input) // 4:
+            return ""
+        if shared < len(self.keys):
+            parts = {self.keys[shared].partition(".")[0], *(piece.part for piece in pieces[shared : shared + 1])}
+            return "the tools changed" if "tools" in parts else "the system prompt changed" * ("system" in parts)
+        if self.expired(model, now):
+            return f"it expired during a pause of {duration(now - self.time)}"
+        return "nothing changed in the request, so the server dropped it or gave its place to another"
+
+    def _shared(self, pieces: Sequence[Piece]) -> int:
+        return sum(1 for _ in takewhile(bool, map(str.__eq__, self.keys, (piece.sent_key for piece in pieces))))
+
+
+def expected_usage(model: Model, tokens: int, held: int, output: int = 0) -> Usage:
+    """Claude charges for writing all that it could not read."""
+    held = min(held, tokens)
+    return Usage(tokens, output, held, (tokens - held) * (model.claude and tokens >= SHORTEST))
+
+
+def stable_marks(pieces: Sequence[Piece]) -> tuple[int, ...]:
+    """The starts that should outlast the next cut: the system prompt, and all that a clearing will leave alone."""
+    system = next((at for at, piece in enumerate(pieces, 1) if piece.part == "system" and piece.message), 0)
+    settled = next((at for at in range(len(pieces), 0, -1) if pieces[at - 1].cleared), 0)
+    first = next((at for at, piece in enumerate(pieces, 1) if piece.label == "you"), 0)
+    return tuple(filter(None, (system, settled or first)))

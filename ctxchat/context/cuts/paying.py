@@ -1,0 +1,97 @@
+"""Judges whether a cut lowers the bill.
+
+A cut costs its summary and the cache that it breaks, and saves a little on each later request. How many follow is
+unknown. Expecting half as many as have been made since the last such cut gives the cheapest rhythm for a request that
+grows steadily.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ctxchat.context.cache import PromptCache, expected_usage
+from ctxchat.context.cuts import compact
+from ctxchat.context.cuts.compact import Split
+from ctxchat.context.request.builder import RequestBuilder
+from ctxchat.context.view import View
+from ctxchat.core.entry import Assistant, DropInserts, Shrink, User
+from ctxchat.core.model import Model, Usage
+
+_LEFT = 0.35  # of what a compaction can shrink: the share that one leaves if it is made for its price
+_SUMMARY = 0.05  # of what it replaces, about
+
+
+@dataclass(frozen=True, slots=True)
+class Pricing:
+    """Of the next request, with a cut and without."""
+
+    builder: RequestBuilder
+    view: View
+    cache: PromptCache
+    time: float
+
+    def next_cost(self, view: View | None = None) -> float:
+        builder, view = self.builder, view or self.view
+        held = self.cache.held(builder.pieces(view), builder.model, builder.meter, self.time)
+        return _cost(builder.model, builder.weigh(view).tokens, held)
+
+    def after_compaction(self, split: Split) -> tuple[int, float]:
+        """About the size and the cost of the next request."""
+        builder, weights = self.builder, self.builder.weigh(self.view)
+        said = sum(weights.units.get(unit.id, 0) for unit in split.leaving if isinstance(unit.head, User))
+        words = min(said, max(builder.budget.words - weights.parts["words"], 0), split.tokens // 2)
+        tokens = weights.tokens - split.tokens + _summary_size(builder, split) + words
+        tokens = min(tokens, max(split.landing, weights.tokens - split.tokens))
+        warm = self.cache.held(builder.pieces(self.view), builder.model, builder.meter, self.time)
+        return tokens, _cost(builder.model, tokens, min(weights.fixed, warm))
+
+    def summary_cost(self, split: Split, summariser: Model, *, on_prefix: bool) -> float | None:
+        model, size = self.builder.model, _summary_size(self.builder, split)
+        if not size:
+            return 0
+        if on_prefix and model.prices and self.cache.keys and not self.cache.expired(model, self.time):
+            return self.next_cost() + size * model.prices.output
+        return compact.price_of(summariser, split)[1]
+
+    def paying_split(self, summariser: Model, *, on_prefix: bool) -> Split | None:
+        builder, view, weights = self.builder, self.view, self.builder.weigh(self.view)
+        most = weights.fixed + int((weights.tokens - weights.fixed) * _LEFT)
+        if not builder.model.prices or (split := compact.plan_split(builder, view, most=most)) is None:
+            return None
+        outlay = self.summary_cost(split, summariser, on_prefix=on_prefix)
+        saving = self._saving(*self.after_compaction(split), since=view.compaction.id if view.compaction else 0)
+        return split if outlay is not None and saving > outlay else None
+
+    def batch_pays(self, plans: Sequence[Shrink | DropInserts]) -> bool:
+        after = self.view.after(*plans)
+        return self._saving(self.builder.weigh(after).tokens, self.next_cost(after), since=self.view.last_cut) > 0
+
+    def _saving(self, tokens: int, cost: float, since: int) -> float:
+        model, before = self.builder.model, self.builder.weigh(self.view).tokens
+        requests = sum(unit.id > since and isinstance(unit.head, Assistant) for unit in self.view.units.values())
+        return self.next_cost() - cost + requests / 2 * (_cost(model, before, before) - _cost(model, tokens, tokens))
+
+
+def missed_saving(model: Model, requests: Sequence[Usage], fixed: int) -> float:
+    """Roughly what compacting whenever it paid would have saved, from the sizes of a session's requests alone."""
+    prices = model.prices
+    if prices is None:
+        return 0
+    saved, size, last, count = 0.0, 0, 0, 0
+    for usage in requests:
+        held = size if 2 * usage.cached >= last else 0
+        size, last = min(size + max(usage.input - last, 0), usage.input), usage.input
+        cost, after = _cost(model, size, held), fixed + int(max(size - fixed, 0) * _LEFT)
+        cut = cost + int((size - after) * _SUMMARY) * prices.output + _cost(model, after, min(fixed, held))
+        if cost + count / 2 * (_cost(model, size, size) - _cost(model, after, after)) > cut:
+            size, cost, count = after, cut, 0
+        count += 1
+        saved += prices.cost(Usage(usage.input, 0, usage.cached, usage.cache_written)) - cost
+    return max(saved, 0)
+
+
+def _summary_size(builder: RequestBuilder, split: Split) -> int:
+    return 0 if builder.budget.strategy == "window" else min(split.record, max(int(split.tokens * _SUMMARY), 150))
+
+
+def _cost(model: Model, tokens: int, held: int) -> float:
+    return model.prices.cost(expected_usage(model, tokens, held)) if model.prices else 0
