@@ -55,6 +55,8 @@ class Permitter:
         self.asked.append(question)
         return self.verdicts.pop(0)
 
+    confirm = permit
+
 
 class Driver:
     """`chat` and `inbox` are the real ones. `events` holds everything that they have emitted."""

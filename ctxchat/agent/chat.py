@@ -22,7 +22,7 @@ from ctxchat.agent.toolset import toolset
 from ctxchat.config.models import resolve_model
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Activity, Failed, Notice, Opened, Ready
+from ctxchat.core.event import Activity, Confirm, Failed, Notice, Opened, Ready
 from ctxchat.core.model import Choice
 from ctxchat.core.report import SetupWanted
 from ctxchat.core.text import plural
@@ -48,6 +48,7 @@ class Chat:
         self._connecting: asyncio.Task[ChatError | None] | None = None
         self._tools_version: int | None = None  # of the toolbox when the agent got its tools; None until it starts
         self._waited = False
+        self._started_in = _current_folder()
         self._enter(Session(runtime.catalog, record, runtime.emit, writable=writable))
 
     @property
@@ -56,7 +57,8 @@ class Chat:
 
     @property
     def folder(self) -> Path:
-        return Path(self.session.record.workspace)
+        """Where the user's own paths begin: the workspace, while that exists."""
+        return self._workspace.root if self._workspace.root.is_dir() else self._started_in
 
     @property
     def memories(self) -> Memories:
@@ -111,6 +113,7 @@ class Chat:
             finally:
                 self.runtime.emit(Activity(""))
         await self.agent()
+        await self._settle_workspace()
         # Without a screen to give the message back to, the turn goes on: it saves the message and meets the same fault.
         if (error := await self.loader.wait()) and self.runtime.front.on_screen:
             raise error
@@ -160,12 +163,12 @@ class Chat:
         if record.id == now.id:
             return
         choice = record.choice if record.choice.name else now.choice
-        workspace = record.workspace if record.workspace and Path(record.workspace).is_dir() else now.workspace
+        workspace = record.workspace or str(self.folder)
         session = Session(self.runtime.catalog, replace(record, choice=choice, workspace=workspace), self.runtime.emit)
         self._disconnect()
         self.session.close()
         self._enter(session)
-        self.toolbox.move(self.folder)
+        self.toolbox.move(Path(workspace))
         self.runtime.emit(Opened())
         self.begin()
 
@@ -178,7 +181,27 @@ class Chat:
         """What the model has read and what the user has allowed last while the session is open."""
         self.session, self._consent, home = session, Consent(), self.runtime.home
         # The model must not be able to change ctxchat's settings, or read its keys.
-        self._workspace = Workspace(self.folder, protected=[home.config, home.data, *self.runtime.config_files])
+        self._workspace = Workspace(
+            Path(session.record.workspace), [home.config, home.data, *self.runtime.config_files]
+        )
+        self._gone_told = False
+
+    async def _settle_workspace(self) -> None:
+        """Tools must not go to work in another folder unasked."""
+        gone, here, front = self._workspace.root, self._started_in, self.runtime.front
+        if gone.is_dir() or self._gone_told or not self.connected:
+            return
+        detail = f"This session worked in {gone}, which no longer exists.\nShould its tools work in {here} instead?"
+        if await front.asker.confirm(Confirm("The workspace is gone", detail, "Work here", "Go on without files")):
+            self.session.move(str(here))
+            self._enter(self.session)
+            self.toolbox.move(here)
+            await self._wire(self.runtime, self.connected.window.connected, strict=False)
+        else:
+            self._gone_told = True
+            self.connected.offer(toolset(self.connected, self.toolbox))
+            text = f"The workspace {gone} no longer exists, so the model goes without file and shell tools."
+            front.emit(Notice(f"{text} --workspace DIR names another."))
 
     async def _settled(self) -> ChatError | None:
         return await asyncio.shield(self._connecting) if self._connecting else None
@@ -223,3 +246,10 @@ class Chat:
         if self.connected:
             self.connected.close()
         self.connected = self._connecting = None
+
+
+def _current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:
+        return Path.home()

@@ -13,7 +13,7 @@ from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
 from ctxchat.core.environment import without_keys
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Event, Notice, Review
+from ctxchat.core.event import Confirm, Event, Notice, Review
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import Permission, Verdict
 from ctxchat.providers.transport import Transport
@@ -28,6 +28,8 @@ class Asker(Protocol):
     async def review(self, question: Review) -> str | None: ...
     async def permit(self, question: Permission) -> Verdict: ...
 
+    async def confirm(self, question: Confirm) -> bool: ...
+
 
 class Unattended:
     """Answers where nobody can be asked."""
@@ -37,6 +39,9 @@ class Unattended:
 
     async def permit(self, question: Permission) -> Verdict:
         return Verdict("no", "nobody is there to ask; the user can allow it with --yes")
+
+    async def confirm(self, question: Confirm) -> bool:
+        return False
 
 
 @dataclass

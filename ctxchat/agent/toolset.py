@@ -41,13 +41,14 @@ def toolset(agent: Agent, toolbox: Toolbox) -> list[Tool]:
 def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
     """The most needed first: a small window gets only the start of the list."""
     runtime, window = agent.runtime, agent.window
-    reading = [_read_stored(agent), *read_tools(agent.workspace)]
+    has_files = agent.workspace.root.is_dir()
+    reading = [_read_stored(agent), *read_tools(agent.workspace) * has_files]
     if agent.purpose == "delegate":
         return [*reading, _recall(agent)]
     memories = Memories(runtime.catalog.database, window.session.record.workspace)
     return [
         *reading,
-        *change_tools(agent.workspace, runtime.child_environment, runtime.settings.tools.timeout),
+        *change_tools(agent.workspace, runtime.child_environment, runtime.settings.tools.timeout) * has_files,
         _recall(agent),
         *_served(toolbox),  # the user set these up, so they come before our own conveniences
         notes_tool(window),

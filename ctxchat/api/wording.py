@@ -103,8 +103,10 @@ def worded(report: Report) -> str:
             return f"Found in: {', '.join(map(handle, entries)) or 'no message'}."
         case Costs():
             return _costs(report)
-        case Branched(rewind):
-            return f"The old branch stays: /fork {handle(rewind)} opens it."
+        case Branched(rewind, cuts, pins):
+            gone = [f"Taken back with it: {handle(cut.id)}, {cut_line(cut)}." for cut in cuts]
+            gone += [f"No longer pinned: {one_line(text, 80)}" for text in pins]
+            return "\n".join([f"The old branch stays: /fork {handle(rewind)} opens it.", *gone])
         case Forked(original):
             return f"This is a copy. The original is unchanged: /sessions {original}"
         case BranchesListed(openings) if openings:

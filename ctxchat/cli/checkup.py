@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Literal
 
 from ctxchat.agent.model.policy import plan_budget
 from ctxchat.config.home import Home
-from ctxchat.config.models import resolve_model
+from ctxchat.config.models import resolve_model, summary_spec
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
 from ctxchat.core.gauge import WINDOW_SOURCES
@@ -65,19 +65,22 @@ def keys_found() -> Iterator[Finding]:
 
 def models(settings: Settings, choice: Choice) -> Iterator[Finding]:
     if choice.name:
-        yield from _model("model", settings, choice)
+        yield from _model("model", choice.name, settings, lambda: resolve_model(settings, choice))
     else:
         yield Finding("model", "note", "None is chosen yet.", "Start `ctxchat`, which sets one up, or give -m.")
     if settings.summary.model:
-        yield from _model("summary", settings, Choice(settings.summary.model))
+        chat = choice if choice.name else Choice(settings.summary.model)
+        yield from _model(
+            "summary", settings.summary.model, settings, lambda: summary_spec(settings, resolve_model(settings, chat))
+        )
     if settings.recall.embeddings == "local" and not find_spec("onnxruntime"):
         mend = 'Install it with: pip install "ctxchat[embeddings]".'
         yield Finding("recall", "fault", 'recall.embeddings = "local" needs an extra.', mend)
 
 
-def _model(topic: str, settings: Settings, choice: Choice) -> Iterator[Finding]:
+def _model(topic: str, name: str, settings: Settings, resolved: Callable[[], ModelSpec]) -> Iterator[Finding]:
     try:
-        spec = resolve_model(settings, choice)
+        spec = resolved()
         endpoint = require(spec)
         load_tokenizer(spec.tokenizer)
         model = asyncio.run(describe(spec))
@@ -89,14 +92,14 @@ def _model(topic: str, settings: Settings, choice: Choice) -> Iterator[Finding]:
     if embedded.is_embedded(spec.id):
         weights = embedded.weights_of(spec.id)
         state = f"is in {weights.folder}" if weights.fetched else f"will be downloaded ({weights.megabytes} MB)"
-        yield Finding(topic, "ok", f"{choice.name}: {weights.title} {state}.")
+        yield Finding(topic, "ok", f"{name}: {weights.title} {state}.")
         return
     if model.window_source == "guess":
-        text = f"The window of {choice.name} is unknown, so {model.window:,} tokens are assumed."
+        text = f"The window of {name} is unknown, so {model.window:,} tokens are assumed."
         yield Finding(topic, "note", text, "Check the name, or give the window with --window or in [models].")
     else:
         source = WINDOW_SOURCES[model.window_source]
-        yield Finding(topic, "ok", f"{choice.name} has a window of {model.window:,} tokens, from {source}.")
+        yield Finding(topic, "ok", f"{name} has a window of {model.window:,} tokens, from {source}.")
     yield _server(topic, spec, endpoint)
 
 
@@ -182,6 +185,9 @@ def _database(path: Path) -> Finding:
     if state == "damaged":
         mend = 'Move it aside to start afresh. The sqlite3 program\'s ".recover" command can rescue what is intact.'
         return Finding("storage", "fault", f"{path} is damaged: {one_line(reason, 120)}.", mend)
+    if state == "index":
+        text = f"The search index in {path} is damaged. Every session is whole."
+        return Finding("storage", "note", text, "ctxchat makes the index again when it next needs it.")
     if state == "newer":
         return Finding("storage", "fault", f"{path} was written by a newer ctxchat.", "Upgrade ctxchat.")
     return Finding("storage", "ok", f"{path} is intact ({path.stat().st_size / 1e6:,.1f} MB).")

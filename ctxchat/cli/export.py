@@ -4,11 +4,13 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from ctxchat.agent.session.partial import rescue_if_closed
 from ctxchat.cli.stored import chosen_record, open_catalog
 from ctxchat.config.home import Home
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import plural
 from ctxchat.formats.exporting import export_json, export_markdown
+from ctxchat.store.files import write_whole
 from ctxchat.store.log import Log
 
 
@@ -16,6 +18,7 @@ def main(arguments: Namespace) -> int:
     catalog = open_catalog(Home.find())
     record = chosen_record(catalog, arguments)
     assert record
+    rescue_if_closed(catalog, record)
     log, output = Log(catalog.database, record.key), arguments.output
     conversation = log.conversation(record.title)
     guessed = "json" if arguments.json or (output or "").lower().endswith(".json") else "md"
@@ -24,9 +27,9 @@ def main(arguments: Namespace) -> int:
         sys.stdout.write(text)
     else:
         try:
-            Path(output).expanduser().write_text(text, "utf-8", newline="")
+            write_whole(Path(output).expanduser(), text, overwrite=True)
         except OSError as error:
-            raise ChatError("storage", f"Cannot write {output}: {error.strerror}.") from None
+            raise ChatError("storage", f"Cannot write {output}: {error.strerror}. Nothing there was changed.") from None
     if log.damaged:
         print(f"ctxchat: Left out {plural(len(log.damaged), 'record')} that cannot be read.", file=sys.stderr)
     return 0

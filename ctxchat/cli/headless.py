@@ -8,7 +8,7 @@ from contextlib import suppress
 from ctxchat.agent.runtime import Unattended
 from ctxchat.agent.session.attachments import Attached
 from ctxchat.api.client import Client
-from ctxchat.cli.pipe import silence_stdout
+from ctxchat.cli.pipe import is_full, report_full, silence_stdout
 from ctxchat.cli.printing import JsonPrinter, TextPrinter
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Failed, Notice, Review, TurnEnded
@@ -46,6 +46,11 @@ async def run_inputs(
         except BrokenPipeError:  # the reader has had enough, as head does; the turn still ends and is saved
             silence_stdout()
             stopped = True
+        except OSError as error:
+            if not is_full(error):
+                raise
+            report_full(error)
+            status, stopped = 1, True
 
     def interrupt() -> None:
         nonlocal status, stopped

@@ -5,7 +5,7 @@ import io
 import sys
 
 from ctxchat.cli.arguments import parse
-from ctxchat.cli.pipe import silence_stdout
+from ctxchat.cli.pipe import is_full, report_full, silence_stdout
 
 _MODULES = {None: "screen", "import": "importing"}
 _WRONG_CALL = ("settings", "usage", "session")
@@ -32,6 +32,9 @@ def main(argv: list[str] | None = None) -> int:
         silence_stdout()
         return 0
     except Exception as error:
+        if is_full(error):
+            report_full(error)
+            return 1
         print(f"ctxchat: a fault in ctxchat: {printable(repr(error))[:300]}{_recorded()}", file=sys.stderr)
         return 1
     return status

@@ -1,5 +1,6 @@
-"""Copes with a reader that closes the pipe early."""
+"""Copes with output that cannot be written: a reader that has gone, or a full disk."""
 
+import errno
 import os
 import sys
 
@@ -9,3 +10,13 @@ def silence_stdout() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, sys.stdout.fileno())
     os.close(nowhere)
+
+
+def is_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+
+
+def report_full(error: Exception) -> None:
+    silence_stdout()
+    reason = getattr(error, "strerror", error)
+    print(f"ctxchat: Cannot write the output: {reason}. Your sessions are saved; free some space.", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 from argparse import Namespace
 from contextlib import closing, suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from ctxchat.core.decode import decode
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Attachment
 from ctxchat.providers.litellm.client import Worker
+
+_SILENCE = 2.0  # seconds
 
 
 def main(arguments: Namespace) -> int:
@@ -32,12 +35,18 @@ def _run(home: Home, arguments: Namespace, worker: Worker) -> int:
 
     from ctxchat.api.client import Client
     from ctxchat.cli.headless import run_inputs
+    from ctxchat.cli.stored import chosen_record, open_catalog
     from ctxchat.cli.wiring import open_chat
 
     inputs, attachments = _inputs(" ".join(arguments.prompt), arguments.script)
 
     def keep_unsent() -> str:
-        return "Nothing in the script was run." if arguments.script else _keep(home, str(inputs[0]), attachments)
+        if arguments.script:
+            return "Nothing in the script was run."
+        record = None
+        with suppress(ChatError):
+            record = chosen_record(open_catalog(home), arguments)
+        return _keep(home, str(inputs[0]), attachments, record.id if record else "")
 
     try:
         chat = open_chat(home, arguments, worker)
@@ -47,21 +56,26 @@ def _run(home: Home, arguments: Namespace, worker: Worker) -> int:
     return asyncio.run(run_inputs(Client(chat), inputs, attachments, keep_unsent, as_json=arguments.json))
 
 
-def _keep(home: Home, text: str, attachments: list[Attachment]) -> str:
-    """The shell's history has the prompt, but what came through a pipe may not come again."""
-    import hashlib
-
+def _keep(home: Home, text: str, attachments: list[Attachment], session: str) -> str:
     from ctxchat.core.entry import User
-    from ctxchat.store.files import write_private
+    from ctxchat.store.unsent import keep_unsent
 
     whole = User(text=text[1:] if text.startswith("//") else text, attachments=tuple(attachments)).whole
-    # Named by its content, so that a job that fails every minute leaves one file.
-    path = home.data / "unsent" / f"{hashlib.sha256(whole.encode('utf-8', 'replace')).hexdigest()[:8]}.txt"
     try:
-        write_private(path, whole)
+        return f"Your message was not sent. It is kept in {keep_unsent(home.data, whole, session)}"
     except ChatError:
         return "Your message was not sent."
-    return f"Your message was not sent. It is kept in {path}"
+
+
+def _piped() -> bytes:
+    """A pipe that stays open and silent would look like a hang."""
+    text = "ctxchat: Waiting for piped input, which goes with the message. If there is none, add: < /dev/null"
+    timer = threading.Timer(_SILENCE, lambda: print(text, file=sys.stderr, flush=True))
+    timer.start()
+    try:
+        return sys.stdin.buffer.read()
+    finally:
+        timer.cancel()
 
 
 def _inputs(prompt: str, script: str | None) -> tuple[list[str | ChatError], list[Attachment]]:
@@ -69,7 +83,7 @@ def _inputs(prompt: str, script: str | None) -> tuple[list[str | ChatError], lis
         raise ChatError("usage", "Give a prompt or --script, not both.")
     if script:
         return _script(script), []
-    piped = "" if sys.stdin is None or sys.stdin.isatty() else _text("The piped input", sys.stdin.buffer.read())
+    piped = "" if sys.stdin is None or sys.stdin.isatty() else _text("The piped input", _piped())
     if prompt.strip():
         return [prompt], [Attachment("stdin", piped)] if piped.strip() else []
     if piped.strip():
@@ -80,7 +94,7 @@ def _inputs(prompt: str, script: str | None) -> tuple[list[str | ChatError], lis
 
 def _script(name: str) -> list[str | ChatError]:
     try:
-        data = sys.stdin.buffer.read() if name == "-" else Path(name).expanduser().read_bytes()
+        data = _piped() if name == "-" else Path(name).expanduser().read_bytes()
     except OSError as error:
         raise ChatError("usage", f"Cannot read the script {name}: {error.strerror}.") from None
     text = _text(name, data).replace("\r\n", "\n").replace("\r", "\n")

@@ -9,7 +9,15 @@ from ctxchat.store.database import Database
 
 
 def open_catalog(home: Home) -> Catalog:
-    return Catalog(Database(home.data))
+    database = Database(home.data)
+    database.reindex = _reindex
+    return Catalog(database)
+
+
+def _reindex(database: Database) -> None:
+    from ctxchat.recall.rebuilding import reindex
+
+    reindex(database)
 
 
 def chosen_record(catalog: Catalog, arguments: Namespace) -> Record | None:

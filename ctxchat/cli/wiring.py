@@ -61,7 +61,7 @@ def _workspace(arguments: Namespace, record: Record) -> str:
         if not folder.is_dir():
             raise ChatError("usage", f"--workspace {folder} is not a folder.")
         return str(folder.resolve())
-    if record.workspace and Path(record.workspace).is_dir():
+    if record.workspace:
         return record.workspace
     try:
         return str(Path.cwd())

@@ -1,30 +1,36 @@
 """The commands that run a turn again or further, and that branch a conversation."""
 
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.session import library
-from ctxchat.core.entry import Assistant, Cut, Message, Result, Rewind, User, parse_handle
+from ctxchat.agent.session.rewinding import rewind
+from ctxchat.core.entry import Assistant, Cut, Entry, Message, Result, Rewind, Started, User, parse_handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Opened, Review
-from ctxchat.core.report import Branched, BranchesListed, Forked, Report
+from ctxchat.core.report import BranchesListed, Forked, Report
 from ctxchat.core.text import one_line
 
 
 async def retry(chat: Chat, arguments: str) -> None:
     agent, asked = await chat.agent_with_tools(), _last_input(chat, "retry")
-    last = chat.session.view.last.head if chat.session.view.last else None
+    turn = [each for each in chat.session.log.forwards(asked.id) if chat.session.branch.holds(each)]
+    last = next(each for each in reversed(turn) if isinstance(each, User | Assistant))
     # After a failure in a tool loop, or a call that changed something, the results stand: nothing is run twice.
-    changing = agent.runner.changing
-    acted = any(
-        isinstance(each, Result) and each.name in changing
-        for each in chat.session.log.forwards(asked.id)
-        if chat.session.branch.holds(each)
-    )
-    if last is None or (isinstance(last, Assistant) and not last.calls):
-        finished = last is None or (last.finish == "done" and bool(last.text.strip()))
-        _rewind(chat, asked.id + 1 if last is None or (finished and not acted) else last.id, worth_keeping=finished)
+    if isinstance(last, Assistant) and not last.calls:
+        finished = last.finish == "done" and bool(last.text.strip())
+        whole_turn = finished and not _has_acted(turn, agent.runner.harmless)
+        _rewind(chat, asked.id + 1 if whole_turn else last.id, asked.id, worth_keeping=finished)
     await agent.answer()
+
+
+def _has_acted(turn: Sequence[Entry], harmless: Collection[str]) -> bool:
+    """A tool that is no longer offered may have done anything, and so may a call whose outcome is unknown."""
+    replies = {each.id: each.calls for each in turn if isinstance(each, Assistant)}
+    ran = (each for each in turn if isinstance(each, Started) or (isinstance(each, Result) and each.success))
+    calls = (call for each in ran for call in replies.get(each.reply, ())[each.index : each.index + 1])
+    return any(call.meant().name not in harmless for call in calls)
 
 
 async def go_on(chat: Chat, arguments: str) -> None:
@@ -44,8 +50,11 @@ async def edit(chat: Chat, arguments: str) -> None:
     note = "The conversation goes on from here. What followed stays as an old branch."
     text = given or await chat.runtime.front.asker.review(Review("Edit your message", old.text, note, editing=True))
     if text and text.strip():
-        _rewind(chat, old.id, worth_keeping=True)
-        agent.say(User(text=text, attachments=old.attachments, images=old.images))
+        new = chat.attachments.message(text, chat.folder)
+        files = tuple({each.name: each for each in (*old.attachments, *new.attachments)}.values())
+        _rewind(chat, old.id, None, worth_keeping=True)
+        agent.say(User(text=text, attachments=files, images=tuple(dict.fromkeys((*old.images, *new.images)))))
+        chat.attachments.items.clear()
         await agent.answer()
 
 
@@ -70,10 +79,10 @@ async def fork(chat: Chat, arguments: str) -> Report:
 
 async def branches(chat: Chat, arguments: str) -> Report:
     log, openings = chat.session.log, {}
-    for rewind in islice(log.backwards(Rewind), 30):
-        assert isinstance(rewind, Rewind)
-        taken = (each.text for each in log.forwards(rewind.to, rewind.id) if isinstance(each, Message) and each.text)
-        openings[rewind.id] = next(taken, "")
+    for old in islice(log.backwards(Rewind), 30):
+        assert isinstance(old, Rewind)
+        taken = (each.text for each in log.forwards(old.to, old.id) if isinstance(each, Message) and each.text)
+        openings[old.id] = next(taken, "")
     return BranchesListed(openings)
 
 
@@ -84,8 +93,8 @@ def _last_input(chat: Chat, verb: str) -> User:
     raise ChatError("usage", f"There is nothing to {verb} yet.")
 
 
-def _rewind(chat: Chat, to: int, *, worth_keeping: bool) -> None:
-    rewind = chat.session.append(Rewind(to=to))
+def _rewind(chat: Chat, to: int, answering: int | None, *, worth_keeping: bool) -> None:
+    branched = rewind(chat.session, to, answering)
     chat.runtime.emit(Opened())
-    if worth_keeping:
-        chat.runtime.emit(Branched(rewind.id))
+    if worth_keeping or branched.cuts or branched.pins:
+        chat.runtime.emit(branched)

@@ -12,6 +12,7 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.message import Image
 from ctxchat.core.report import Copy, Detached, Exported, FileAttached, Report
 from ctxchat.core.text import plural
+from ctxchat.store.files import write_whole
 
 
 async def attach(chat: Chat, arguments: str) -> Report:
@@ -60,8 +61,7 @@ async def export(chat: Chat, arguments: str) -> Report:
                 kind or "md",
             )
         write = export_json if path.suffix.lower() == ".json" else export_markdown
-        with path.open("x", encoding="utf-8", newline="") as file:
-            file.write(write(chat.session.conversation()))
+        write_whole(path, write(chat.session.conversation()), overwrite=False)
     except FileExistsError:
         raise ChatError("usage", f"{path} exists already. Give another name.") from None
     except (OSError, ValueError) as error:

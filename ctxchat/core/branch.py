@@ -9,19 +9,19 @@ class Branch:
     """Learns a log's rewinds and undos, and then answers for any of its entries."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
-        self.rewound: list[range] = []
+        self.rewound: list[Rewind] = []
         self.undone: set[int] = set()
         for entry in entries:
             self.apply(entry)
 
     def apply(self, entry: Entry) -> None:
         if isinstance(entry, Rewind):
-            self.rewound.append(range(entry.to, entry.id))
+            self.rewound.append(entry)
         elif isinstance(entry, Undo):
             self.undone.add(entry.cut)
 
     def holds_id(self, message_id: int) -> bool:
-        return not any(message_id in taken for taken in self.rewound)
+        return not any(each.to <= message_id < each.id and message_id not in each.keeps for each in self.rewound)
 
     def holds(self, entry: Entry) -> bool:
         """False for a message or cut that a rewind took back. Pins, prompts and bills outlast a rewind."""

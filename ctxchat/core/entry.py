@@ -166,6 +166,7 @@ class Rewind(_Entry, frozen=True):
     """Takes the messages and cuts from `to` onwards off the conversation. They stay in the log."""
 
     to: int
+    keeps: tuple[int, ...] = ()  # cuts that do not depend on what it takes back
 
 
 class Pin(_Entry, frozen=True):

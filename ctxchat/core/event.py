@@ -124,3 +124,12 @@ class Review(Struct, frozen=True):
     text: str
     note: str = ""
     editing: bool = False  # the user asked in order to change it
+
+
+class Confirm(Struct, frozen=True):
+    """Asks for a yes or a no. Where nobody can be asked, the answer is no."""
+
+    title: str
+    detail: str
+    yes: str
+    no: str

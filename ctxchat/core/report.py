@@ -109,6 +109,8 @@ class Costs(Report, frozen=True):
 
 class Branched(Report, frozen=True):
     rewind: int
+    cuts: tuple[Compaction, ...] = ()  # that went with it
+    pins: tuple[str, ...] = ()
 
 
 class Forked(Report, frozen=True):

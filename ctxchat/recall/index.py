@@ -47,10 +47,9 @@ class IndexedLog(Log):
         if self._indexing is None or self._indexing.id != entry_id:
             self._indexing = self.entry(entry_id)
         with self.database.transaction():
+            self.database.write("DELETE FROM backlog WHERE session = ? AND entry = ?", self.session, entry_id)
             if self._indexing:
                 index(self.database, self.session, self._indexing, start)
-            else:
-                self.database.write("DELETE FROM backlog WHERE session = ? AND entry = ?", self.session, entry_id)
         return True
 
 
@@ -64,8 +63,6 @@ def index(database: Database, session: int, entry: Entry, start: int = 0, most: 
     database.write_many("INSERT OR REPLACE INTO passages (rowid, words) VALUES (?, ?)", rows)
     if stop < count:
         database.write("INSERT OR REPLACE INTO backlog VALUES (?, ?, ?)", session, entry.id, stop)
-    elif start:
-        database.write("DELETE FROM backlog WHERE session = ? AND entry = ?", session, entry.id)
 
 
 def spaced(text: str) -> str:

@@ -95,6 +95,11 @@ class Memories:
         ]
 
 
+def index_memories(database: Database) -> None:
+    for number, text in database.read("SELECT id, text FROM memories"):
+        index(database, _SESSION, User(id=number, text=text))
+
+
 def checked_fact(text: str) -> str:
     text = " ".join(storable(text).split())
     if not text:

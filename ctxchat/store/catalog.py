@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -111,16 +112,17 @@ class Catalog:
         return self.database.folder / "transcripts" / record.id
 
     def delete(self, record: Record) -> None:
-        """Remove a session's text from the log, the index and the files. The caller holds its lock."""
+        """Remove a session's text from the log, the index, the backups and the files. The caller holds its lock."""
         family = [*self._records("parent = ?", record.key), record]
-        with self.database.transaction():
-            for each in family:
-                self.database.write("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", *rowids(each.key))
-                self.database.write("DELETE FROM scratch WHERE session = ?", each.key)
-                self.database.write("DELETE FROM sessions WHERE key = ?", each.key)
+        draft = self.database.read("SELECT value FROM scratch WHERE session = ? AND name = 'draft'", record.key)
+        for backup in self.database.backups():
+            with closing(backup):
+                # The first release kept the draft of an unsaved session apart from it.
+                backup.write_many("DELETE FROM scratch WHERE session = 0 AND name = 'draft' AND value = ?", draft)
+                _remove(backup, family)
+        _remove(self.database, family)
         for each in family:
             shutil.rmtree(self.folder(each), ignore_errors=True)
-        self.database.scrub()
 
     def _infos(self, where: str, *values: object) -> list[SessionInfo]:
         return [SessionInfo(*row) for row in self.database.read(f"SELECT {_INFO} FROM sessions WHERE {where}", *values)]
@@ -130,6 +132,16 @@ class Catalog:
             f"SELECT id, workspace, choice, title, key, parent FROM sessions WHERE {where}", *values
         )
         return [Record(id_, workspace, _choice(choice), *rest) for id_, workspace, choice, *rest in rows]
+
+
+def _remove(database: Database, family: list[Record]) -> None:
+    with database.transaction():
+        for each in family:
+            for (key,) in database.read("SELECT key FROM sessions WHERE id = ?", each.id):
+                database.write("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", *rowids(key))
+                database.write("DELETE FROM scratch WHERE session = ?", key)
+                database.write("DELETE FROM sessions WHERE key = ?", key)
+    database.scrub()
 
 
 def _changing(record: Record) -> tuple[str, ...]:

@@ -2,31 +2,47 @@
 
 import os
 import sqlite3
+import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ctxchat.core.error import ChatError
+from ctxchat.store.health import empty_derived, log_is_whole
 from ctxchat.store.schema import MIGRATIONS
 
 FILE_NAME = "ctxchat.db"
 _PATIENCE = 15  # seconds to wait for another instance's write
 
 
+Value = TypeVar("Value")
+
+
+class DamageError(ChatError):
+    pass
+
+
+class MendedError(ChatError):
+    """A transaction met a damaged index, which is whole again."""
+
+
 class Database:
     """One connection, for one thread at a time."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, name: str = FILE_NAME) -> None:
+        """One of another name is a backup, which stays in its own format."""
         self.folder = folder
-        self.path = folder / FILE_NAME
-        self._journal = folder / f"{FILE_NAME}-wal"
+        self.path = folder / name
+        self.reindex: Callable[[Database], None] | None = None  # with it, a damaged index is made again
+        self._journal = folder / f"{name}-wal"
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
                 # SQLite gives its side files the mode of this one.
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._free_side_files()
             self._connection = sqlite3.connect(
                 self._address(), timeout=_PATIENCE, isolation_level=None, uri=True, check_same_thread=False
             )
@@ -38,13 +54,11 @@ class Database:
                 raise
 
     def read(self, sql: str, *values: object) -> list[Any]:
-        with self._explained():
-            return self._connection.execute(sql, values).fetchall()
+        return self.mended(lambda: self._run(sql, values)[0])
 
     def write(self, sql: str, *values: object) -> int:
         """Returns the rowid of an inserted row."""
-        with self._explained():
-            return self._connection.execute(sql, values).lastrowid or 0
+        return self.mended(lambda: self._run(sql, values)[1])
 
     def write_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         with self._explained():
@@ -59,9 +73,33 @@ class Database:
         try:
             yield
             self.write("COMMIT")
+        except DamageError:
+            self._connection.rollback()
+            if self._mend():
+                raise MendedError(
+                    "storage", "The search index was damaged, and has been made again. Try again."
+                ) from None
+            raise
         finally:
             if self._connection.in_transaction:
                 self._connection.rollback()
+
+    def mended(self, work: Callable[[], Value]) -> Value:
+        """Where only the search index is damaged, that is made again, and the work done once more."""
+        try:
+            return work()
+        except MendedError:
+            pass
+        except DamageError:
+            if self._connection.in_transaction or not self._mend():
+                raise
+        return work()
+
+    def backups(self) -> Iterator["Database"]:
+        """Those that migrations have made. One that was never finished is of no use, and is removed."""
+        for path in self.folder.glob("ctxchat.format-*.partial*"):
+            path.unlink(missing_ok=True)
+        return (Database(self.folder, path.name) for path in sorted(self.folder.glob("ctxchat.format-*.db")))
 
     def flush(self) -> None:
         """A commit outlives a crash of the program. After this it outlives a power cut too. Any thread may call it."""
@@ -75,6 +113,29 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _run(self, sql: str, values: Sequence[object]) -> tuple[list[Any], int]:
+        with self._explained():
+            cursor = self._connection.execute(sql, values)
+            return cursor.fetchall(), cursor.lastrowid or 0
+
+    def _mend(self) -> bool:
+        reindex, self.reindex = self.reindex, None
+        if reindex is None or not log_is_whole(self._connection):
+            return False
+        with self._explained():
+            empty_derived(self._connection)
+        reindex(self)
+        self.reindex = reindex
+        return True
+
+    def _free_side_files(self) -> None:
+        """They keep the mode that the database had when they were made, also once it is writable again."""
+        mode = self.path.stat().st_mode
+        for path in (self._journal, self.path.with_name(f"{self.path.name}-shm")):
+            with suppress(OSError):
+                if mode & stat.S_IWUSR and not path.stat().st_mode & stat.S_IWUSR:
+                    path.chmod(stat.S_IMODE(mode))
 
     def _address(self) -> str:
         # Even a reader has to make SQLite's side files. Where it cannot, sessions can still be listed and exported.
@@ -93,7 +154,7 @@ class Database:
         self._connection.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
         )
-        if version < len(MIGRATIONS):
+        if version < len(MIGRATIONS) and self.path.name == FILE_NAME:
             self._use_wal()
             self._migrate(version)
 
@@ -138,7 +199,13 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise ChatError("storage", _explain(self.path, error)) from error
+            raise (DamageError if _is_damage(str(error)) else ChatError)(
+                "storage", _explain(self.path, error)
+            ) from error
+
+
+def _is_damage(reason: str) -> bool:
+    return any(each in reason for each in ("malformed", "not a database", "corrupt", "vtable constructor", "fts5 file"))
 
 
 def _explain(path: Path, error: Exception) -> str:
@@ -147,7 +214,7 @@ def _explain(path: Path, error: Exception) -> str:
         return f"Cannot save to {path}: {reason}. Free some disk space and try again; what was saved before is safe."
     if "locked" in reason:
         return f"Another program has kept {path} locked for {_PATIENCE} seconds. Close it, or try again."
-    if "malformed" in reason or "not a database" in reason or "corrupt" in reason:
+    if _is_damage(reason):
         return (
             f"{path} is damaged ({reason}), and ctxchat will not overwrite it. Move it aside to start afresh; "
             'the sqlite3 program\'s ".recover" command can rescue what is intact.'

@@ -1,5 +1,7 @@
-"""Writes files that only the user can read."""
+"""Writes files whole or not at all."""
 
+import errno
+import os
 from pathlib import Path
 
 from ctxchat.core.error import ChatError
@@ -7,7 +9,7 @@ from ctxchat.core.private import replace_private
 
 
 def write_private(path: Path, text: str) -> None:
-    """Whole or not at all."""
+    """Only the user can read it."""
     try:
         for folder in reversed([parent for parent in path.parents if not parent.exists()]):
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -16,3 +18,28 @@ def write_private(path: Path, text: str) -> None:
         raise ChatError(
             "storage", f"Cannot write {path}: {error.strerror}. Check the folder and the disk's space."
         ) from error
+
+
+def write_whole(path: Path, text: str, *, overwrite: bool) -> None:
+    """For a file of the user's: a failure leaves what was there. Raises OSError."""
+    import shutil
+
+    data = text.encode("utf-8", "replace")
+    if overwrite and path.exists() and not path.is_file():  # a device or a pipe
+        path.write_bytes(data)
+        return
+    old = path.resolve() if overwrite and path.exists() else None
+    if old and not os.access(old, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    draft = old.with_name(f".ctxchat-{os.getpid()}.partial") if old else path
+    file = draft.open("xb")
+    try:
+        with file:
+            if old:
+                shutil.copymode(old, draft)
+            file.write(data)
+        if old:
+            draft.replace(old)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise

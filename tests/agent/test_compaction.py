@@ -350,6 +350,12 @@ def python(code):
     return json.dumps([sys.executable, "-c", code])
 
 
+async def test_offloading_the_history_runs_the_hooks(chat):
+    await chat.open(hooks__after_compact=python("import json, sys; print('by', json.load(sys.stdin)['strategy'])"))
+    await chat.send(*filler(12), "/offload history", "hi")
+    assert chat.last.mentions("by offload")
+
+
 async def test_hooks_get_the_event_and_add_to_the_summary_but_get_no_key(chat, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     seen = tmp_path / "seen.json"

@@ -74,3 +74,8 @@ async def test_the_users_words_stay_in_their_share_and_the_latest_of_equals_go_f
     gauge = chat.client.gauge()
     assert gauge.parts["words"] <= gauge.budget * 0.14
     assert (chat.last.mentions("library number49"), chat.last.mentions("library number10")) == (True, False)
+
+
+async def test_the_ledgers_listing_has_the_notes(chat):
+    await chat.send("/notes Paint the fence.", "/ledger")
+    assert "Notes: Paint the fence." in chat.notices

@@ -85,3 +85,8 @@ def test_a_run_without_a_model_names_what_was_found(shell, server, monkeypatch):
     done = shell("run", "hello")
     assert done.status == 2 and KEY not in done.err
     assert "-m anthropic/claude" in done.err and f"-m ollama_chat/qwen3:8b --api-base {server.origin}" in done.err
+
+
+def test_a_summary_model_on_the_chats_server_is_no_fault(shell, server):
+    server.pages["/v1/models"] = {"data": [{"id": "mock"}, {"id": "small"}]}
+    assert faults(shell("doctor", "--json", *shell.model(), "--set", "summary.model=openai/small")) == ""

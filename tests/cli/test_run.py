@@ -1,16 +1,19 @@
+import io
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from ctxchat.cli.main import main
 from tests.harness import SUMMARY, filler, prose
 from tests.server import Fault, Reply
 
 FIELDS = {
     "session": {"id", "model", "window"},
     "request": {"purpose", "estimated_tokens"},
-    "usage": {"purpose", "input_tokens", "output_tokens", "cached_tokens", "reported", "cost"},
+    "usage": {"purpose", "input_tokens", "output_tokens", "cached_tokens", "cache_written_tokens", "reported", "cost"},
     "reply": {"text", "finish"},
     "tool_call": {"id", "name", "arguments"},
     "tool_result": {"id", "name", "success"},
@@ -157,3 +160,16 @@ def test_a_real_conversation_goes_on_in_a_window_smaller_than_itself(shell, serv
     assert (done.status, server.refusals, len(done.of("reply"))) == (0, 0, 2)
     assert done.of("compaction")
     assert server.last_request.mentions(longest[0]["content"].strip())
+
+
+def test_a_silent_pipe_is_named_while_it_is_waited_for(shell, server, monkeypatch, capsys):
+    class Slow(io.BytesIO):
+        def read(self, size=-1):
+            time.sleep(0.3)
+            return super().read(size)
+
+    monkeypatch.setattr("ctxchat.cli.run._SILENCE", 0.01)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(Slow(b"late words")))
+    assert main(["run", *shell.model(), "Hello."]) == 0
+    assert "Waiting for piped input" in capsys.readouterr().err
+    assert server.requests[-1].mentions("late words", "Hello.")

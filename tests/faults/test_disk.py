@@ -1,8 +1,11 @@
 """A disk that is full, read-only or damaged."""
 
+import gc
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -129,3 +132,75 @@ def test_a_backup_precedes_a_migration_and_a_failed_one_changes_nothing(shell, h
         assert connection.execute("PRAGMA user_version").fetchone() == (len(formats(0)),)
         assert connection.execute("SELECT count(*) FROM entries WHERE kind = 'user'").fetchone() == (1,)
     assert backup.stat().st_mode & 0o077 == 0
+
+
+def test_an_export_that_does_not_fit_leaves_the_old_file(shell, workspace):
+    resource = pytest.importorskip("resource")
+    session, old = shell.begin(*filler(3)), shell.file("old.md", "the old export")
+    assert shell("export", session).status == 0  # imports all that is needed below
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        done = shell("export", session, "-o", old)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (done.status, "Nothing there was changed" in done.err) == (1, True)
+    assert old.read_text() == "the old export"
+    assert sorted(each.name for each in workspace.iterdir()) == ["in.jsonl", "old.md"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_to_a_full_disk_is_called_that(shell):
+    session = shell.begin("the words")
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [sys.executable, "-m", "ctxchat", "export", session],
+            stdout=full,
+            stderr=subprocess.PIPE,
+            text=True,
+            check=False,
+        )
+    assert done.returncode == 1
+    assert done.stderr.startswith("ctxchat: Cannot write the output: No space left")
+    assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_side_files_are_writable_again_with_the_database(shell, home):
+    shell.begin("the words")
+    with closing(sqlite3.connect(home.data / "ctxchat.db")) as reader:
+        reader.execute("SELECT * FROM sessions").fetchall()
+        sides = [home.data / "ctxchat.db-wal", home.data / "ctxchat.db-shm"]
+        for path in sides:
+            path.chmod(0o400)
+        assert shell.run("-c", "more").status == 0
+        assert [path.stat().st_mode & 0o777 for path in sides] == [0o600, 0o600]
+
+
+@pytest.mark.parametrize("first", ["search", "message"])
+def test_a_damaged_search_index_is_made_again(shell, home, first):
+    session = shell.begin("the zebra crossing", "/memory add I keep bees", *filler(3))
+    gc.collect()  # closes the connections of the calls so far
+    path = home.data / "ctxchat.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        (page,) = connection.execute("SELECT rootpage FROM sqlite_master WHERE name = 'passages_data'").fetchone()
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"x" * 4096)
+    assert "Every session is whole" in shell("doctor").out
+    if first == "message":
+        assert shell.run("-c", "more").status == 0
+    assert session in shell("sessions", "zebra").out
+    assert "is intact" in shell("doctor").out
+
+
+def test_a_deleted_session_is_in_no_backup_and_no_unsent_message(shell, home, monkeypatch):
+    session, other = shell.begin("quokka first"), shell.begin("wombat stays")
+    monkeypatch.setattr(database, "MIGRATIONS", (*formats(0), "CREATE TABLE later (x);\n"))
+    assert "It is kept in" in shell("run", "-r", session, "--set", "nonsense=1", "quokka unsent").err
+    assert shell("sessions", "--delete", session).status == 0
+    (backup,) = home.data.glob("ctxchat.format-*.db")
+    assert b"wombat" in backup.read_bytes()
+    assert [path for path in home.data.rglob("*") if path.is_file() and b"quokka" in path.read_bytes()] == []
+    assert shell.said(other) == ["wombat stays"]

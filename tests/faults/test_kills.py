@@ -2,7 +2,11 @@
 
 import os
 import signal
+import sqlite3
+import subprocess
+import sys
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -61,3 +65,26 @@ async def test_a_worker_that_dies_in_mid_reply_is_replaced_and_the_turn_ends_wel
         os.kill(chat.worker.pid, signal.SIGTERM)
         await chat.inbox.drain()
     assert (chat.outcome, [reply.text for reply in chat.logged(Assistant)]) == ("done", ["Hello"])
+
+
+def test_a_reply_that_was_streaming_outlives_a_kill(shell, server, home):
+    session, hold = shell.begin("hello"), threading.Event()
+    server.script(Reply("The first half", hold=hold))
+    program = subprocess.Popen(
+        [sys.executable, "-m", "ctxchat", "run", *shell.model(), "-c", "go"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        with closing(sqlite3.connect(home.data / "ctxchat.db")) as store:
+            for _ in range(1200):
+                if store.execute("SELECT 1 FROM scratch WHERE value LIKE '%first half%'").fetchall():
+                    break
+                time.sleep(0.05)
+    finally:
+        program.kill()
+        program.wait()
+        hold.set()
+    assert shell.said(session, "assistant")[-1] == "The first half"
+    assert shell.run("-c", "go on").status == 0
+    assert server.requests[-1].text.count("The first half") == 1

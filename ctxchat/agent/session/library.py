@@ -12,6 +12,7 @@ from ctxchat.recall.index import IndexedLog
 from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.lock import SessionLock
 from ctxchat.store.log import Log
+from ctxchat.store.unsent import delete_unsent
 
 
 def last_messages(catalog: Catalog, session: str, count: int) -> list[User | Assistant]:
@@ -39,6 +40,8 @@ def delete(catalog: Catalog, session: str) -> Record:
     record = catalog.find(session)
     lock = SessionLock(catalog.database.folder, record.id)
     try:
+        said = (each.whole for each in Log(catalog.database, record.key).backwards(User) if isinstance(each, User))
+        delete_unsent(catalog.database.folder, record.id, said)
         catalog.delete(record)
     finally:
         lock.release()

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from ctxchat.agent.session.history import History
 from ctxchat.agent.session.long_import import slide_far_past
+from ctxchat.agent.session.partial import rescue
 from ctxchat.agent.session.transcribe import transcribe
 from ctxchat.core.entry import (
     Compaction,
@@ -58,6 +59,7 @@ class Session(History):
     ) -> None:
         self._lock = SessionLock(catalog.database.folder, record.id) if record.key and writable else None
         if self._lock:
+            rescue(catalog, record)
             slide_far_past(Log(catalog.database, record.key))
         super().__init__(catalog, record)
         self._emit, self.writable = emit, writable
@@ -110,6 +112,9 @@ class Session(History):
     def choose(self, choice: Choice) -> None:
         self._change(replace(self.record, choice=choice))
 
+    def move(self, workspace: str) -> None:
+        self._change(replace(self.record, workspace=workspace))
+
     def rename(self, title: str) -> None:
         self._change(replace(self.record, title=one_line(title, 200)))
 
@@ -156,7 +161,7 @@ class Session(History):
         record = self.record
         if isinstance(entry, User) and not record.title:
             record = replace(record, title=title_from(entry.text or " ".join(each.name for each in entry.attachments)))
-        self._write(record, lambda log: log.append([entry]))
+        self._catalog.database.mended(lambda: self._write(record, lambda log: log.append([entry])))
 
     def _write(self, record: Record, write: Callable[[IndexedLog], None]) -> None:
         """A session gets its row, and its lock, with the first thing that is worth saving."""

@@ -38,6 +38,10 @@ class ToolRunner:
         """The names of the tools with side effects."""
         return [name for name, tool in self.tools.items() if tool.side_effects]
 
+    @property
+    def harmless(self) -> list[str]:
+        return [name for name, tool in self.tools.items() if not tool.side_effects]
+
     async def run(self, reply: Assistant, asking: Asking) -> list[Result]:
         """Neighbouring calls without side effects run side by side, and any other runs alone."""
         reply = replace(reply, calls=tuple(call.meant() for call in reply.calls))

@@ -1,6 +1,7 @@
 """Gets one reply from the model, through overflows, passing faults and interrupts."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from ctxchat.agent.model.connected import REPAIRS, is_about_size
 from ctxchat.agent.model.retry import with_retries
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.runtime import Runtime
+from ctxchat.agent.session.partial import SAVE_AFTER, keep_partial
 from ctxchat.agent.turn.state import Turn
 from ctxchat.context.request.builder import Request
 from ctxchat.context.request.messages import call_id
@@ -37,6 +39,8 @@ class Replier:
         self._caller = Caller(runtime, window.session, window.connected, purpose)
         self._deltas: list[Delta] = []  # of the latest attempt that gave any
         self._fresh = True
+        self._saving: asyncio.TimerHandle | None = None
+        self._saved = False
 
     async def reply(self, *, concluding: bool) -> Assistant:
         """Room has been made already. The reply is logged, and so is a part of one."""
@@ -46,6 +50,11 @@ class Replier:
             if error.kind == "storage" and (text := "".join(delta.text for delta in self._deltas).strip()):
                 self._runtime.emit(Notice(f"This reply could not be saved, so copy it now:\n{text}"))
             raise
+        finally:
+            if self._saving:
+                self._saving.cancel()
+            if self._saved:
+                keep_partial(self._window.session.scratch, None)
 
     async def _reply(self, concluding: bool) -> Assistant:
         window, connected, overflows, stated = self._window, self._window.connected, 0, self._window.model
@@ -114,7 +123,14 @@ class Replier:
             self._deltas, self._fresh = [], False
         self._deltas.append(delta)
         self._turn.streamed += self._window.meter.text(delta.text + delta.arguments)
+        self._saving = self._saving or asyncio.get_running_loop().call_later(SAVE_AFTER, self._save_partial)
         self._runtime.emit(delta)
+
+    def _save_partial(self) -> None:
+        session, self._saving = self._window.session, None
+        if part := self._part("interrupted"):
+            keep_partial(session.scratch, replace(part, id=session.next_id, time=time.time()))
+            self._saved = True
 
     def _learn_limit(self, refusal: ModelError, request: Request, attempt: int) -> None:
         window, before = self._window, self._window.model.window
@@ -128,12 +144,15 @@ class Replier:
             text += f" Its window is now taken to be {now:,} tokens" if now < before else " It counts more than we did"
         self._runtime.emit(Notice(f"{text}; making room and sending again."))
 
-    def _keep_part(self, finish: Finish) -> None:
+    def _part(self, finish: Finish) -> Assistant | None:
         text = storable("".join(delta.text for delta in self._deltas))
         reasoning = storable("".join(delta.reasoning for delta in self._deltas))
-        if text.strip() or reasoning.strip():
-            model = self._window.model.spec.id
-            self._window.session.append(Assistant(text=text, reasoning=reasoning, model=model, finish=finish))
+        part = Assistant(text=text, reasoning=reasoning, model=self._window.model.spec.id, finish=finish)
+        return part if text.strip() or reasoning.strip() else None
+
+    def _keep_part(self, finish: Finish) -> None:
+        if part := self._part(finish):
+            self._window.session.append(part)
 
     def _keep(self, completion: Completion, request: Request, concluding: bool) -> Assistant:
         window, usage = self._window, completion.usage

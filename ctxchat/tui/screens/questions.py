@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 from textual import events
 from textual.app import App, ComposeResult
 
-from ctxchat.core.event import Review
+from ctxchat.core.event import Confirm, Review
 from ctxchat.core.text import printable
 from ctxchat.core.tool import Permission, Verdict
 from ctxchat.tui.draw.block import markdown_blocks, text_blocks
@@ -126,6 +126,21 @@ def _spelled_out(detail: str) -> str:
     return detail.translate(unseen)
 
 
+class ConfirmDialog(QuestionDialog[bool]):
+    KEYS = (("← →", "choose"), ("Enter", "answer"), ("Esc", "no"))
+
+    def __init__(self, asked: Confirm, composer: Composer) -> None:
+        super().__init__(asked.title, "", Pager(text_blocks(asked.detail)), composer)
+        self.CHOICES = (asked.yes, asked.no)
+
+    def body(self) -> ComposeResult:
+        yield self.detail
+        yield self._buttons
+
+    def take(self, choice: int) -> None:
+        self.answer(choice == 0)
+
+
 class ReviewDialog(QuestionDialog[str]):
     KEYS = (("← →", "choose"), ("Enter", "answer"), ("↑↓", "scroll"), ("Ctrl+G", "your editor"), ("Esc", "drop"))
     CHOICES = ("Accept", "Edit", "Drop")
@@ -224,6 +239,9 @@ class ScreenAsker:
     async def review(self, asked: Review) -> str | None:
         editing = asked.editing and self._expected()
         return await self._ask(EditDialog(asked) if editing else ReviewDialog(asked, self._composer))
+
+    async def confirm(self, asked: Confirm) -> bool:
+        return bool(await self._ask(ConfirmDialog(asked, self._composer)))
 
     async def permit(self, asked: Permission) -> Verdict:
         verdict = await self._ask(PermissionDialog(asked, self._composer))
