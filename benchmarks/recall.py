@@ -52,7 +52,7 @@ def modes(by_words, with_embeddings) -> Iterator[tuple]:
     """Each way to search: its name, its settings, and the target given for it."""
     yield "by words", {}, by_words
     if not find_spec("onnxruntime"):
-        raise Skipped("the rest needs ctxchat[embeddings]")
+        raise Skipped("the rest needs the embeddings extra")
     yield "with local embeddings", {"recall__embeddings": "local"}, with_embeddings
 
 

@@ -114,8 +114,9 @@ def worded(report: Report) -> str:
             return "\n".join(["What /retry and /edit replaced. Each opens as a session of its own:", *rows])
         case BranchesListed():
             return "There are no old branches. /retry and /edit leave one each."
-        case FileAttached(name, tokens, fits):
+        case FileAttached(name, tokens, fits, secret):
             fate = "" if fits else " It cannot fit, so the model will get a preview and read the rest in pages."
+            fate += " It may hold secrets: /detach takes it off again." * secret
             return f"{name} goes with your next message: about {plural(tokens, 'token')}.{fate}"
         case Detached(names):
             return f"Taken off: {', '.join(names)}." if names else "Nothing was attached."

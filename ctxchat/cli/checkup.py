@@ -17,6 +17,7 @@ from ctxchat.config.home import Home
 from ctxchat.config.models import resolve_model, summary_spec
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
+from ctxchat.core.extras import install_hint
 from ctxchat.core.gauge import WINDOW_SOURCES
 from ctxchat.core.model import Choice, ModelSpec
 from ctxchat.core.server import ServerSpec
@@ -74,8 +75,7 @@ def models(settings: Settings, choice: Choice) -> Iterator[Finding]:
             "summary", settings.summary.model, settings, lambda: summary_spec(settings, resolve_model(settings, chat))
         )
     if settings.recall.embeddings == "local" and not find_spec("onnxruntime"):
-        mend = 'Install it with: pip install "ctxchat[embeddings]".'
-        yield Finding("recall", "fault", 'recall.embeddings = "local" needs an extra.', mend)
+        yield Finding("recall", "fault", 'recall.embeddings = "local" needs an extra.', install_hint("embeddings"))
 
 
 def _model(topic: str, name: str, settings: Settings, resolved: Callable[[], ModelSpec]) -> Iterator[Finding]:

@@ -23,7 +23,7 @@ async def attach(chat: Chat, arguments: str) -> Report:
         raise ChatError("usage", f"{chat.session.record.choice.name} cannot see images. Choose another with /model.")
     chat.attachments.items.append(item)
     size = chat.attachments.tokens(item, window.meter, window.model)
-    return FileAttached(item.name, size, fits=size <= window.budget.tokens)
+    return FileAttached(item.name, size, fits=size <= window.budget.tokens, secret=item.secret)
 
 
 async def detach(chat: Chat, arguments: str) -> Report:

@@ -125,6 +125,7 @@ class FileAttached(Report, frozen=True):
     name: str
     tokens: int
     fits: bool
+    secret: bool = False
 
 
 class Detached(Report, frozen=True):

@@ -58,6 +58,7 @@ class Permission(Struct, frozen=True):
     scope: str  # in words, what a yes for the whole session would cover; equal scopes share that yes
     detail: str = ""  # the diff, command or arguments, whole
     language: str = "text"  # of the detail
+    beyond_allow_list: bool = False  # it would give the model more than the tool that tools.allow names
 
 
 class Verdict(Struct, frozen=True):

@@ -176,7 +176,7 @@ async def test_a_stalled_embedder_holds_up_neither_a_turn_nor_quitting(chat, mon
 
 
 @pytest.mark.live
-@pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs ctxchat[embeddings]")
+@pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs the embeddings extra")
 async def test_the_local_model_finds_a_paraphrase(chat):
     await chat.open(recall__embeddings="local")
     await bury(chat, "Our beagle is named Biscuit.")

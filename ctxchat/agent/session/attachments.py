@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.message import Attachment, Image
 from ctxchat.core.model import Model
 from ctxchat.core.text import one_line
+from ctxchat.tools.files.guard import Guard
 from ctxchat.tools.files.secrets import holds_secrets
 
 LARGEST_TEXT = 50_000_000
@@ -27,6 +28,7 @@ _TYPED = 5000  # characters; a longer message is a paste, whose @ signs are some
 class Attached:
     name: str
     content: Attachment | Image
+    secret: bool = False
 
 
 class PendingAttachments:
@@ -42,7 +44,7 @@ class PendingAttachments:
             for quoted, bare in _MENTION.findall(re.sub(r"```.*?```|`[^`\n]*`", "", draft, flags=re.DOTALL))[:20]:
                 names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)。，？！")]
                 if name := next((each for each in names if os.path.isfile(locate(each, workspace))), None):  # noqa: PTH113
-                    found.append(_mentioned(name, workspace))
+                    found.append(attach(name, workspace, mentioned=True))
         return list({each.name: each for each in found}.values())
 
     def message(self, text: str, workspace: Path) -> User:
@@ -67,14 +69,21 @@ def locate(name: str, workspace: Path) -> Path:
     return workspace / os.path.expanduser(name.replace("\\ ", " "))  # noqa: PTH111 - Path.expanduser can raise
 
 
-def attach(name: str, workspace: Path) -> Attached:
+def attach(name: str, workspace: Path, *, mentioned: bool = False) -> Attached:
+    """A file that may hold secrets goes only by /attach, and only under the name that shows it."""
     path = locate(name, workspace)
-    shown = one_line(path.relative_to(workspace).as_posix() if path.is_relative_to(workspace) else str(path), 200)
+    shown = _shown(path, workspace)
     try:
         status = path.stat()
         if not path.is_file():
             raise ChatError("usage", f"{shown} is not a file. Attach files one by one.")
-        return _read(path, shown.replace('"', "'"), status.st_size, status.st_mtime_ns)
+        secret = Guard(workspace, holds_secrets).find(path, path.resolve())
+        if secret and (mentioned or secret != path):
+            own = _shown(secret, workspace)
+            what = shown if secret == path else f"{shown} is the same file as {own}, which"
+            raise ChatError("usage", f"{what} may hold secrets. If you mean to send it, use /attach {own}")
+        item = _read(path, shown.replace('"', "'"), status.st_size, status.st_mtime_ns)
+        return replace(item, secret=True) if secret else item
     except (OSError, ValueError) as error:
         raise ChatError("usage", f"Cannot attach {shown}: {getattr(error, 'strerror', error)}.") from None
 
@@ -95,10 +104,8 @@ def paths_like(begun: str, workspace: Path) -> list[str]:
     return [folder + slash + name for name in sorted(names, key=str.lower)[:50]]
 
 
-def _mentioned(name: str, workspace: Path) -> Attached:
-    if holds_secrets(locate(name, workspace)):
-        raise ChatError("usage", f"{one_line(name, 200)} may hold secrets. If you mean to send it, use /attach.")
-    return attach(name, workspace)
+def _shown(path: Path, workspace: Path) -> str:
+    return one_line(path.relative_to(workspace).as_posix() if path.is_relative_to(workspace) else str(path), 200)
 
 
 @lru_cache(maxsize=8)

@@ -21,7 +21,8 @@ class Consent:
 
     async def require(self, runtime: Runtime, permission: Permission, asking: Asking) -> None:
         """Raises ToolError for a no."""
-        if runtime.yes or any(fnmatchcase(permission.tool, pattern) for pattern in runtime.settings.tools.allow):
+        listed = any(fnmatchcase(permission.tool, pattern) for pattern in runtime.settings.tools.allow)
+        if runtime.yes or (listed and not permission.beyond_allow_list):
             return
         async with self._one_at_a_time:
             if permission.scope in self._granted:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxchat.core.error import ModelError
+from ctxchat.core.extras import install_hint
 
 EMBEDDED = "embedded"
 USUAL = "360m"
@@ -68,4 +69,4 @@ def obstacle() -> str:
         return ""
     if (sys.platform, platform.machine()) not in _WHEELS:
         return "The embedded model's runtime is not built for this kind of machine. Ollama runs small models too."
-    return 'The embedded model needs an extra. Install it with: pip install "ctxchat[embedded]".'
+    return f"The embedded model needs an extra. {install_hint('embedded')}"

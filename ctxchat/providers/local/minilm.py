@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from ctxchat.core.error import ModelError
+from ctxchat.core.extras import install_hint
 from ctxchat.core.text import one_line
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -34,7 +35,7 @@ def _load() -> tuple[Any, Any]:
     try:
         runtime, hub, tokenizers = map(import_module, ("onnxruntime", "huggingface_hub", "tokenizers"))
     except ImportError:
-        text = 'recall.embeddings = "local" needs an extra. Install it with: pip install "ctxchat[embeddings]".'
+        text = 'recall.embeddings = "local" needs an extra. ' + install_hint("embeddings")
         raise ModelError("settings", text) from None
     tokenizer = tokenizers.Tokenizer.from_file(_fetch(hub, "tokenizer.json"))
     tokenizer.no_padding()

@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from msgspec import Struct
 
 from ctxchat.core.text import plural, storable
 from ctxchat.core.tool import Permission, ToolError
+from ctxchat.tools.files.autorun import runs_code
 from ctxchat.tools.files.deadline import in_thread
 from ctxchat.tools.files.editing import edited, line_at, line_end, with_line_ends_of
+from ctxchat.tools.files.guard import Guard
 from ctxchat.tools.files.secrets import holds_secrets
 from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.files.writing import LARGEST, Original, load, save
@@ -52,7 +53,7 @@ def _is_ordinary(workspace: Workspace, given: str) -> bool:
         path = workspace.resolve(given)
     except ToolError:
         return False
-    return not (holds_secrets(path) or holds_secrets(Path(given)) or ".git" in workspace.name(path).lower().split("/"))
+    return not any(Guard(workspace.root, needs_care).find(given, path) for needs_care in (holds_secrets, runs_code))
 
 
 def _edit(workspace: Workspace, arguments: _Edit) -> Job:
@@ -85,17 +86,19 @@ def _job(workspace: Workspace, tool: str, verb: str, given: str, original: Origi
         return done
 
     name = visible_line(original.name)
-    caution = _caution(workspace, original, Path(given))
-    scope = f"changing the file {name}" if caution else "changing files in the workspace, except secrets and .git"
+    runs = bool(Guard(workspace.root, runs_code).find(given, original.path))
+    caution = ", which can make other programs run code" if runs else _caution(workspace, original, given)
+    scope = (
+        f"changing the file {name}"
+        if caution
+        else "changing files in the workspace, except secrets and files that run code"
+    )
     detail = diff(original.name, original.text, text, line_end(original.text or text))
-    return Job(run, Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff"))
+    return Job(run, Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff", beyond_allow_list=runs))
 
 
-def _caution(workspace: Workspace, original: Original, given: Path) -> str:
+def _caution(workspace: Workspace, original: Original, given: str) -> str:
     """Why this file needs a yes of its own, if it does."""
-    # Windows ignores dots and spaces at the end of a name.
-    if any(part.lower().rstrip(". ") == ".git" for part in (*original.path.parts, *given.parts)):
-        return ", which is git's own and can make it run programs"
-    if holds_secrets(original.path) or holds_secrets(given):
+    if Guard(workspace.root, holds_secrets).find(given, original.path):
         return ", which may hold secrets"
     return ", in a workspace that holds all your files" if workspace.is_broad else ""

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import Permission
 from ctxchat.tools.files.deadline import in_thread
+from ctxchat.tools.files.guard import Guard
 from ctxchat.tools.files.listing import list_files
 from ctxchat.tools.files.patterns import Glob
 from ctxchat.tools.files.reading import read_page
@@ -56,7 +57,7 @@ def _read(workspace: Workspace, arguments: _Read) -> Job:
     path = workspace.resolve(arguments.path)
     workspace.require_file(path)
     work = partial(read_page, workspace, path, arguments.offset or 1, arguments.limit or None)
-    secret = holds_secrets(path) or holds_secrets(Path(arguments.path))
+    secret = bool(Guard(workspace.root, holds_secrets).find(arguments.path, path))
     return Job(partial(in_thread, work), _permission(workspace, "read_file", "Read", path, secret))
 
 
@@ -70,12 +71,14 @@ def _list(workspace: Workspace, arguments: _List) -> Job:
 def _search(workspace: Workspace, arguments: _Search) -> Job:
     path = workspace.resolve(arguments.path)
     pattern, glob = compile_pattern(arguments.pattern), _glob(arguments.glob)
+    guard = Guard(workspace.root, holds_secrets)
     if workspace.is_folder(path):
         # A folder called .env may be anything, so what counts is whether any file in it would ask.
         targets = [path / "file", *(glob.examples if glob else ())]
+        secret = any(holds_secrets(each.as_posix()) for each in targets)
+        secret = secret or bool(guard.find(Path(arguments.path, "file"), path / "file"))
     else:
-        targets, glob = [path, Path(arguments.path)], None
-    secret = any(map(holds_secrets, targets))
+        secret, glob = bool(guard.find(arguments.path, path)), None
     permission = _permission(workspace, "search_files", "Search", path, secret, arguments.glob if glob else "")
     if permission:
         permission = replace(permission, detail=arguments.pattern)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ctxchat.core.text import plural, storable
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.deadline import Deadline, OutOfTime
+from ctxchat.tools.files.guard import Guard
 from ctxchat.tools.files.listing import Item, walk
 from ctxchat.tools.files.patterns import Glob
 from ctxchat.tools.files.reading import lines
@@ -82,10 +83,11 @@ class Search:
         return storable("\n".join([*(found or [nothing]), *notes]))
 
     def _matches(self, secret: list[str], deadline: Deadline) -> Iterator[str]:
+        guard = Guard(self.workspace.root, holds_secrets)
         for item in walk(self.workspace, self.start, self.glob, deadline):
             if item.is_folder:
                 continue
-            if not self.with_secrets and (holds_secrets(item.path) or holds_secrets(Path(item.name))):
+            if not self.with_secrets and guard.find(item.name, item.path):
                 secret.append(item.name)
                 continue
             try:

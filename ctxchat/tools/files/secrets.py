@@ -2,7 +2,6 @@
 
 import re
 from itertools import pairwise
-from pathlib import PurePath
 
 _FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".azure", ".password-store", ".secrets"}
 _PLACES = {(".git", "config"), (".docker", "config.json"), (".config", "gcloud"), (".config", "gh")}
@@ -22,10 +21,9 @@ _SAMPLE = re.compile(r"[._-](?:example|sample|template|dist)(?:\.|$)")
 _COPY = re.compile(r"(?:~|\.(?:bak|backup|old|orig))$")
 
 
-def holds_secrets(path: PurePath) -> bool:
-    parts = [part.lower() for part in path.parts]
-    if not parts:
-        return False
+def holds_secrets(path: str) -> bool:
+    """For a file that exists, ask through a Guard, which knows its other names."""
+    parts = path.lower().split("/")
     if _FOLDERS.intersection(parts) or _PLACES.intersection(pairwise(parts)):
         return True
     return bool(_NAME.fullmatch(_COPY.sub("", parts[-1]))) and not _SAMPLE.search(parts[-1])

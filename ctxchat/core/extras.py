@@ -1,0 +1,39 @@
+"""The command that adds an optional extra to this very installation."""
+
+import shlex
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+Extra = Literal["embedded", "embeddings"]
+
+# As in pyproject.toml. The command names these and never ctxchat: PyPI has no such package, the clone that it came from
+# may be gone, and installing it again would change its version or drop its other extra.
+REQUIREMENTS: dict[Extra, tuple[str, ...]] = {
+    "embedded": ("huggingface-hub>=1", "mistralrs>=0.9.5"),
+    "embeddings": ("huggingface-hub>=1", "numpy>=1.26", "onnxruntime>=1.20"),
+}
+
+
+def install_hint(extra: Extra) -> str:
+    """Ends with the command and no full stop, so that it can be copied."""
+    return f"Install it with: {' '.join(map(_quoted, (*_installer(), *REQUIREMENTS[extra])))}"
+
+
+def _installer() -> tuple[str, ...]:
+    environment = Path(sys.prefix)
+    if (environment / "pipx_metadata.json").exists():
+        return "pipx", "inject", environment.name
+    if find_spec("pip"):
+        return sys.executable, "-m", "pip", "install"
+    if (environment / "uv-receipt.toml").exists() or shutil.which("uv"):
+        return "uv", "pip", "install", "--python", sys.executable
+    return "pip", "--python", sys.executable, "install"
+
+
+def _quoted(word: str) -> str:
+    if sys.platform == "win32":
+        return f'"{word}"' if set(word) & set(" <>&()") else word
+    return shlex.quote(word)
