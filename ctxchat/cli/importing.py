@@ -18,9 +18,10 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.session import SessionInfo, session_lines
 from ctxchat.core.text import one_line, plural, printable
 from ctxchat.formats.importing import Report, read_conversations
-from ctxchat.formats.source import Skip
+from ctxchat.formats.source import Skip, Unknown
 from ctxchat.store.catalog import Catalog
 
+_MOST_KINDS = 10  # of unknown records, that are named
 _MOST_SHOWN = 20  # problems
 _REDRAW = 0.1  # seconds
 
@@ -106,5 +107,14 @@ def _imported(outcomes: Counter[Outcome]) -> str:
 
 
 def _skipped(skipped: Counter[Skip]) -> str:
-    counts = [f"{count:,} {one if count == 1 else many}" for (one, many), count in skipped.most_common() if count]
+    counts, kinds = list[str](), Counter[str]()
+    for skip, count in (+skipped).most_common():
+        if isinstance(skip, Unknown):
+            kinds[skip.kind] = count
+        else:
+            counts.append(f"{count:,} {skip[count != 1]}")
+    if kinds:
+        named = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(_MOST_KINDS))
+        more = f", and {plural(len(kinds) - _MOST_KINDS, 'more kind')}" * (len(kinds) > _MOST_KINDS)
+        counts.append(f"{plural(kinds.total(), 'record')} that ctxchat does not know ({named}{more})")
     return f"Skipped: {'; '.join(counts)}." if counts else ""

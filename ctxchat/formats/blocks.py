@@ -6,7 +6,7 @@ from typing import Any
 from ctxchat.core.message import Image, Json, ToolCall
 from ctxchat.formats.fields import fields, listed, paragraphs, string
 from ctxchat.formats.log_builder import LogBuilder
-from ctxchat.formats.source import MEDIA, UNKNOWN, Skip
+from ctxchat.formats.source import MEDIA, Skip, unknown
 
 
 def blocks_of(content: Any) -> list[Json]:
@@ -22,7 +22,7 @@ def reply_piece(block: Json, skipped: Counter[Skip]) -> tuple[str, list[ToolCall
             return "", [], string(block.get("thinking"))
         case "tool_use" | "server_tool_use":
             return "", [ToolCall(string(block.get("id")), string(block.get("name")), string(block.get("input")))], ""
-    skipped[UNKNOWN] += 1
+    skipped[unknown(block.get("type"))] += 1
     return "", [], ""
 
 

@@ -11,7 +11,7 @@ from ctxchat.core.session import NOT_IMPORTED, Conversation
 from ctxchat.formats.fields import fields, keyword, listed, paragraphs, seconds, string, whole
 from ctxchat.formats.log_builder import LogBuilder
 from ctxchat.formats.records import LARGEST_CONVERSATION, JsonRecord, Unreadable
-from ctxchat.formats.source import BLANK, INACTIVE, INJECTED, MEDIA, UNKNOWN, Source
+from ctxchat.formats.source import BLANK, INACTIVE, INJECTED, MEDIA, Source, unknown
 from ctxchat.formats.tree import branch_to
 
 # Lenticular brackets are ordinary punctuation in Chinese and Japanese, so only those with a dagger are citations.
@@ -48,7 +48,7 @@ class _Reader:
                 elif role in ("user", "system"):
                     self._input(message)
                 else:
-                    self._skipped[UNKNOWN] += 1
+                    self._skipped[unknown("role", role)] += 1
         self._log.close_calls()
         own_id = string(about.get("conversation_id") or about.get("id"))
         return Conversation(string(about.get("title")), self._log.entries(), own_id and f"chatgpt {own_id}")
@@ -130,7 +130,7 @@ class _Reader:
     def _content(self, content: Json) -> tuple[str, list[str]]:
         """The text, and the file ids of the images."""
         if "parts" not in content:
-            self._skipped[UNKNOWN] += not any(key in content for key in _TEXTS)
+            self._skipped[unknown(content.get("content_type"))] += not any(key in content for key in _TEXTS)
             return next((string(content[key]) for key in _TEXTS if content.get(key)), ""), []
         texts, pointers = [], []
         for part in listed(content["parts"]):
@@ -142,7 +142,7 @@ class _Reader:
             elif "text" in part:  # what was said aloud
                 texts.append(string(part["text"]))
             else:
-                self._skipped[MEDIA if kind.endswith("asset_pointer") else UNKNOWN] += 1
+                self._skipped[MEDIA if kind.endswith("asset_pointer") else unknown(kind)] += 1
         return paragraphs(*texts), pointers
 
 

@@ -11,7 +11,7 @@ from ctxchat.formats.blocks import add_result, blocks_of, image_of, is_result, r
 from ctxchat.formats.fields import fields, keyword, listed, paragraphs, seconds, string
 from ctxchat.formats.log_builder import LogBuilder
 from ctxchat.formats.records import JsonRecord, Unreadable
-from ctxchat.formats.source import BLANK, INACTIVE, MEDIA, UNKNOWN, Skip, Source
+from ctxchat.formats.source import BLANK, INACTIVE, MEDIA, Skip, Source, Unknown, unknown
 from ctxchat.formats.tree import branch_to
 
 
@@ -35,11 +35,12 @@ def _conversation(record: JsonRecord, total: Counter[Skip]) -> Conversation:
                 _input(log, message, skipped)
             case "assistant":
                 _reply(log, message, string(about.get("model")), skipped)
-            case _:
-                skipped[UNKNOWN] += 1
+            case sender:
+                skipped[unknown("sender", sender)] += 1
     entries = log.entries()
     # The names of files are all that is left of some conversations.
     if all(isinstance(each, User) and not each.text and not each.images and _are_lost(each) for each in entries):
+        total.update({skip: count for skip, count in skipped.items() if isinstance(skip, Unknown)})
         return Conversation("", ())
     total.update(skipped)
     own_id = string(about.get("uuid"))
@@ -77,7 +78,7 @@ def _input(log: LogBuilder, message: Json, skipped: Counter[Skip]) -> None:
         elif image := image_of(block):
             images.append(image)
         else:
-            skipped[MEDIA if block.get("type") == "image" else UNKNOWN] += 1
+            skipped[MEDIA if block.get("type") == "image" else unknown(block.get("type"))] += 1
     files = [
         Attachment(
             string(each.get("file_name")) or "pasted text", string(each.get("extracted_content")) or NOT_IMPORTED

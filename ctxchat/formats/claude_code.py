@@ -13,10 +13,16 @@ from ctxchat.formats.blocks import add_result, blocks_of, image_of, is_result, r
 from ctxchat.formats.fields import fields, keyword, paragraphs, seconds, string
 from ctxchat.formats.log_builder import LogBuilder
 from ctxchat.formats.records import Unreadable, of_one_conversation
-from ctxchat.formats.source import INACTIVE, INJECTED, MEDIA, SUB_AGENT, UNKNOWN, Skip, Source
+from ctxchat.formats.source import INACTIVE, INJECTED, MEDIA, SUB_AGENT, Skip, Source, unknown
 from ctxchat.formats.tree import branch_to
 
 _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}  # the best first
+# Kinds of record that hold nothing of the conversation, and those that hold the program's own words.
+_BOOKKEEPING = re.compile(
+    r"file-history-snapshot|queue-operation|progress|last-prompt|permission-mode|agent-(?:name|color|setting)|tag|pr-link"
+    r"|system/(?:(?:micro)?compact_boundary|stop_hook_summary|turn_duration)"
+)
+_OWN_WORDS = re.compile(r"system(?:/(?:local_command|api_error|informational))?|attachment/(?:hook_\w+|\w+_reminder)")
 _INJECTED_TAG = re.compile(
     r"^[ \t]*<(system-reminder|ide_[a-z_]+|bash-[a-z]+|task-notification|teammate-message|[a-z-]+-hook)(?: [^<>\n]*)?>",
     re.MULTILINE,
@@ -37,7 +43,10 @@ def read(source: Source) -> Iterator[Conversation]:
     for number, record in enumerate(of_one_conversation(source.records)):
         if isinstance(line := record.value, dict):
             line["type"] = keyword(line.get("type"))
-            source.skipped[UNKNOWN] += isinstance(line.get("message"), dict) and not _is_message(line)
+            if _kind(line) == "attachment/queued_command":
+                line = _queued(line)
+            elif not _is_message(line) and line["type"] not in _TITLES and not _BOOKKEEPING.fullmatch(_kind(line)):
+                source.skipped[INJECTED if _OWN_WORDS.fullmatch(_kind(line)) else unknown(_kind(line))] += 1
         if not isinstance(line, dict) or (_is_message(line) and not isinstance(line.get("message"), dict)):
             source.passed_over(Unreadable(record.place, "it is not a record of Claude Code"))
         elif line["type"] in _TITLES:
@@ -67,6 +76,20 @@ def _is_message(line: Json) -> bool:
     return line.get("type") in ("user", "assistant")
 
 
+def _kind(line: Json) -> str:
+    """Two types of record are only envelopes."""
+    inner = {"system": line.get("subtype"), "attachment": fields(line.get("attachment")).get("type")}
+    return "/".join(filter(None, (line["type"], keyword(inner.get(line["type"])))))
+
+
+def _queued(line: Json) -> Json:
+    """What came while a tool ran, as a user's line. Background tasks and other agents write to the same queue."""
+    queued = line["attachment"]
+    mode, origin = queued.get("commandMode") or "prompt", fields(queued.get("origin")).get("kind") or "human"
+    typed = mode == "prompt" and origin == "human" and not (queued.get("isMeta") or line.get("isMeta"))
+    return line | {"type": "user", "message": {"content": queued.get("prompt")}, "isMeta": not typed, "queued": True}
+
+
 def _blocks(line: Json) -> list[Json]:
     return blocks_of(line["message"].get("content"))
 
@@ -79,17 +102,20 @@ def _active(lines: dict[str, Json]) -> list[Json]:
         lost = (parent and parent not in lines) or "parentUuid" not in line
         parents[key], before = before if lost else parent, key
     messages = {key: line for key, line in lines.items() if _is_message(line)}
-    kept = set(branch_to(next(reversed(messages), ""), parents)) & messages.keys()
+    branch = set(branch_to(next(reversed(messages), ""), parents))
+    kept = branch & messages.keys()
     # Parallel calls fork the tree, so that some pieces of a reply, and their results, lie beside the branch.
     replies = {string(messages[key]["message"].get("id")) for key in kept} - {""}
     kept |= {key for key, line in messages.items() if string(line["message"].get("id")) in replies}
     blocks = [block for key in kept for block in _blocks(messages[key])]
     waiting = {string(each.get("id")) for each in blocks} - {string(each.get("tool_use_id")) for each in blocks} - {""}
-    return [
-        line
-        for key, line in messages.items()
-        if key in kept or any(string(block.get("tool_use_id")) in waiting for block in _blocks(line))
-    ]
+    followed = {parents[key] for key, line in messages.items() if not line.get("queued")}
+    for key, line in messages.items():
+        # So may a queued prompt. One that a message follows off the branch was taken back by a rewind.
+        beside = line.get("queued") and key not in followed and (parents[key] in kept or parents[key] in branch)
+        if beside or any(string(block.get("tool_use_id")) in waiting for block in _blocks(line)):
+            kept.add(key)
+    return [line for key, line in messages.items() if key in kept]
 
 
 def _title(titles: list[Json], lines: dict[str, Json]) -> str:
@@ -122,7 +148,7 @@ def _input(log: LogBuilder, line: Json, following: Json | None, skipped: Counter
         elif image := image_of(block):
             images.append(image)
         elif block.get("type") != "text":
-            skipped[MEDIA if block.get("type") in ("image", "document") else UNKNOWN] += 1
+            skipped[MEDIA if block.get("type") in ("image", "document") else unknown(block.get("type"))] += 1
         elif text.lstrip().startswith(_NOTICES):
             skipped[INJECTED] += 1
         elif line.get("isCompactSummary"):

@@ -11,9 +11,18 @@ from ctxchat.core.session import Conversation
 from ctxchat.formats.fields import fields, listed, paragraphs, seconds, string, whole
 from ctxchat.formats.log_builder import NO_RESULT, LogBuilder
 from ctxchat.formats.records import Unreadable, of_one_conversation
-from ctxchat.formats.source import INACTIVE, INJECTED, MEDIA, SUB_AGENT, UNKNOWN, Skip, Source
+from ctxchat.formats.source import INACTIVE, INJECTED, MEDIA, SUB_AGENT, Skip, Source, unknown
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_BOOKKEEPING = ("world_state", "inter_agent_communication_metadata")
+# Events that repeat a response item, or say how the work is going.
+_PROGRESS = re.compile(
+    r"agent_(?:message|reasoning\w*)|token_count|(?:task|turn|item|undo)_(?:started|completed?|aborted)"
+    r"|\w+_(?:begin|end)|context_compacted|thread_(?:settings_applied|goal_updated|rolled_back)"
+    r"|(?:entered|exited)_review_mode|sub_agent_activity|guardian_assessment|view_image_tool_call"
+    r"|dynamic_tool_call_(?:request|response)"
+)
+_PARTS = (None, "text", "input_text", "input_image")
 _SET_UP = re.compile(
     r"\s*(?:# AGENTS\.md instructions|<(?:environment_context|user_instructions|turn_aborted|permissions)\b)"
 )
@@ -61,6 +70,12 @@ def read(source: Source) -> Iterator[Conversation]:
                 start = turns[-n:][0]
                 source.skipped[INACTIVE] += len(items) - start
                 del items[start:], turns[-n:]
+            case "event_msg", "error":
+                source.skipped[INJECTED] += 1
+            case "event_msg", event:
+                source.skipped[unknown("event_msg", event)] += not _PROGRESS.fullmatch(string(event))
+            case kind, _ if kind not in _BOOKKEEPING:
+                source.skipped[unknown(kind)] += 1
     log = LogBuilder()
     for item in items:
         log.at(item.time)
@@ -104,12 +119,14 @@ def _add(log: LogBuilder, item: _Item, typed: set[str], skipped: Counter[Skip]) 
         case _ if kind.endswith("_output"):
             log.result(call_id, "", _shown(payload.get("output", payload.get("tools")), skipped))
         case _:
-            skipped[UNKNOWN] += 1
+            skipped[unknown("response_item", kind)] += 1
 
 
 def _input(log: LogBuilder, content: Any, typed: set[str], skipped: Counter[Skip]) -> None:
     """Only a typed prompt also has an event, in the logs that have events."""
     texts = [text for text in _texts(content) if text.strip() and not _IMAGE_FRAME.fullmatch(text)]
+    parts = [part for part in map(fields, listed(content)) if "text" not in part]
+    skipped.update(unknown(part["type"]) for part in parts if part.get("type") not in _PARTS)
     all_typed = _squeezed("".join(texts)) in typed
     words, attached = [], []
     for text in texts:

@@ -3,20 +3,35 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from ctxchat.core.entry import Assistant, User
 from ctxchat.core.message import Image
 from ctxchat.core.session import Conversation
+from ctxchat.core.text import one_line
+from ctxchat.formats.fields import string
 from ctxchat.formats.records import JsonRecord, Unreadable
 
-# What can be left out, in the singular and the plural.
-Skip = tuple[str, str]
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """A record, message or block of a kind that its reader has not been taught."""
+
+    kind: str
+
+
+def unknown(*names: Any) -> Unknown:
+    """From the names that the file gives it, the widest first."""
+    return Unknown(one_line("/".join(filter(None, map(string, names))), 60) or "unnamed")
+
+
+# What can be left out. A pair is its name in the singular and the plural.
+Skip = tuple[str, str] | Unknown
 EMPTY: Skip = ("empty conversation", "empty conversations")
 BLANK: Skip = ("empty message", "empty messages")
 INACTIVE: Skip = ("message on an inactive branch", "messages on inactive branches")
 SUB_AGENT: Skip = ("message of a sub-agent", "messages of sub-agents")
 INJECTED: Skip = ("notice or instruction from the program", "notices and instructions from the program")
-UNKNOWN: Skip = ("block of an unknown kind", "blocks of unknown kinds")
 MEDIA: Skip = ("image or file that could not be kept", "images and files that could not be kept")
 OTHER_FILE: Skip = ("file without conversations", "files without conversations")
 UNREADABLE: Skip = ("unreadable line, conversation or file", "unreadable lines, conversations or files")

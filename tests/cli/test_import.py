@@ -132,3 +132,10 @@ async def test_a_past_too_long_to_summarise_slides_and_is_recalled(chat, server,
     assert not chat.last.mentions(".cursorrules")
     await chat.send("What did the instructions say about Cursor rules and Copilot rules?")
     assert chat.last.mentions(".cursorrules") and not server.refused
+
+
+def test_unknown_kinds_of_record_are_named_as_plain_text_and_only_the_commonest(bring):
+    strange = [{"type": "holo\x1b[2Jgram"}] * 2 + [{"type": f"kind{number}"} for number in range(11)]
+    done = bring(lines(*samples.claude_code(), *strange))
+    assert done.status == 0 and "13 records that ctxchat does not know (2 holo" in done.err
+    assert "1 kind8, and 2 more kinds)" in done.err and "\x1b" not in done.err

@@ -43,7 +43,7 @@ def test_chatgpt(read, report):
         ("", "Heron (https://example.com/h) 【鷺】", []),
     ]
     assert (found.title, found.entries[1].images, found.entries[-1].time) == ("Chat one", (Image(PNG),), SECONDS)
-    assert +report.skipped == {source.INACTIVE: 1, source.UNKNOWN: 1}
+    assert +report.skipped == {source.INACTIVE: 1, source.Unknown("hologram"): 1}
 
 
 def test_chatgpt_without_its_images_or_current_node(read, report):
@@ -64,7 +64,7 @@ def test_claude_ai(read, report):
         ("", "A heron.", []),
     ]
     assert (found.title, found.entries[0].time) == ("Birds", SECONDS)
-    assert +report.skipped == {source.INACTIVE: 1, source.UNKNOWN: 1, source.MEDIA: 1, source.EMPTY: 1}
+    assert +report.skipped == {source.INACTIVE: 1, source.Unknown("hologram"): 1, source.MEDIA: 1, source.EMPTY: 1}
 
 
 def test_claude_code(read, report):
@@ -150,7 +150,7 @@ def test_a_lost_line_does_not_cut_off_what_came_before(read):
         ("chatgpt/custom-instructions.json", 1, 5, 5, 0, source.INACTIVE, 0),
         ("claude-ai/conversations.json", 1, 5, 5, 0, source.EMPTY, 84),
         ("claude-ai/thinking.json", 1, 1, 1, 0, source.EMPTY, 0),
-        ("claude-ai/artifacts.json", 1, 3, 3, 2, source.UNKNOWN, 0),
+        ("claude-ai/artifacts.json", 1, 3, 3, 2, source.MEDIA, 0),
         ("claude-code/long.jsonl", 1, 6, 36, 71, source.INACTIVE, 0),
         ("claude-code/summaries.jsonl", 1, 1, 20, 20, source.INACTIVE, 0),
         ("claude-code/branches.jsonl", 1, 4, 6, 2, source.INACTIVE, 10),
@@ -164,8 +164,75 @@ def test_public_samples(data, report, problems, pattern, conversations, typed, r
     words = [each.text for each in of(User, found) if each.text]
     counts = len(found), len(words), len(of(Assistant, found)), len(of(Result, found)), report.skipped[skip]
     assert counts == (conversations, typed, replies, results, count)
-    assert not problems and not report.skipped[source.UNKNOWN]
+    assert not problems and not any(isinstance(each, source.Unknown) for each in +report.skipped)
     assert not any(text.startswith(("<", "# AGENTS", "[Request", "Caveat", "This session")) for text in words)
     assert not any("†" in each.text for each in of(Assistant, found))
     assert all(entry.time for each in found for entry in each.entries if not isinstance(entry, System))
     assert "record-types" in pattern or not of(Started, found)
+
+
+def code_line(uuid, parent, role, content):
+    return {"type": role, "uuid": uuid, "parentUuid": parent, "message": {"id": uuid, "content": content}}
+
+
+def queued(prompt, **more):
+    return {
+        "type": "attachment",
+        "attachment": {"type": "queued_command", "commandMode": "prompt", "prompt": prompt} | more,
+    }
+
+
+TOOL_CALL = [
+    code_line("1", None, "user", "Tidy up."),
+    code_line("2", "1", "assistant", [{"type": "tool_use", "id": "t", "name": "Bash", "input": {}}]),
+    code_line("3", "2", "user", [{"type": "tool_result", "tool_use_id": "t", "content": "ok"}]),
+]
+PIER = "Leave the pier folder alone."
+
+
+@pytest.mark.parametrize(
+    ("record", "parent_of_reply", "told"),
+    [
+        (queued(PIER) | {"uuid": "q", "parentUuid": "3"}, "q", (PIER, [])),
+        (queued([{"type": "text", "text": PIER}], origin={"kind": "human"}), "3", (PIER, [])),
+        (queued(PIER, commandMode="task-notification"), "3", ("", [PIER])),
+        (queued(PIER, origin={"kind": "peer"}), "3", ("", [PIER])),
+    ],
+)
+def test_claude_code_keeps_a_prompt_queued_during_a_call(read, report, record, parent_of_reply, told):
+    (found,) = read(lines(*TOOL_CALL, record, code_line("4", parent_of_reply, "assistant", "I will.")), report)
+    assert story(found)[2:] == [(0, "ok", True), told, ("", "I will.", [])] and not +report.skipped
+
+
+def test_claude_code_leaves_out_a_queued_prompt_that_was_rewound(read, report):
+    rewound = [queued(PIER) | {"uuid": "q", "parentUuid": "3"}, code_line("4", "q", "assistant", "I will.")]
+    (found,) = read(lines(*TOOL_CALL, *rewound, code_line("5", "3", "user", "Again.")), report)
+    assert story(found)[3:] == [("Again.", [])] and +report.skipped == {source.INACTIVE: 2}
+
+
+def test_unknown_records_are_counted_by_kind(read, report):
+    strange = [{"type": "hologram"}] * 2 + [{"type": "system", "subtype": "new"}, {"type": "progress"}, {}]
+    read(lines(*TOOL_CALL, *strange, {"type": "attachment", "attachment": {"type": "smell"}}), report)
+    said = {"type": "message", "role": "user", "content": [{"text": "Hello"}, {"type": "input_smell"}]}
+    payloads = [("response_item", said), ("hologram", {}), ("response_item", {"type": "new"})]
+    payloads += [("event_msg", {"type": "new"}), ("event_msg", {"type": "token_count"})]
+    read(lines(*({"type": kind, "payload": payload} for kind, payload in payloads)), report)
+    read(
+        [
+            {"chat_messages": [{"sender": "robot", "text": "Beep."}]},
+            {"chat_messages": [{"sender": "human", "text": "Hi."}]},
+        ],
+        report,
+    )
+    once = [
+        "system/new",
+        "unnamed",
+        "attachment/smell",
+        "input_smell",
+        "response_item/new",
+        "event_msg/new",
+        "sender/robot",
+    ]
+    assert +report.skipped == {source.Unknown("hologram"): 3, source.EMPTY: 1} | {
+        source.Unknown(kind): 1 for kind in once
+    }
