@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ctxchat.config.home import Home
-from ctxchat.core.decode import decode
+from ctxchat.core.decode import attachment_of, decode
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Attachment
 from ctxchat.providers.litellm.client import Worker
@@ -83,9 +83,10 @@ def _inputs(prompt: str, script: str | None) -> tuple[list[str | ChatError], lis
         raise ChatError("usage", "Give a prompt or --script, not both.")
     if script:
         return _script(script), []
-    piped = "" if sys.stdin is None or sys.stdin.isatty() else _text("The piped input", _piped())
+    data = b"" if sys.stdin is None or sys.stdin.isatty() else _piped()
+    piped = _text("The piped input", data) if data else ""
     if prompt.strip():
-        return [prompt], [Attachment("stdin", piped)] if piped.strip() else []
+        return [prompt], [attachment_of("stdin", data)] if piped.strip() else []
     if piped.strip():
         # What comes through a pipe is a message, however it begins.
         return ["/" + piped.strip() if piped.lstrip().startswith("/") else piped.rstrip()], []

@@ -53,7 +53,7 @@ async def test_a_file_goes_once_by_attach_or_by_mention_and_its_cost_shows_first
     await chat.send("/attach my notes.txt")
     assert chat.client.gauge("See").tokens == empty + size
     await chat.send("See @b.md.", "hi")
-    assert chat.last.text.count('<attachment name="my notes.txt">\ncafé\n') == 1
+    assert chat.last.text.count('<attachment name="my notes.txt (read as UTF-16)">\ncafé\n') == 1
     assert chat.last.mentions('<attachment name="b.md">\nbee')
 
 

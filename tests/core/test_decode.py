@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ctxchat.core.decode import decode, find_encoding, image_of
+from ctxchat.core.decode import attachment_of, decode, find_encoding, image_of
 
 TEXTS = ["hi", "plain\r\ntext\n", "café – “5 €”\n", "Привет, мир\n", "这是一个测试。\n第二行\n", "a 😀 b", "😀 smile"]
 MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -30,10 +30,25 @@ def test_windows_1252_is_read(text):
         ("這是一個測試檔案", "big5"),
         ("これはテストです", "cp932"),
         ("안녕하세요 여러분", "cp949"),
+        ("設定ファイルを読み込みます", "euc_jp"),
+        ("Привет, мир", "cp1251"),
+        ("Не удалось открыть файл", "koi8-r"),
+        ("Το αρχείο δεν βρέθηκε", "cp1253"),
+        ("Nie można otworzyć pliku, ponieważ ścieżka jest błędna. Sprawdź ją i spróbuj później.", "cp1250"),
+        ("The room’s temperature is about 20 °C at this time of the year.", "cp1252"),
+        ("Le fichier a été créé à côté du répertoire précédent, déjà vérifié.", "cp1252"),
     ],
 )
-def test_east_asian_encodings_are_read(text, codec):
+@pytest.mark.parametrize("lines_of_code", [0, 1000])
+def test_older_encodings_are_read_even_as_one_comment_among_code(text, codec, lines_of_code):
+    text = "value = compute(other)\n" * lines_of_code + text
     assert decode(text.encode(codec)) == text
+
+
+def test_an_attachment_names_any_encoding_but_utf_8():
+    found = [attachment_of("a", "Привет, мир".encode(codec)) for codec in ("utf-8", "utf-8-sig", "cp1251")]
+    assert [each.name for each in found] == ["a", "a", "a (read as CP1251)"]
+    assert {each.text for each in found} == {"Привет, мир"}
 
 
 @pytest.mark.parametrize(

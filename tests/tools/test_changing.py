@@ -1,4 +1,5 @@
 import errno
+import itertools
 import os
 
 import pytest
@@ -168,3 +169,60 @@ async def test_an_unread_workspace_keeps_the_boundary_and_its_own_record(workspa
         True,
     ]
     assert second.is_protected(second.root / "own")
+
+
+@pytest.mark.parametrize(
+    ("comment", "codec", "name", "lacking"),
+    [
+        ("读取温度配置", "gbk", "GBK", "😀"),
+        ("設定を読み込む", "cp932", "Shift JIS", "£"),
+        ("設定を読み込む", "euc_jp", "EUC-JP", "€"),
+        ("Читаем настройки", "cp1251", "CP1251", "é"),
+    ],
+)
+async def test_an_edit_stays_in_the_files_encoding_or_is_refused(desk, workspace, comment, codec, name, lacking):
+    before = "value = compute(other)\n" * 1000 + f"# {comment}\nunit = 'C'\n"
+    await desk.known({"a.py": before.encode(codec)})
+    error = await desk.refusal("edit_file", path="a.py", old="'C'", new=lacking)
+    assert error.error_type == "bad_encoding" and f"{name}, which has no" in error.text
+    assert f"still in {name}." in await desk.allowed("edit_file", path="a.py", old="'C'", new="'°'")
+    assert (workspace / "a.py").read_bytes() == before.replace("'C'", "'°'").encode(codec)
+
+
+async def test_a_file_too_plain_to_tell_its_encoding_takes_only_ascii(desk, workspace):
+    before = ("value = compute(other)\n" * 100 + "# 度\nunit = 'C'\n").encode("gbk")
+    await desk.known({"a": before})
+    assert (await desk.refusal("edit_file", path="a", old="'C'", new="'°'")).error_type == "bad_encoding"
+    await desk.allowed("edit_file", path="a", old="'C'", new="'F'")
+    assert (workspace / "a").read_bytes() == before.replace(b"'C'", b"'F'")
+
+
+async def test_a_hard_link_is_kept_and_needs_its_own_yes(desk, workspace):
+    await desk.known({"a": "a long line\n"})
+    early = await desk.job("edit_file", path="a", old="a long ", new="")
+    os.link(workspace / "a", workspace / "b")
+    with pytest.raises(ToolError, match="has changed"):
+        await early.run()
+    job = await desk.job("edit_file", path="a", old="a long ", new="")
+    assert "1 hard link" in job.permission.title and job.permission.scope != early.permission.scope
+    assert job.permission.beyond_allow_list
+    assert "1 other name" in await job.run()
+    assert (workspace / "a").samefile(workspace / "b")
+    assert {each.name: each.read_text() for each in workspace.iterdir()} == {"a": "line\n", "b": "line\n"}
+
+
+@pytest.mark.parametrize("failing", [{2}, {2, 3}])
+async def test_a_failed_write_through_a_hard_link_loses_nothing(desk, workspace, monkeypatch, failing):
+    calls = itertools.count(1)
+
+    def sync(_):
+        if next(calls) in failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    await desk.known({"a": "one\n"})
+    os.link(workspace / "a", workspace / "b")
+    monkeypatch.setattr(os, "fsync", sync)
+    error = await desk.refusal("write_file", path="a", content="a longer one\n")
+    kept = [each.read_text() for each in workspace.iterdir() if each.name in error.text and len(each.name) > 1]
+    assert (workspace / "b").read_text() == "one\n"
+    assert kept == ["a longer one\n"] * (3 in failing)

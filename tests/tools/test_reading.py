@@ -1,9 +1,11 @@
+import json
 import os
 import random
 import re
 
 import pytest
 
+from ctxchat.core.tool import ToolError
 from ctxchat.tools.files import deadline
 from tests.tools.desk import Desk
 
@@ -28,8 +30,53 @@ async def pages(desk, **arguments):
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 async def test_a_small_file_is_returned_as_it_is(desk, codec):
     desk.write({"a b/é.txt": "déjà\r\nvu\n".encode(codec)})
-    assert await desk.call("read_file", path="a b/é.txt") == "déjà\r\nvu\n"
-    assert await desk.call("read_file", path=str(desk.root / "a b/é.txt"), offset=0, limit=0) == "déjà\r\nvu\n"
+    expected = "déjà\r\nvu\n" + ("" if "utf-8" in codec else f"\n[Read as {codec.upper()}.]")
+    assert await desk.call("read_file", path="a b/é.txt") == expected
+    assert await desk.call("read_file", path=str(desk.root / "a b/é.txt"), offset=0, limit=0) == expected
+
+
+async def test_every_page_and_search_names_an_encoding_that_shows_late_in_the_file(desk):
+    desk.write({"a.py": ("x = 1\n" * 200_000 + "# Привет, мир\n").encode("cp1251"), "b.py": "# мир\n"})
+    assert "x = 1\n\n[Read as CP1251.]\n[Lines 1-1" in await desk.call("read_file", path="a.py", limit=1)
+    found = await desk.call("search_files", pattern="мир")
+    assert found == "a.py:200001: # Привет, мир\nb.py:1: # мир\n[Read as CP1251: a.py.]"
+
+
+@pytest.mark.parametrize(
+    ("real", "asked"),
+    [
+        ("Screenshot at 9.41\u202fAM.txt", "Screenshot at 9.41 AM.txt"),
+        ("re\u0301sume\u0301/cv.md", "résumé/cv.md"),
+        ("Tom\u2019s \u2013 notes", "Tom's - notes"),
+        ("a\u200b", "a"),
+        ("a", "a\u200b"),
+        ("b ", "b"),
+        ("README.md", "readme.md"),
+        ("source/utils.py", "sources/util.py"),
+        ("app.tsx", "app.js"),
+        ("季度报告.txt", "季度报表.txt"),
+    ],
+)
+async def test_not_found_names_the_real_file_so_that_it_can_be_read(desk, real, asked):
+    desk.write({real: "found", "other.txt": ""})
+    if (desk.root / asked).exists():
+        pytest.skip("this file system takes both for one name")
+    with pytest.raises(ToolError) as caught:
+        await desk.call("read_file", path=asked)
+    assert caught.value.error_type == "not_found"
+    assert (await desk.refusal("edit_file", path=asked, old="a", new="b")).text == caught.value.text
+    named = re.search(r'Did you mean (".*")\?', caught.value.text)[1]
+    assert named.isprintable() and "\u0301" not in named
+    assert await desk.call("read_file", path=json.loads(named)) == "found"
+
+
+async def test_not_found_names_nothing_unlike_closed_or_outside(workspace):
+    desk = Desk(workspace, protected=[workspace / "config.toml"])
+    desk.write({"config.toml": "", "../outside/plan.txt": ""})
+    (workspace / "link").symlink_to(workspace.parent / "outside")
+    for path in ("config.tom", "links/plan.txt", "zebra"):
+        with pytest.raises(ToolError, match="Use list_files"):
+            await desk.call("read_file", path=path)
 
 
 async def test_a_page_says_where_it_is_and_how_to_go_on(desk):

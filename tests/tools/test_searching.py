@@ -14,8 +14,11 @@ def desk(workspace):
 
 async def test_matches_come_with_file_and_line(desk):
     desk.write({"a.py": "x\r\nport = 1\r\n", "b/c.md": "Port é".encode("utf-16"), "binary": b"port 1\0\1\2\3"})
-    assert await desk.call("search_files", pattern=r"(?i)^port.*[1é]$") == "a.py:2: port = 1\nb/c.md:1: Port é"
-    assert await desk.call("search_files", pattern="ort", glob="*.md") == "b/c.md:1: Port é"
+    assert (
+        await desk.call("search_files", pattern=r"(?i)^port.*[1é]$")
+        == "a.py:2: port = 1\nb/c.md:1: Port é\n[Read as UTF-16: b/c.md.]"
+    )
+    assert await desk.call("search_files", pattern="ort", glob="*.md") == "b/c.md:1: Port é\n[Read as UTF-16: b/c.md.]"
     assert await desk.call("search_files", pattern="ort", path="a.py") == "a.py:2: port = 1"
     assert "No matches" in await desk.call("search_files", pattern="PORT")
     assert await desk.failure("search_files", pattern="port", path="binary") == "bad_encoding"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ctxchat.context.counting.images import dimensions, image_tokens
 from ctxchat.context.counting.meter import Meter
-from ctxchat.core.decode import decode, image_of
+from ctxchat.core.decode import attachment_of, image_of
 from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Attachment, Image
@@ -121,9 +121,9 @@ def _read(path: Path, name: str, size: int, _changed: int) -> Attached:
         if dimensions(image):
             return Attached(name, image)
     try:
-        text = decode(data)
+        file = attachment_of(name, data)
     except ValueError:
-        text = ""
-    if not text:
+        file = Attachment(name, "")
+    if not file.text:
         raise ChatError("usage", f"{name} is neither text nor a PNG, JPEG, GIF or WebP image. Convert it to one.")
-    return Attached(name, Attachment(name, re.sub(r"\r\n?", "\n", text)))
+    return Attached(name, Attachment(file.name, re.sub(r"\r\n?", "\n", file.text)))

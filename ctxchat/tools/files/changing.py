@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec import Struct
 
+from ctxchat.core.decode import encoding_name
 from ctxchat.core.text import plural, storable
 from ctxchat.core.tool import Permission, ToolError
 from ctxchat.tools.files.autorun import runs_code
@@ -60,7 +61,7 @@ def _edit(workspace: Workspace, arguments: _Edit) -> Job:
     original = load(workspace, workspace.resolve(arguments.path))
     name = original.name
     if original.text is None:
-        raise ToolError("not_found", f"{name} does not exist. Use list_files to find it, or write_file to make it.")
+        raise workspace.not_found(original.path, "Use list_files to find it, or write_file to make it.")
     text, starts = edited(name, original.text, arguments.old, storable(arguments.new), arguments.all)
     where = f"in {len(starts)} places" if len(starts) > 1 else f"at line {line_at(original.text, starts[0])}"
     return _job(workspace, "edit_file", "Edit", arguments.path, original, text, f"Edited {name} {where}.")
@@ -81,6 +82,11 @@ def _job(workspace: Workspace, tool: str, verb: str, given: str, original: Origi
     if len(data) > LARGEST:
         raise ToolError("bad_arguments", f"{original.name} would be over {LARGEST // 1_000_000} MB.")
 
+    if encoding := encoding_name(original.encoding):
+        done += f" It is still in {encoding}."
+    if original.other_names:
+        done += f" The change also shows under {plural(original.other_names, 'other name')} (hard links)."
+
     async def run() -> str:
         await in_thread(partial(save, workspace, original, data))
         return done
@@ -94,11 +100,14 @@ def _job(workspace: Workspace, tool: str, verb: str, given: str, original: Origi
         else "changing files in the workspace, except secrets and files that run code"
     )
     detail = diff(original.name, original.text, text, line_end(original.text or text))
-    return Job(run, Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff", beyond_allow_list=runs))
+    always_asks = runs or original.other_names > 0
+    return Job(run, Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff", beyond_allow_list=always_asks))
 
 
 def _caution(workspace: Workspace, original: Original, given: str) -> str:
     """Why this file needs a yes of its own, if it does."""
     if Guard(workspace.root, holds_secrets).find(given, original.path):
         return ", which may hold secrets"
+    if original.other_names:  # they may lie outside the workspace, as in a package manager's store
+        return f", and with it {plural(original.other_names, 'hard link')} to it"
     return ", in a workspace that holds all your files" if workspace.is_broad else ""

@@ -1,44 +1,50 @@
 """Reads a file as lines, and pages through them."""
 
 import io
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ctxchat.core.decode import find_encoding
+from ctxchat.core.decode import encoding_name, find_encoding
 from ctxchat.core.text import plural, storable
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.deadline import Deadline, OutOfTime
 from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.files.writing import LARGEST
 
 PAGE_BYTES = 200_000
 LONGEST_LINE = 50_000  # characters; at four bytes each, a line still fits a page
-_SNIFFED = 1 << 20
 _MOST_COUNTED = 200_000
 
 
-def lines(workspace: Workspace, path: Path, deadline: Deadline) -> Generator[str, None, None]:
-    """Lines with their ends. A longer one than LONGEST_LINE counts as several, so that an offset can reach any part."""
+@contextmanager
+def open_lines(workspace: Workspace, path: Path, deadline: Deadline) -> Iterator[tuple[Iterator[str], str]]:
+    """The lines with their ends, and the name of any encoding but UTF-8."""
     with workspace.open(path) as file:
         try:
-            encoding = find_encoding(file.read(_SNIFFED))
+            encoding = find_encoding(file.read(LARGEST))  # as much as an edit looks at, so that both agree
         except ValueError:
             raise ToolError("bad_encoding", f"{workspace.name(path)} is binary, not text.") from None
         file.seek(0)
         with io.TextIOWrapper(file, encoding, "replace", newline="") as text:
-            while line := text.readline(LONGEST_LINE):
-                deadline.check()
-                yield line
+            yield _lines(text, deadline), encoding_name(encoding)
+
+
+def _lines(text: io.TextIOBase, deadline: Deadline) -> Iterator[str]:
+    """A longer one than LONGEST_LINE counts as several, so that an offset can reach any part."""
+    while line := text.readline(LONGEST_LINE):
+        deadline.check()
+        yield line
 
 
 def read_page(workspace: Workspace, path: Path, offset: int, limit: int | None, deadline: Deadline) -> str:
-    """The text as it is, followed by a note only where it is not the whole file."""
+    """The text as it is, followed by a note only where it is not the whole file, or not UTF-8."""
     # Taken first, so that a change during the read counts as a change.
     fingerprint = workspace.fingerprint(path)
     page: list[str] = []
     size = last = 0
     total: int | None = None
-    with closing(lines(workspace, path, deadline)) as source, suppress(OutOfTime):
+    with open_lines(workspace, path, deadline) as (source, encoding), suppress(OutOfTime):
         for last, line in enumerate(source, 1):
             if last < offset:
                 continue
@@ -56,7 +62,9 @@ def read_page(workspace: Workspace, path: Path, offset: int, limit: int | None, 
     if not page and total:
         raise ToolError("bad_arguments", f"{name} has {plural(total, 'line')}, so offset {offset} is past its end.")
     workspace.note_read(path, fingerprint)
-    return storable("".join(page)) + _note(page, offset, total) if page else "[The file is empty.]"
+    if not page:
+        return "[The file is empty.]"
+    return storable("".join(page)) + (f"\n[Read as {encoding}.]" if encoding else "") + _note(page, offset, total)
 
 
 def _count(rest: Iterator[str], seen: int) -> int | None:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,7 +14,7 @@ from ctxchat.tools.files.deadline import Deadline, OutOfTime
 from ctxchat.tools.files.guard import Guard
 from ctxchat.tools.files.listing import Item, walk
 from ctxchat.tools.files.patterns import Glob
-from ctxchat.tools.files.reading import lines
+from ctxchat.tools.files.reading import open_lines
 from ctxchat.tools.files.secrets import holds_secrets
 from ctxchat.tools.files.workspace import Workspace
 
@@ -31,6 +30,10 @@ _BLOCK = 200
 _BLOCK_SECONDS = 0.01
 # Anchors, lookarounds and possessive repeats: with these, a line that matches alone may not match among others.
 _SEES_NEIGHBOURS = re.compile(r"\\[AZzG]|\(\?(?!:|i\))|\(\*|[*+?}]\+")
+
+
+class _TooSlow(Exception):
+    """TimeoutError is an OSError, which an open file would take for a fault of the disk."""
 
 
 def compile_pattern(text: str) -> "regex.Pattern[str]":
@@ -62,18 +65,24 @@ class Search:
         found: list[str] = []
         secret: list[str] = []
         notes: list[str] = []
+        encodings: dict[str, str] = {}
         try:
-            for match in self._matches(secret, deadline):
+            for name, encoding, match in self._matches(secret, deadline):
                 if len(found) == MOST_MATCHES:
                     notes.append(f"[Only the first {MOST_MATCHES} matches. Narrow pattern, path or glob for the rest.]")
                     break
-                found.append(match)
-        except TimeoutError:
+                found.append(f"{name}:{match}")
+                encodings[name] = encoding
+        except _TooSlow:
             raise ToolError("timed_out", "The pattern is too slow. Avoid repeats within repeats.") from None
         except OutOfTime:
             if not found:
                 raise ToolError("timed_out", "The search ran out of time. Narrow path or glob.") from None
             notes.append("[Time ran out, so there may be more. Narrow path or glob.]")
+        for encoding in sorted(set(encodings.values()) - {""}):
+            notes.append(
+                f"[Read as {encoding}: {', '.join(name for name in encodings if encodings[name] == encoding)}.]"
+            )
         if secret:
             names = ", ".join(secret[:5]) + ", …" * (len(secret) > 5)
             notes.append(f"[Skipped {plural(len(secret), 'file')} that may hold secrets: {names}. Give one as path.]")
@@ -82,7 +91,8 @@ class Search:
         )
         return storable("\n".join([*(found or [nothing]), *notes]))
 
-    def _matches(self, secret: list[str], deadline: Deadline) -> Iterator[str]:
+    def _matches(self, secret: list[str], deadline: Deadline) -> Iterator[tuple[str, str, str]]:
+        """For each, the name of its file, that of any encoding but UTF-8, and the numbered line."""
         guard = Guard(self.workspace.root, holds_secrets)
         for item in walk(self.workspace, self.start, self.glob, deadline):
             if item.is_folder:
@@ -96,15 +106,21 @@ class Search:
                 if item.path == self.start:
                     raise
 
-    def _in_file(self, item: Item, deadline: Deadline) -> Iterator[str]:
+    def _in_file(self, item: Item, deadline: Deadline) -> Iterator[tuple[str, str, str]]:
         passed = 0
-        with closing(lines(self.workspace, item.path, deadline)) as source:
+        with open_lines(self.workspace, item.path, deadline) as (source, encoding):
             while block := [line.rstrip("\r\n") for line in islice(source, _BLOCK)]:
                 for number, line in enumerate(block if self._may_match(block) else (), passed + 1):
                     deadline.check()
-                    if match := self.pattern.search(line, concurrent=True, timeout=LINE_SECONDS):
-                        yield f"{item.name}:{number}: {_around(line, match.start())}"
+                    if match := self._match(line):
+                        yield item.name, encoding, f"{number}: {_around(line, match.start())}"
                 passed += len(block)
+
+    def _match(self, line: str) -> "regex.Match[str] | None":
+        try:
+            return self.pattern.search(line, concurrent=True, timeout=LINE_SECONDS)
+        except TimeoutError:
+            raise _TooSlow from None
 
     def _may_match(self, block: list[str]) -> bool:
         """One look at many lines is several times faster than one at each, and most hold no match."""

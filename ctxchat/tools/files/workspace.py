@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import ToolError
+from ctxchat.tools.files.similar import did_you_mean
 
 _LARGEST_HASHED = 16_000_000
 # A pipe or a link may take the file's place between the check and the opening.
@@ -114,6 +115,17 @@ class Workspace:
         except ToolError:
             return True
 
+    def not_found(self, path: Path, advice: str = "Use list_files to find it.") -> ToolError:
+        # Listing a broad workspace needs a yes, so there a hint tells only of the name that was asked for.
+        hint = did_you_mean(self.root, path, self._is_inside, slightly=not self.is_broad)
+        return ToolError("not_found", f"{one_line(self.name(path), 200)} does not exist. {hint or advice}")
+
+    def _is_inside(self, path: Path) -> bool:
+        try:
+            return self.resolve(str(path)).exists()
+        except (ToolError, OSError):
+            return False
+
     def _not_a_file(self, path: Path) -> ToolError:
         return ToolError("bad_arguments", f"{self.name(path)} is a device, pipe or socket, not a file.")
 
@@ -124,7 +136,7 @@ class Workspace:
         except OSError as error:
             name = one_line(self.name(path), 200)
             if isinstance(error, FileNotFoundError | NotADirectoryError) or error.errno == errno.ELOOP:
-                raise ToolError("not_found", f"{name} does not exist. Use list_files to find it.") from None
+                raise self.not_found(path) from None
             if isinstance(error, PermissionError):
                 raise ToolError("no_permission", f"The system does not let this user read {name}.") from None
             if error.errno == errno.ENAMETOOLONG:

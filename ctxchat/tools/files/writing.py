@@ -1,19 +1,24 @@
-"""Replaces a file in one step, and only if it is still what the model read."""
+"""Replaces a file's content, in its own encoding, and only if it is still what the model read."""
 
 import hashlib
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxchat.core.decode import find_encoding
+from ctxchat.core.decode import encoding_name, find_encoding
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.deadline import Deadline, OutOfTime
 from ctxchat.tools.files.workspace import Workspace
 
 LARGEST = 8_000_000  # bytes; below the size from which a fingerprint stops being a hash
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_IN_PLACE = os.O_RDWR | sum(getattr(os, name, 0) for name in ("O_NONBLOCK", "O_NOFOLLOW", "O_BINARY"))
+# chardet names the widest of a family. A file that fits a narrower one must go on fitting it, for whatever reads it.
+_NARROWER = {"gb18030": "gbk", "big5hkscs": "big5", "euc_jis_2004": "euc_jp"}
+_LONE_BYTE = re.compile(r"(?<![^\0-\x7f])[^\0-\x7f](?![^\0-\x7f])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +30,25 @@ class Original:
     text: str | None = None
     fingerprint: bytes | None = None
     encoding: str = "utf-8"
+    other_names: int = 0  # hard links
 
     def encode(self, text: str) -> bytes:
+        """Refuses a new character that other programs might not read back as itself."""
+        if not self.encoding.startswith("utf"):
+            known = self.text or ""
+            for character in sorted(each for each in set(text) - set(known) if not each.isascii()):
+                # Some codecs write a look-alike without complaint.
+                if character.encode(self.encoding, "replace").decode(self.encoding, "replace") != character:
+                    lacking = f"{encoding_name(self.encoding)}, which has no {character!r}"
+                    raise ToolError("bad_encoding", f"{self.name} is in {lacking}. Write it another way.")
+                # A Chinese or Korean character or two, far apart, pass for pairs of Western letters.
+                if self.encoding == "cp1252" and not known.isascii() and not _LONE_BYTE.search(known):
+                    doubt = f"{self.name} is not UTF-8, and has too little to tell its encoding by"
+                    raise ToolError("bad_encoding", f"{doubt}, so {character!r} could damage it. Write it in ASCII.")
         try:
             return text.encode(self.encoding, "surrogateescape")
-        except UnicodeEncodeError as error:
-            lacking = f"{self.encoding}, which has no {error.object[error.start]!r}"
-            raise ToolError("bad_encoding", f"{self.name} is in {lacking}. Write it another way.") from None
+        except UnicodeEncodeError:  # half of a pair that is one character in the file
+            raise ToolError("bad_encoding", f"{self.name} cannot hold this text in its encoding.") from None
 
 
 def load(workspace: Workspace, path: Path) -> Original:
@@ -39,7 +56,7 @@ def load(workspace: Workspace, path: Path) -> Original:
     name = workspace.name(path)
     try:
         with workspace.open(path) as file:
-            data = file.read(LARGEST + 1)
+            data, names = file.read(LARGEST + 1), os.fstat(file.fileno()).st_nlink
     except ToolError as error:
         if error.error_type != "not_found":
             raise
@@ -56,19 +73,24 @@ def load(workspace: Workspace, path: Path) -> Original:
     except ValueError:
         raise ToolError("bad_encoding", f"{name} is binary, not text.") from None
     if not lossless:
-        raise ToolError("bad_encoding", f"{name} is in a form of {encoding} that cannot be written back as it is.")
+        raise ToolError(
+            "bad_encoding", f"{name} is in a form of {encoding_name(encoding)} that cannot be written back as it is."
+        )
     if not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222:
         raise ToolError("no_permission", f"{name} is read-only.")
     if not workspace.was_read(path):
         raise ToolError("changed", f"{name} exists, and you have not read it. Use read_file first.")
     if workspace.changed_since_read(path):
         raise _changed(name)
-    return Original(path, name, text, hashlib.sha256(data).digest(), encoding)
+    if encoding in _NARROWER and text.encode(_NARROWER[encoding], "replace") == data:
+        encoding = _NARROWER[encoding]
+    return Original(path, name, text, hashlib.sha256(data).digest(), encoding, max(names - 1, 0))
 
 
 def save(workspace: Workspace, original: Original, data: bytes, deadline: Deadline) -> None:
     path = original.path
     draft = path.with_name(f".ctxchat-{os.urandom(6).hex()}.tmp")
+    keep_draft = False
     try:
         _require_unchanged(workspace, original)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,16 +102,48 @@ def save(workspace: Workspace, original: Original, data: bytes, deadline: Deadli
             _copy_rights(path.stat(), draft)
         _require_unchanged(workspace, original)
         deadline.check()
-        draft.replace(path)
+        if not original.other_names:
+            draft.replace(path)
+        elif not _overwrite(path, data):
+            keep_draft = True
+            text = f"The disk failed, and {original.name} may be damaged. Its new text is in {workspace.name(draft)}."
+            raise ToolError("failed", text)
     except OutOfTime:
         raise ToolError("timed_out", f"The disk is too slow. {original.name} is as it was.") from None
     except OSError as error:
         text = f"Cannot write {original.name}: {error.strerror}. It is as it was."
         raise ToolError("no_permission" if isinstance(error, PermissionError) else "failed", text) from error
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        if not keep_draft:
+            with suppress(OSError):
+                draft.unlink()
     workspace.note_read(path, hashlib.sha256(data).digest())
+
+
+def _overwrite(path: Path, data: bytes) -> bool:
+    """Write into the file itself, since replacing it would part it from its hard links.
+
+    Raises OSError after putting the old content back, and is False where that failed too.
+    """
+    with os.fdopen(os.open(path, _IN_PLACE), "r+b", buffering=0) as file:
+
+        def fill(content: bytes) -> None:
+            file.seek(0)
+            while file.tell() < len(content):
+                file.write(content[file.tell() :])
+            file.truncate()
+            os.fsync(file.fileno())
+
+        before = file.read()
+        try:
+            fill(data)
+        except OSError:
+            try:
+                fill(before)
+            except OSError:
+                return False
+            raise
+    return True
 
 
 def _copy_rights(status: os.stat_result, draft: Path) -> None:
@@ -103,7 +157,7 @@ def _copy_rights(status: os.stat_result, draft: Path) -> None:
 def _require_unchanged(workspace: Workspace, original: Original) -> None:
     workspace.require_unmoved(original.path)
     now = workspace.fingerprint(original.path) if os.path.lexists(original.path) else None
-    if now != original.fingerprint:
+    if now != original.fingerprint or (now and original.path.stat().st_nlink > original.other_names + 1):
         raise _changed(original.name)
 
 
