@@ -39,7 +39,7 @@ def test_stdout_holds_only_the_reply(shell, server):
 
 def test_piped_input_is_attached_to_the_prompt(shell, server):
     shell.run("explain", stdin="Größe: 3\n".encode("utf-16"))
-    assert server.last_request.mentions('<attachment name="stdin">\nGröße: 3', "explain")
+    assert server.last_request.mentions('<attachment name="stdin (read as UTF-16)">\nGröße: 3', "explain")
 
 
 @pytest.mark.parametrize("text", ["hello", "/compact", "// a comment"])
