@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ctxchat.context.counting.images import dimensions, image_tokens
 from ctxchat.context.counting.meter import Meter
-from ctxchat.core.decode import attachment_of, image_of
+from ctxchat.core.decode import attachment_of, find_encoding, image_of
 from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.message import Attachment, Image
@@ -21,6 +21,8 @@ from ctxchat.tools.files.secrets import holds_secrets
 LARGEST_TEXT = 50_000_000
 LARGEST_IMAGE = 5_000_000  # Anthropic's limit, which is the lowest
 _MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]{1,500})"|((?:\\ |\S){1,500}))""")
+_MENTIONS = 20
+_START = 8192  # bytes, which are enough to refuse a film without reading it
 _TYPED = 5000  # characters; a longer message is a paste, whose @ signs are someone else's
 
 
@@ -41,7 +43,9 @@ class PendingAttachments:
         """Raises ChatError for a named file that cannot be attached."""
         found = list(self.items)
         if self.mentions and "@" in draft and len(draft) <= _TYPED:
-            for quoted, bare in _MENTION.findall(re.sub(r"```.*?```|`[^`\n]*`", "", draft, flags=re.DOTALL))[:20]:
+            for quoted, bare in _MENTION.findall(re.sub(r"```.*?```|`[^`\n]*`", "", draft, flags=re.DOTALL))[
+                :_MENTIONS
+            ]:
                 names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)。，？！")]
                 if name := next((each for each in names if os.path.isfile(locate(each, workspace))), None):  # noqa: PTH113
                     found.append(attach(name, workspace, mentioned=True))
@@ -82,10 +86,12 @@ def attach(name: str, workspace: Path, *, mentioned: bool = False) -> Attached:
             own = _shown(secret, workspace)
             what = shown if secret == path else f"{shown} is the same file as {own}, which"
             raise ChatError("usage", f"{what} may hold secrets. If you mean to send it, use /attach {own}")
-        item = _read(path, shown.replace('"', "'"), status.st_size, status.st_mtime_ns)
-        return replace(item, secret=True) if secret else item
+        found = _outcome(path, shown.replace('"', "'"), status.st_size, status.st_mtime_ns)
     except (OSError, ValueError) as error:
         raise ChatError("usage", f"Cannot attach {shown}: {getattr(error, 'strerror', error)}.") from None
+    if isinstance(found, str):
+        raise ChatError("usage", found)
+    return replace(found, secret=True) if secret else found
 
 
 def paths_like(begun: str, workspace: Path) -> list[str]:
@@ -108,20 +114,30 @@ def _shown(path: Path, workspace: Path) -> str:
     return one_line(path.relative_to(workspace).as_posix() if path.is_relative_to(workspace) else str(path), 200)
 
 
-@lru_cache(maxsize=8)
-def _read(path: Path, name: str, size: int, _changed: int) -> Attached:
+@lru_cache(maxsize=_MENTIONS)
+def _outcome(path: Path, name: str, size: int, _changed: int) -> Attached | str:
+    """The file, or why it is refused. The screen asks for every frame, so a refusal is remembered too."""
+    try:
+        return _read(path, name, size)
+    except ChatError as error:
+        return error.text
+
+
+def _read(path: Path, name: str, size: int) -> Attached:
     if size > LARGEST_TEXT:
         raise ChatError("usage", f"{name} has {size / 1e6:,.0f} MB, and the limit is {LARGEST_TEXT // 10**6} MB.")
-    data = path.read_bytes()
-    if not data:
+    with path.open("rb") as file:
+        start = file.read(_START)
+    if not start:
         raise ChatError("usage", f"{name} is empty.")
-    if image := image_of(data):
+    if image_of(start):
         if size > LARGEST_IMAGE:
             raise ChatError("usage", f"{name} has {size / 1e6:.1f} MB. Providers take images of up to 5 MB: shrink it.")
-        if dimensions(image):
+        if (image := image_of(path.read_bytes())) and dimensions(image):
             return Attached(name, image)
     try:
-        file = attachment_of(name, data)
+        find_encoding(start)
+        file = attachment_of(name, path.read_bytes())
     except ValueError:
         file = Attachment(name, "")
     if not file.text:

@@ -7,6 +7,7 @@ from ctxchat.core.text import printable
 from ctxchat.tui.draw.code import highlight
 from ctxchat.tui.draw.flow import PIECE, Piece, lay_out, split
 from ctxchat.tui.draw.line import Line, wrap
+from ctxchat.tui.draw.plain import undrawable
 
 
 class Block:
@@ -30,12 +31,25 @@ class Block:
         """What a click anywhere on the first line does."""
         return "".join(self.actions[:1])
 
+    @property
+    def text(self) -> str:
+        """What is shown if drawing fails."""
+        return ""
+
     def draw(self, width: int) -> Sequence[Line]:
         raise NotImplementedError
 
+    def finish(self, first: int, last: int, *, upwards: bool = False) -> int | None:
+        """Lay out one stretch among these lines that is still plain text. Says where it begins, if there was one."""
+        return None
+
     def lines(self, width: int) -> Sequence[Line]:
         if self._width != width:
-            self._lines, self._width = self.draw(width), width
+            self._width = width
+            try:
+                self._lines = self.draw(width)
+            except Exception:
+                self._lines = undrawable(self.text, width)
         self.height = len(self._lines) + self.spaced
         return self._lines
 
@@ -46,10 +60,17 @@ class Block:
 class DrawnBlock(Block):
     """A block that a function draws."""
 
-    def __init__(self, draw: Callable[[int], Sequence[Line]], height: int = 1, action: str = "") -> None:
+    def __init__(
+        self, draw: Callable[[int], Sequence[Line]], height: int = 1, action: str = "", text: str = ""
+    ) -> None:
         super().__init__(height)
         self._draw = draw
         self._action = action
+        self._text = text
+
+    @property
+    def text(self) -> str:
+        return self._text or self._action.partition(" ")[2]
 
     @property
     def actions(self) -> tuple[str, ...]:
@@ -77,7 +98,8 @@ def text_blocks(text: str, language: str = "text") -> list[Block]:
         newline = text.find("\n", start + 2 * PIECE, start + 8 * PIECE)
         end = min(start + 8 * PIECE, len(text)) if newline < 0 else newline
         joint = "" if newline < 0 else "\n"
-        blocks.append(DrawnBlock(partial(_source, text[start:end], language, joint), _guess(text[start:end])))
+        part = text[start:end]
+        blocks.append(DrawnBlock(partial(_source, part, language, joint), _guess(part), text=part))
         start = end + (newline >= 0 or end == len(text))
     return blocks
 

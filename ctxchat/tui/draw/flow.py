@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple
 from ctxchat.tui.draw.code import code_edge, code_lines
 from ctxchat.tui.draw.line import BLANK, Line, Span, indent, wrap
 from ctxchat.tui.draw.markdown import markdown_lines, run_on
+from ctxchat.tui.draw.plain import plain_lines, undrawable
 
 PIECE = 1500  # characters, after which a piece ends at the next good place; at twice this, at any place
+LONG = 8000  # characters, beyond which a text is laid out only where it is looked at
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) ")
 _TABLE_RULE = re.compile(r"(?=.*\|)[ |:]*-[ |:-]*$")
@@ -149,14 +151,21 @@ def split(text: str) -> list[Piece]:
 
 def lay_out(piece: Piece, width: int, lines: list[Line]) -> None:
     """Add a piece to the lines of the pieces before it."""
+    try:
+        _lay_out(piece, width, lines)
+    except Exception:
+        lines += [*[BLANK] * piece.spaced, *undrawable(piece.text, width)]
+
+
+def _lay_out(piece: Piece, width: int, lines: list[Line]) -> None:
     room = width - piece.indent
     match piece.kind:
         case "run_on" if piece.language:
-            last = lines.pop()
-            lines += wrap([*last.spans, Span(piece.text)], width - 1, last.lead, last.fill)
+            last = lines[-1]
+            lines[-1:] = wrap([*last.spans, Span(piece.text)], width - 1, last.lead, last.fill)
             return
         case "run_on":
-            lines += run_on(lines.pop() if lines else BLANK, piece.text, width)
+            lines[-1:] = run_on(lines[-1] if lines else BLANK, piece.text, width)
             return
         case "edge":
             new = [code_edge(piece.text, room)]
@@ -169,26 +178,59 @@ def lay_out(piece: Piece, width: int, lines: list[Line]) -> None:
     lines += indent(Span(" " * piece.indent), new) if piece.indent else new
 
 
+class Draft(NamedTuple):
+    """Lines of plain text that hold the place of a piece."""
+
+    start: int
+    end: int
+    piece: Piece
+
+
 class Flow:
     """A growing text and its lines at one width, perhaps all in one role and behind a rail."""
 
     def __init__(self, width: int, role: str = "", rail: Span | None = None) -> None:
         self.width = width
         self.lines: list[Line] = []
+        self.drafts: list[Draft] = []
         self._role = role
         self._rail = rail
         self._splitter = Splitter()
-        self._settled = 0
-        self._last: list[Line] = []  # the last line of the finished pieces, which the next may run on from
+        self._size = 0
+        self._bare: list[Line] = []  # the lines of the finished pieces, without the rail
 
     def feed(self, text: str) -> None:
-        new = list(self._last)
-        for piece in self._splitter.feed(text):
+        self._size += len(text)
+        done, unfinished = self._splitter.feed(text), self._splitter.unfinished()
+        if self.drafts and self.drafts[-1].end == len(self._bare) and _runs_on([*done, *unfinished], 0):
+            self.finish(self.drafts[-1])
+        kept, pieces = max(len(self._bare) - 1, 0), [*done, *unfinished]
+        for at, piece in enumerate(done):
+            if self._size > LONG and piece.kind in ("prose", "code") and not _runs_on(pieces, at + 1):
+                start = len(self._bare)
+                self._bare += [*[BLANK] * piece.spaced, *plain_lines(piece.text, self.width)]
+                self.drafts.append(Draft(start, len(self._bare), piece))
+            else:
+                lay_out(piece, self.width, self._bare)
+        new = self._bare[kept:]
+        for piece in unfinished:
             lay_out(piece, self.width, new)
-        settled, self._last = self._settled + len(new[:-1]), new[-1:]
-        for piece in self._splitter.unfinished():
-            lay_out(piece, self.width, new)
-        if self._rail:
-            new = indent(self._rail, (line._replace(fill=f"{self._role} {line.fill}") for line in new))
-        self.lines[self._settled :] = new
-        self._settled = settled
+        self.lines[kept:] = self._railed(new)
+
+    def finish(self, draft: Draft) -> None:
+        """Lay out one of the drafts."""
+        new: list[Line] = []
+        lay_out(draft.piece, self.width, new)
+        self._bare[draft.start : draft.end] = new
+        self.lines[draft.start : draft.end] = self._railed(new)
+        at, grown = self.drafts.index(draft), len(new) - (draft.end - draft.start)
+        self.drafts[at:] = [Draft(start + grown, end + grown, piece) for start, end, piece in self.drafts[at + 1 :]]
+
+    def _railed(self, lines: list[Line]) -> list[Line]:
+        if self._rail is None:
+            return lines
+        return indent(self._rail, (line._replace(fill=f"{self._role} {line.fill}") for line in lines))
+
+
+def _runs_on(pieces: list[Piece], at: int) -> bool:
+    return at < len(pieces) and pieces[at].kind == "run_on"

@@ -119,6 +119,8 @@ def indent(mark: Span, lines: Iterable[Line]) -> list[Line]:
 
 def clip(spans: Iterable[Span], width: int) -> tuple[Span, ...]:
     """One line of at most `width` cells, ending in … if there was more."""
+    if width < 1:
+        return ()
     flat = tuple(
         Span(printable(text[: width * 8]).replace("\n", " ").replace("\t", " "), role, action)
         for text, role, action in spans
@@ -144,7 +146,8 @@ def _fitting(text: str, start: int, width: int) -> int:
     ahead = text[start : start + width + 1]
     if ahead.isascii():
         return min(len(ahead), width)
-    return max(len(chop_cells(text[start : start + width * 3], width)[0]), 1)
+    ahead = text[start : start + width * 3]
+    return max(len(next(iter(chop_cells(ahead, width)), ahead)), 1)  # text of no width is chopped into nothing
 
 
 def _break(text: str, start: int, width: int) -> tuple[int, int]:

@@ -94,10 +94,6 @@ def _start(text: str, lines: int) -> tuple[str, str]:
 
 class MessageRow(Row):
     @property
-    def text(self) -> str:
-        raise NotImplementedError
-
-    @property
     def on_title(self) -> str:
         """Only what changes nothing, since a stray click is easily made."""
         return next((action for action in self.actions if action.split()[0] in (FOLD, "open")), "")
@@ -147,6 +143,7 @@ class ReplyRow(MessageRow):
         self._thoughts: Flow | None = None
         self._flow: Flow | None = None
         self._fed = self._thoughts_fed = 0
+        self._shown: list[tuple[int, Flow]] = []  # each with the number of its first line
         self._finish: Finish | None = None
         self.code: list[str] = []  # of its blocks, once it has been lit
         self.latest = False  # only the conversation's last message can be retried or continued
@@ -201,13 +198,26 @@ class ReplyRow(MessageRow):
         if self._fed < len(self._text):
             self._flow.feed("".join(self._text[self._fed :]))
             self._fed = len(self._text)
+        while self.sought and self._flow.drafts:  # a match is known by its line, which must then stay put
+            self._flow.finish(self._flow.drafts[-1])
         why = _UNFINISHED.get(self._finish or "done")
         link = [Span(" · ", "muted"), Span("continue", "primary underline", "continue")] * self._cut_off
         mark = wrap([Span(f"Incomplete: {why}", "warning"), *link], width, (Span("▲ ", "warning"),)) if why else []
         body = self._flow.lines
+        self._shown = [(1, self._thoughts)] if self._thoughts and thoughts else []
+        self._shown.append((1 + len(thoughts), self._flow))
         if self.lit and self.entry_id:
             body, self.code = with_copy_links(body)
         return [Line(clip(head, width)), *thoughts, *body, *mark]
+
+    def finish(self, first: int, last: int, *, upwards: bool = False) -> int | None:
+        drafts = [(top, flow, draft) for top, flow in self._shown for draft in flow.drafts]
+        for top, flow, draft in reversed(drafts) if upwards else drafts:
+            if top + draft.start < last and top + draft.end > first:
+                flow.finish(draft)
+                self.redraw()
+                return top + draft.start
+        return None
 
 
 class ToolRow(Row):
@@ -218,6 +228,10 @@ class ToolRow(Row):
         self.call = call
         self._result = result
         self.entry_id = result.id if result else 0
+
+    @property
+    def text(self) -> str:
+        return f"{self.call.name} {_start(self.call.arguments, 10)[0]}"
 
     @property
     def actions(self) -> tuple[str, ...]:
@@ -260,6 +274,10 @@ class CutRow(Row):
         self._cut = cut
 
     @property
+    def text(self) -> str:
+        return cut_line(self._cut)
+
+    @property
     def actions(self) -> tuple[str, ...]:
         name = handle(self._cut.id)
         return (FOLD, f"open {name}", f"undo {name}") if self.status == "live" else (FOLD, f"open {name}")
@@ -288,6 +306,10 @@ class RecallRow(Row):
         self._recalled = recalled
 
     @property
+    def text(self) -> str:
+        return f"recalled {plural(len(self._recalled.hits), 'passage')}"
+
+    @property
     def actions(self) -> tuple[str, ...]:
         return (FOLD,)
 
@@ -313,6 +335,10 @@ class NoticeRow(Row):
         super().__init__()
         self._text = text.strip("\n")
         self._failure = failure
+
+    @property
+    def text(self) -> str:
+        return self._text
 
     def draw(self, width: int) -> Sequence[Line]:
         if self._failure:

@@ -87,6 +87,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._doing = self._phase = self._progress = ""
         self._rows_changed = False
         self._drawn_at = 0.0
+        self._spins = 0
         self._frame: asyncio.TimerHandle | None = None
         self._spinner: Timer | None = None
         self._saver: Timer | None = None
@@ -203,14 +204,25 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.transcript.lay_out()
         for sheet in self._sheets:
             sheet.redraw()
-        if self._work and self._spinner is None:
-            self._spinner = self.set_interval(_SPIN, self._activity.redraw)
-        elif not self._work and self._spinner is not None:
+        spinning = self._work and self.is_active  # beneath a dialog, each turn would repaint the whole terminal
+        if spinning and self._spinner is None:
+            self._spinner = self.set_interval(_SPIN, self._spin)
+        elif not spinning and self._spinner is not None:
             self._spinner.stop()
             self._spinner = None
         if gauge and gauge.cache and gauge.cache.seconds and self._cache_timer is None:
             self._cache_timer = self.set_timer(gauge.cache.seconds % 60 + 0.1, self._minute_passed)
         self._drawn_at = time.monotonic()
+
+    def _spin(self) -> None:
+        self._spins += 1
+        self._activity.redraw()
+
+    def on_screen_suspend(self) -> None:
+        self.draw_soon()
+
+    def on_screen_resume(self) -> None:
+        self.draw_soon()
 
     def _minute_passed(self) -> None:
         self._cache_timer = None
@@ -225,7 +237,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def _draw_activity(self, width: int) -> list[Line]:
         scrolled = self.transcript.scroll_y < self.transcript.max_scroll_y
-        return bars.activity(self._work, int(time.monotonic() / _SPIN), scrolled, width)
+        return bars.activity(self._work, self._spins, scrolled, width)
 
     def _draw_keys(self, width: int) -> list[Line]:
         if self.focused is self.transcript:

@@ -77,9 +77,27 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
 
     def lay_out(self) -> None:
         """Lay out what is in view and a screen either side, without moving what the user is reading."""
+        if self.size.height:
+            self._place()
+            while self._finish_in_view():
+                self._place()
+
+    def _finish_in_view(self) -> bool:
+        """Whether part of a long block had yet to be laid out."""
+        top, (index, into) = round(self.scroll_y), self._anchor
+        for at in range(index, min(self._locate(top + self.size.height)[0] + 1, len(self.blocks))):
+            block = self.blocks[at]
+            first, before = top - self._starts[at] - block.spaced, block.height
+            start = block.finish(first, first + self.size.height, upwards=self.following)
+            if start is not None:
+                grown = self._measure(block) - before
+                if start < first:  # it came into view from above, so what is below it stays put
+                    self._anchor = (index, max(into + grown, start))
+                return True
+        return False
+
+    def _place(self) -> None:
         height = self.size.height
-        if not height:
-            return
         if self.following or self._anchor[0] >= len(self.blocks):
             self._anchor = (len(self.blocks), 0)
         self._lay_out_above(2 * height)

@@ -14,7 +14,10 @@ from textual.widget import Widget
 
 from ctxchat.core.text import printable
 from ctxchat.tui.draw.line import Line, Span
+from ctxchat.tui.draw.plain import undrawable
 from ctxchat.tui.theme import Palette
+
+_NARROWEST = 10  # columns. In fewer, the lines are cropped
 
 
 class Chosen(Message):
@@ -68,14 +71,20 @@ class Sheet(Widget):
         self.redraw()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        self._lines = self._draw(width)
+        self._lines = self._drawn(width)
         return len(self._lines)
+
+    def _drawn(self, width: int) -> Sequence[Line]:
+        try:
+            return self._draw(max(width, _NARROWEST))
+        except Exception:
+            return undrawable("", width)
 
     def redraw(self) -> None:
         if not self.display:
             return
         # Without lines it has no size, and any width will show whether it now needs one.
-        old, new = self._lines, self._draw(self.size.width or self.app.size.width)
+        old, new = self._lines, self._drawn(self.size.width or self.app.size.width)
         self._lines = new
         if len(old) != len(new):
             self.refresh(layout=True)

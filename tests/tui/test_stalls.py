@@ -1,0 +1,66 @@
+"""Work that the screen must not do. The benchmark `stalls` times it."""
+
+import asyncio
+import random
+import re
+
+from ctxchat.agent.session import attachments
+from ctxchat.tui.draw import flow
+from ctxchat.tui.draw.block import markdown_blocks
+from tests.server import Reply
+from tests.tui.test_drawing import DOCUMENT, LONG
+
+TABLE = "| name | value |\n|---|---|\n" + "".join(f"| row{at} | {'word ' * (at % 30)}|\n" for at in range(600))
+
+
+def test_drafts_become_the_lines_of_the_whole_in_any_order():
+    text = DOCUMENT * 30 + LONG["one paragraph"][:7000] + "\n\n" + LONG["open fence"][:7000]
+    streamed, chance = flow.Flow(40), random.Random(1)
+    for at in range(0, len(text), 700):
+        streamed.feed(text[at : at + 700])
+    assert streamed.lines != [line for block in markdown_blocks(text) for line in block.lines(40)]
+    while streamed.drafts:
+        streamed.finish(chance.choice(streamed.drafts))
+    assert streamed.lines == [line for block in markdown_blocks(text) for line in block.lines(40)]
+
+
+async def test_a_long_table_is_laid_out_only_where_it_is_seen(sit, server, monkeypatch):
+    server.script(TABLE)
+    async with sit() as person:
+        await person.send("a table")
+        work, lay_out = [], flow.lay_out
+        monkeypatch.setattr(flow, "lay_out", lambda piece, *rest: (work.append(piece.text), lay_out(piece, *rest)))
+        await person.pilot.resize_terminal(80, 40)
+        await person.sees("row599")
+        assert 0 < len("".join(work)) < len(TABLE) / 4
+        seen = set()
+        for _ in range(12):
+            seen |= set(map(int, re.findall(r"row(\d+)", person.screen)))
+            assert "|" not in person.screen
+            await person.press("pageup")
+        assert len(seen) > 80
+        assert seen == set(range(min(seen), 600))
+
+
+async def test_a_film_in_the_draft_is_refused_by_its_start_and_once(sit, workspace, monkeypatch):
+    (workspace / "clip.mp4").write_bytes(b"\0\0\0\x18ftypmp42" + random.Random(1).randbytes(200_000))
+    read, decode = [], attachments.decode
+    monkeypatch.setattr(attachments, "decode", lambda data: (read.append(len(data)), decode(data))[1])
+    async with sit() as person:
+        await person.paste("@clip.mp4 ")
+        await person.keys(*"see")
+        assert "clip.mp4 is neither text nor" in person.screen
+        assert 0 < sum(read) < 10_000
+
+
+async def test_nothing_moves_beneath_a_question(sit, server):
+    server.script(Reply(calls=[("write_file", {"path": "a.txt", "content": "x"})]), "Done.")
+    async with sit() as person:
+        await person.enter("write it")
+        await person.sees("Allow once")
+        await person.settle()
+        before = person.screen
+        await asyncio.sleep(0.3)
+        assert person.screen == before
+        await person.keys("right", "enter")
+        await person.sees("Done.")
