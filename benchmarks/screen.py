@@ -4,7 +4,7 @@ import random
 import statistics
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 
 from benchmarks import text
 from benchmarks.figure import Figure
@@ -37,12 +37,17 @@ async def run() -> AsyncIterator[Figure]:
             with Terminal(driver.home.data, "-r", long) as terminal:
                 terminal.sees("next request")
                 terminal.settle()
-                for figure in (_sending(terminal, driver, WINDOW), *_typing(terminal, driver), _idle(terminal)):
+                for figure in (_sending(terminal, driver, WINDOW), *_typing(terminal, driver), _idle(terminal, "idle")):
                     yield figure
             with Terminal(driver.home.data, "-r", smaller) as terminal:
                 terminal.sees("next request")
                 terminal.settle()
                 yield _sending(terminal, driver, SMALLER)
+            with Terminal(driver.home.data, "-r", short) as terminal:
+                terminal.sees("next request")
+                terminal.settle()
+                for figure in _stalls(terminal, driver):
+                    yield figure
 
 
 async def _session(driver: Driver, messages: int, window: int = WINDOW) -> str:
@@ -122,6 +127,47 @@ def _typing(terminal: Terminal, driver: Driver) -> list[Figure]:
     return [_percentile(doing, times) for doing, times in echoes.items()]
 
 
+def _stalls(terminal: Terminal, driver: Driver) -> Iterator[Figure]:
+    rng, server = random.Random(3), driver.server
+    server.respond = lambda request: SUMMARY if is_summary(request) else None
+
+    server.script(Reply(calls=[("write_file", {"path": "a.txt", "content": "x"})]), "QZXDONE")
+    terminal.type("Write a file.\r")
+    terminal.sees("Allow once")
+    terminal.settle()
+    yield _idle(terminal, "an approval is waited for")
+    terminal.type("\x1b[C\r")
+    terminal.sees("QZXDONE")
+    terminal.settle()
+
+    (film := driver.workspace / "clip.mp4").write_bytes(b"\0\0\0\x18ftypmp42" + rng.randbytes(40_000_000))
+    terminal.type(f"@{film} ")
+    terminal.sees("is neither text")
+    yield _slowest("with a film of 40 MB in the draft", _echoes(terminal, lambda count: count < 50))
+    terminal.type("\x15")
+
+    rows = ("|" + "|".join(text.prose(rng, 1).strip()[:8] for _ in range(8)) + "|\n" for _ in range(3000))
+    server.script("|a|b|c|d|e|f|g|h|\n" + "|-" * 8 + "|\n" + "".join(rows) + "\nQZXTABLE")
+    terminal.type("Write a table.\r")
+    times = _echoes(terminal, lambda count: count < 400)
+    terminal.resize(115)  # which draws everything again, to show that the table had ended by then
+    terminal.sees("QZXTABLE", 2)
+    yield _slowest("while a table of 3,000 by 8 arrives", times)
+    terminal.settle()
+
+    times = []
+    for columns in (110, 120) * 3:
+        terminal.resize(columns)
+        times += _echoes(terminal, lambda count: count < 8)
+        terminal.settle()
+    yield _slowest("while that table is resized", times)
+
+
+def _slowest(doing: str, times: list[float]) -> Figure:
+    value = f"{max(times):.0f} ms (median {statistics.median(times):.0f}, of {len(times)} keys)"
+    return Figure(f"slowest key echo {doing}", value, "< 100 ms", max(times) < 100)
+
+
 def _echoes(terminal: Terminal, going_on: Callable[[int], bool]) -> list[float]:
     times: list[float] = []
     while going_on(len(times)):
@@ -139,8 +185,8 @@ def _percentile(doing: str, times: list[float]) -> Figure:
     return Figure(f"key echo while {doing}, 99th percentile", value, "≤ 30 ms", worst <= 30)
 
 
-def _idle(terminal: Terminal) -> Figure:
+def _idle(terminal: Terminal, when: str) -> Figure:
     before = terminal.cpu()
     terminal.rest(10)
     share = (terminal.cpu() - before) / 10
-    return Figure("CPU when idle, worker included", f"{share:.1%}", "< 1%", share < 0.01)
+    return Figure(f"CPU when {when}, worker included", f"{share:.1%}", "< 1%", share < 0.01)

@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import signal
 import subprocess
 import sys
 import time
@@ -57,6 +58,12 @@ class Terminal:
         while data:
             data = data[os.write(self._master, data[:2048]) :]
         return began
+
+    def resize(self, columns: int) -> None:
+        import termios
+
+        termios.tcsetwinsize(self._master, (40, columns))
+        self.process.send_signal(signal.SIGWINCH)  # this is not its controlling terminal, so the kernel sends none
 
     def sees(self, text: str, seconds: float = 120) -> float:
         """When the text was drawn."""

@@ -1,4 +1,4 @@
-"""Work that the screen must not do. The benchmark `stalls` times it."""
+"""Work that the screen must not do. The benchmark `screen` times it."""
 
 import asyncio
 import random
@@ -7,6 +7,7 @@ import re
 from ctxchat.agent.session import attachments
 from ctxchat.tui.draw import flow
 from ctxchat.tui.draw.block import markdown_blocks
+from ctxchat.tui.draw.code import with_copy_links
 from tests.server import Reply
 from tests.tui.test_drawing import DOCUMENT, LONG
 
@@ -22,6 +23,14 @@ def test_drafts_become_the_lines_of_the_whole_in_any_order():
     while streamed.drafts:
         streamed.finish(chance.choice(streamed.drafts))
     assert streamed.lines == [line for block in markdown_blocks(text) for line in block.lines(40)]
+
+
+def test_code_is_copied_whole_before_it_is_laid_out():
+    code = "\n".join(f"\tstep({at}, '{'漢 ' * (at % 40)}')  " + "\n" * (at % 3) for at in range(400)) + "\nend()"
+    reply = flow.Flow(40)
+    reply.feed(f"Run:\n\n```python\n{code}\n```\n\nDone.")
+    assert reply.drafts
+    assert with_copy_links(reply.lines)[1] == [code]
 
 
 async def test_a_long_table_is_laid_out_only_where_it_is_seen(sit, server, monkeypatch):
