@@ -26,6 +26,7 @@ def main(arguments: Namespace) -> int:
         app = ChatApp(Client(chat), pick=arguments.resume == "")
         gc.freeze()  # nor need later collections, which hold up keys, look at them again
         gc.enable()
+        gc.set_threshold(700, 10, 200)  # a full collection takes 50 ms or more beside a long reply, so it is rare
         sys.setswitchinterval(0.001)  # work on other threads must not hold up a key for long
         app.run()
     if not chat.session.empty or chat.session.draft:

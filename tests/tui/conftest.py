@@ -1,12 +1,23 @@
+import logging
 from contextlib import asynccontextmanager
 
 import pytest
 
 from ctxchat.agent.model import setup
 from ctxchat.tui.app import ChatApp
+from ctxchat.tui.draw import plain
 from ctxchat.tui.screens import chat as chat_screen
 from ctxchat.tui.screens import questions
 from tests.tui.person import Person
+
+
+@pytest.fixture(autouse=True)
+def faults(monkeypatch):
+    """What falls back to plain text must not pass a test unnoticed."""
+    logged = []
+    monkeypatch.setattr(logging.getLogger(plain.__name__), "handle", logged.append)
+    yield logged
+    assert [record.exc_info for record in logged] == []
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import sys
 import unicodedata
 
-import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -22,13 +21,6 @@ ODD = st.sampled_from([*"\u200b\u200d\ufe0f\u0301\u00ad\ufeff\u2028\u3000漢，�
 TEXT = st.lists(ODD | st.characters(), max_size=30).map("".join)
 PLACES = ("{0}", "First.\n\n{0}\n\nLast.", "# {0}", "> - {0}", "```py\n{0}\n```", "|{0}|b|\n|-|-|\n|{0}|{0}|")
 PALETTE = load_theme(DEFAULT)
-
-
-@pytest.fixture(autouse=True)
-def faults(caplog):
-    """The fallback must not hide a fault from these tests."""
-    yield
-    assert bool(caplog.get_records("call")) == getattr(caplog, "expected", False)
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -57,8 +49,7 @@ async def test_a_reply_with_a_line_of_no_width_is_shown(sit, server):
         assert "Last." in person.screen
 
 
-async def test_what_cannot_be_drawn_is_shown_as_plain_text(sit, server, monkeypatch, caplog):
-    caplog.expected = True
+async def test_what_cannot_be_drawn_is_shown_as_plain_text(sit, server, monkeypatch, faults):
     server.script("A **bold** reply.")
     async with sit() as person:
         for owner, name in ((flow, "markdown_lines"), (rows.UserRow, "draw"), (bars, "header")):
@@ -66,6 +57,8 @@ async def test_what_cannot_be_drawn_is_shown_as_plain_text(sit, server, monkeypa
         await person.send("my question")
         for expected in ("my question", "A **bold** reply.", "This cannot be drawn."):
             assert expected in person.screen
+    assert {record.exc_info[0] for record in faults} == {ZeroDivisionError}
+    faults.clear()
 
 
 async def squeeze(person):

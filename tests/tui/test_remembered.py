@@ -7,7 +7,8 @@ from tests.server import Reply
 async def test_a_row_shows_what_recall_brought_back(sit, server):
     async with sit() as person:
         server.respond = summarise
-        await person.send("Hello.", "The heron nests behind the boathouse.", *filler(3), "/compact keep:0")
+        server.script("Hello.", "The heron nests behind the boathouse.")
+        await person.send("Hello.", "What did you see?", *filler(3), "/compact keep:0")
         await person.send("Where does the heron nest?")
         await person.click("▸ recalled")
         assert "│ The heron nests behind the boathouse." in person.screen

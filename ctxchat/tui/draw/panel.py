@@ -6,7 +6,7 @@ from itertools import groupby
 
 from ctxchat.core.describe import cache_line, cut_line
 from ctxchat.core.entry import Compaction, Cut, handle
-from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge
+from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, CacheState, Gauge
 from ctxchat.core.text import dollars, plural, short_count
 from ctxchat.tui.draw.line import BLANK, Line, Span, cells, clip, hang, say, spread
 
@@ -58,9 +58,10 @@ def figures(gauge: Gauge, width: int, *, roomy: bool = False) -> list[Line]:
 def status_row(gauge: Gauge | None, width: int) -> list[Line]:
     if gauge is None:
         return [Line(clip([Span("The model's window is not known yet.", "muted")], width))]
-    spans = [*bar(gauge, 16), Span(" "), _percent(gauge), Span(" "), *_fullness(gauge)]
+    spans = [*bar(gauge, 12), Span(" "), _percent(gauge), Span(" "), *_fullness(gauge)]
     guessed = [Span("a guess", "warning")] if gauge.window_source == "guess" else []
-    for more in (guessed, _step(gauge), _pace(gauge), _spending(gauge)[:1], _cache(gauge), _next_cost(gauge)):
+    cache = _cache(gauge, timed=False) or _spending(gauge)[1:]
+    for more in (guessed, _step(gauge), _pace(gauge), _spending(gauge)[:1], cache, _next_cost(gauge)):
         joined = [*[Span(" · ", "muted")] * bool(more and not more[0].text.startswith(" ")), *more]
         if cells(spans) + cells(joined) > width:
             break
@@ -130,9 +131,11 @@ def _spending(gauge: Gauge) -> list[Span]:
     return [Span(cost, "muted" if totals.unpriced == totals.calls else ""), Span(cached, "muted")]
 
 
-def _cache(gauge: Gauge) -> list[Span]:
-    cache = gauge.cache
-    return [Span(cache_line(cache), "success" if cache.tokens else "muted")] if cache and gauge.history else []
+def _cache(gauge: Gauge, *, timed: bool = True) -> list[Span]:
+    if gauge.cache is None or not gauge.history:
+        return []
+    cache = gauge.cache if timed else CacheState(gauge.cache.tokens, None)
+    return [Span(cache_line(cache), "success" if cache.tokens else "muted")]
 
 
 def _next_cost(gauge: Gauge) -> list[Span]:

@@ -15,7 +15,7 @@ from textual.widget import Widget
 
 from ctxchat.tui.draw.block import Block
 from ctxchat.tui.draw.line import BLANK, Line, Span, between, copied, with_role
-from ctxchat.tui.widgets.sheet import Chosen, action_at, paint, palette_of
+from ctxchat.tui.widgets.sheet import NARROWEST, Chosen, action_at, paint, palette_of
 
 MARGIN = 2
 _CHOICE = "primary on-background reverse bold"  # reversed, so that it shows without colour too
@@ -36,6 +36,7 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
         self.blocks = list(blocks)
         self.following = self.FOLLOWS
         self.cursor: Block | None = None
+        self.text_width = NARROWEST  # as last laid out, since Textual paints a new size before it tells of it
         self._choice = 0
         self._starts = [0]
         self._origin = 1 << 24
@@ -53,10 +54,6 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
     def _repaint(self, _theme: object) -> None:
         self._strips.clear()
         self.refresh()
-
-    @property
-    def text_width(self) -> int:
-        return max(self.scrollable_content_region.width - MARGIN - 1, 10)
 
     def show(self, blocks: Sequence[Block]) -> None:
         self.blocks = list(blocks)
@@ -77,6 +74,7 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
 
     def lay_out(self) -> None:
         """Lay out what is in view and a screen either side, without moving what the user is reading."""
+        self.text_width = max(self.scrollable_content_region.width - MARGIN - 1, NARROWEST)
         if self.size.height:
             self._place()
             while self._finish_in_view():

@@ -17,7 +17,7 @@ from ctxchat.tui.draw.line import Line, Span
 from ctxchat.tui.draw.plain import undrawable
 from ctxchat.tui.theme import Palette
 
-_NARROWEST = 10  # columns. In fewer, the lines are cropped
+NARROWEST = 10  # columns. In fewer, the lines are cropped
 
 
 class Chosen(Message):
@@ -76,7 +76,7 @@ class Sheet(Widget):
 
     def _drawn(self, width: int) -> Sequence[Line]:
         try:
-            return self._draw(max(width, _NARROWEST))
+            return self._draw(max(width, NARROWEST))
         except Exception:
             return undrawable("", width)
 
