@@ -149,6 +149,11 @@ def test_the_panel_says_what_is_estimated_guessed_and_unpriced():
     assert "~400" not in status_row(gauge_of({"messages": 400}, estimated=False), 76)[0].text
 
 
+def test_the_folded_panel_has_room_for_the_cache_at_80_columns():
+    state = {"totals": Totals(calls=2, cost=0.84), "turns_left": 12, "history": (300,), "cache": CacheState(300, 280)}
+    assert status_row(gauge_of({"messages": 400}, **state), 76)[0].text.endswith("$0.84 · cache warm")
+
+
 def test_a_dismissed_banner_returns_when_it_rises_or_comes_again():
     banners, mild, urgent = Banners(), Alert("cost", False, "mild"), Alert("cost", True, "urgent")
     banners.update([mild])
