@@ -3,7 +3,7 @@ import random
 import pytest
 from rich.cells import cell_len
 
-from ctxchat.core.gauge import PART_NAMES, Alert, Gauge, Totals
+from ctxchat.core.gauge import PART_NAMES, Alert, CacheState, Gauge, Totals
 from ctxchat.tui.draw import flow
 from ctxchat.tui.draw.bars import Banners
 from ctxchat.tui.draw.block import markdown_blocks, text_blocks

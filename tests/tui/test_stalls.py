@@ -4,7 +4,8 @@ import asyncio
 import random
 import re
 
-from ctxchat.agent.session import attachments
+import chardet
+
 from ctxchat.tui.draw import flow
 from ctxchat.tui.draw.block import markdown_blocks
 from ctxchat.tui.draw.code import with_copy_links
@@ -53,8 +54,8 @@ async def test_a_long_table_is_laid_out_only_where_it_is_seen(sit, server, monke
 
 async def test_a_film_in_the_draft_is_refused_by_its_start_and_once(sit, workspace, monkeypatch):
     (workspace / "clip.mp4").write_bytes(b"\0\0\0\x18ftypmp42" + random.Random(1).randbytes(200_000))
-    read, decode = [], attachments.decode
-    monkeypatch.setattr(attachments, "decode", lambda data: (read.append(len(data)), decode(data))[1])
+    read, detect = [], chardet.detect
+    monkeypatch.setattr(chardet, "detect", lambda data, **how: (read.append(len(data)), detect(data, **how))[1])
     async with sit() as person:
         await person.paste("@clip.mp4 ")
         await person.keys(*"see")
