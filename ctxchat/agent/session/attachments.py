@@ -126,8 +126,8 @@ def _outcome(path: Path, name: str, size: int, _changed: int) -> Attached | str:
 def _read(path: Path, name: str, size: int) -> Attached:
     if size > LARGEST_TEXT:
         raise ChatError("usage", f"{name} has {size / 1e6:,.0f} MB, and the limit is {LARGEST_TEXT // 10**6} MB.")
-    with path.open("rb") as file:
-        start = file.read(_START)
+    with path.open("rb") as stream:
+        start = stream.read(_START)
     if not start:
         raise ChatError("usage", f"{name} is empty.")
     if image_of(start):
