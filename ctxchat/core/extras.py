@@ -25,7 +25,7 @@ def install_hint(extra: Extra) -> str:
 def _installer() -> tuple[str, ...]:
     environment = Path(sys.prefix)
     if (environment / "pipx_metadata.json").exists():
-        return "pipx", "inject", environment.name
+        return "pipx", "runpip", environment.name, "install"  # inject refuses a package that is there already
     if find_spec("pip"):
         return sys.executable, "-m", "pip", "install"
     if (environment / "uv-receipt.toml").exists() or shutil.which("uv"):

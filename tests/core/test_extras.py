@@ -25,7 +25,7 @@ def test_the_requirements_are_those_of_the_project():
     [
         ("pyvenv.cfg", True, ["/my tools/python", "-m", "pip", "install"]),
         ("pyvenv.cfg", False, ["pip", "--python", "/my tools/python", "install"]),
-        ("pipx_metadata.json", True, ["pipx", "inject", "ctxchat-2"]),
+        ("pipx_metadata.json", True, ["pipx", "runpip", "ctxchat-2", "install"]),
         ("uv-receipt.toml", False, ["uv", "pip", "install", "--python", "/my tools/python"]),
     ],
 )
