@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ctxchat.agent.compaction.cutter import Cutter
+from ctxchat.agent.compaction.editor import Editor
 from ctxchat.agent.compaction.pipeline import Pipeline
 from ctxchat.agent.compaction.summariser import Summariser
 from ctxchat.agent.model.allowance import Allowance
@@ -47,6 +48,7 @@ class Agent:
         self.window = window = ContextWindow(session, connected, runtime.settings, runtime.front.tell_once)
         self.summariser = Summariser(runtime, window)
         self.cutter = Cutter(runtime, window, self.summariser)
+        self.editor = Editor(runtime, window, self.summariser, self.cutter)
         self.pipeline = Pipeline(runtime, window, self.summariser, self.cutter)
         self.staleness = Staleness(workspace, session)
         self.embeddings = Embeddings(runtime.settings, runtime.transport, runtime.emit, session.append)

@@ -101,7 +101,7 @@ def _read_stored(agent: Agent) -> Tool:
     def note(name: str) -> str:
         return agent.staleness.note(entry_id) if (entry_id := parse_handle(name)) else ""
 
-    return read_stored_tool(window.session.read_stored, page, note)
+    return read_stored_tool(window.session.read_for_model, page, note)
 
 
 def _compact(window: ContextWindow) -> Tool:

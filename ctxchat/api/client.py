@@ -1,14 +1,16 @@
 """What a front end talks to. Inputs go into its inbox, and events come back."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ctxchat.agent.chat import Chat
+from ctxchat.agent.compaction.editor import EditKind
 from ctxchat.agent.model import setup
 from ctxchat.agent.model.setup import KeyPlace, Offer
 from ctxchat.agent.session import library
 from ctxchat.agent.session.history import History
+from ctxchat.api.completion import Suggestion, complete
 from ctxchat.api.inbox import Inbox
 from ctxchat.commands import tools
 from ctxchat.commands.table import BY_NAME, COMMANDS, Command
@@ -23,7 +25,7 @@ from ctxchat.core.report import ToolsListed
 from ctxchat.core.session import SessionInfo
 from ctxchat.recall.sessions import search_sessions
 
-__all__ = ["BY_NAME", "COMMANDS", "Client", "Command", "KeyPlace", "Offer", "setup"]
+__all__ = ["BY_NAME", "COMMANDS", "Client", "Command", "EditKind", "KeyPlace", "Offer", "setup"]
 
 
 class Client:
@@ -100,6 +102,14 @@ class Client:
         return [
             (each.name, self.attachments.tokens(each, window.meter, window.model) if window else 0) for each in items
         ]
+
+    def frees(self, kind: EditKind, entries: Iterable[int]) -> int:
+        """About how many tokens this command would free on these messages; below 0 for those that it would add."""
+        messages = self.history.whole_units(range(each, each + 1) for each in entries)
+        return agent.editor.frees(kind, messages) if (agent := self._chat.connected) else 0
+
+    def complete(self, text: str) -> list[Suggestion]:
+        return complete(text, self.folder, self.history)
 
     def inspect(self) -> list[RequestItem]:
         return agent.panel.items(agent.turn) if (agent := self._chat.connected) else []

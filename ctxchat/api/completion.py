@@ -1,13 +1,23 @@
-"""Completes a command, its words, or a path."""
+"""Completes a command, its words, a handle or a path."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import UnionType
 
 from ctxchat.agent.session.attachments import paths_like
+from ctxchat.agent.session.history import History
 from ctxchat.commands.table import BY_NAME, COMMANDS
 from ctxchat.config.keys import setting_keys
+from ctxchat.core.describe import cut_line
+from ctxchat.core.entry import Cut, Message, Result, Status, User, handle
+from ctxchat.core.labels import message_label
 
+_TAKES: dict[str, type | UnionType] = {"undo": Cut, "open": Cut | Message, "clear-tools": Result, "edit": User}
+_TAKES |= dict.fromkeys(("drop", "restore", "compact", "offload", "pin", "fork", "copy"), Message)
+_NEEDING = ("drop", "restore")
+_LOOKED_AT, _MOST = 300, 30
 _PATH = re.compile(r"^/attach (?P<attached>.*)\Z|(?<!\S)@(?P<mentioned>(?:\\ |\S)*)\Z")
 
 
@@ -18,7 +28,7 @@ class Suggestion:
     help: str
 
 
-def complete(text: str, folder: Path | None = None) -> list[Suggestion]:
+def complete(text: str, folder: Path | None = None, history: History | None = None) -> list[Suggestion]:
     """What the text's end may become. Paths are relative to `folder`."""
     if folder and (path := _PATH.search(text[-500:])):
         begun = path["attached"] if path["mentioned"] is None else path["mentioned"]
@@ -39,4 +49,39 @@ def complete(text: str, folder: Path | None = None) -> list[Suggestion]:
     if command.name == "set":
         return [Suggestion(f"/set {key}=", key, "") for key in setting_keys() if arguments and arguments in key]
     words = [word for word in command.words if begun and word.startswith(begun) and word != begun]
-    return [Suggestion(text.removesuffix(begun) + word, word, "") for word in words]
+    suggestions = [Suggestion(text.removesuffix(begun) + word, word, "") for word in words]
+    if history and command.name in _TAKES and not (command.name in ("pin", "edit") and " " in arguments):
+        begun = begun.rpartition("..")[2]
+        named = _entries(history, command.name, begun.lower())
+        suggestions += [Suggestion(text.removesuffix(begun) + name, name, label) for name, label in named]
+    return suggestions
+
+
+def _entries(history: History, command: str, begun: str) -> Iterator[tuple[str, str]]:
+    """The latest that the command can take, by the start of their handles or by a word of theirs."""
+    if not begun and command not in _NEEDING:  # Enter must still run the bare command
+        return
+    entries = {each.id: each for each in history.shown(None, _LOOKED_AT)}
+    found = 0
+    for entry in reversed(entries.values()):
+        if isinstance(entry, Cut | Message) and isinstance(entry, _TAKES[command]):
+            label = (
+                cut_line(entry)
+                if isinstance(entry, Cut)
+                else message_label(entry, entries.get(getattr(entry, "reply", 0)))
+            )
+            by_word = command in _NEEDING and len(begun) > 2 and begun in label.lower()
+            if (handle(entry.id).startswith(begun) or by_word) and _suits(command, history.status(entry.id)):
+                yield handle(entry.id), label
+                if (found := found + 1) == _MOST:
+                    return
+
+
+def _suits(command: str, status: Status) -> bool:
+    if command == "restore":
+        return status != "live"
+    return (
+        status == "live"
+        if command in ("offload", "clear-tools", "undo", "compact")
+        else command != "drop" or status != "dropped"
+    )

@@ -17,6 +17,7 @@ from ctxchat.core.report import (
     Forgotten,
     Forked,
     Found,
+    HandedOff,
     Inspected,
     KeyForgotten,
     LedgerListed,
@@ -34,6 +35,7 @@ from ctxchat.core.report import (
     SessionsListed,
     SettingsShown,
     SetupWanted,
+    StillHeld,
     Stored,
     ThemeWanted,
     ToolsListed,
@@ -55,6 +57,9 @@ _UNCHANGED: dict[Reason, str] = {
     "nothing large": "No item is large enough to offload. /offload history moves the older messages out instead.",
     "no summary": "There is no summary yet. /compact writes one.",
     "no cut": "Nothing has been cut yet. /open e12 shows the message with that handle.",
+    "dropped already": "That is dropped already. /restore brings it back.",
+    "in view already": "All of that is in view already, word for word.",
+    "brief dropped": "The brief was dropped. This session goes on.",
     "same setting": "That is how it was set.",
 }
 _REWRITTEN = {
@@ -73,6 +78,15 @@ def worded(report: Report) -> str:
             return _undone(report)
         case Restored(entry, before, after):
             return f"{handle(entry)} is whole again, {short_count(before)} → {short_count(after)}."
+        case StillHeld(selection, summarised, pins):
+            again = (
+                f"A summary was written from it, and may still hold it. /drop {selection} rewrite writes that again."
+            )
+            return "\n".join(
+                [again] * summarised + [f"It is still pinned: /unpin {number} removes that." for number in pins]
+            )
+        case HandedOff(original):
+            return f"This is a new session, which can recall from the old. That is unchanged: /sessions {original}"
         case Rewritten(what):
             return _REWRITTEN[what]
         case Pinned(text, number):

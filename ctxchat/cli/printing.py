@@ -5,8 +5,22 @@ import sys
 
 from ctxchat.api.client import Client
 from ctxchat.api.wording import dropped_line, worded
-from ctxchat.core.describe import cut_line
-from ctxchat.core.entry import Assistant, Compaction, Cut, DropInserts, Entry, Result, Shrink, Spend, handle
+from ctxchat.core.describe import cut_items, cut_line, cut_summary
+from ctxchat.core.entry import (
+    Aside,
+    Assistant,
+    Cut,
+    Drop,
+    DropInserts,
+    Entry,
+    Fold,
+    PutBack,
+    Result,
+    Rewrite,
+    Shrink,
+    Spend,
+    handle,
+)
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Event, Failed, Logged, Notice, Ready, Recalled, Requested, TurnEnded, Warned
 from ctxchat.core.message import Json
@@ -27,7 +41,7 @@ class TextPrinter:
             case Delta(text=text) if self._live and text:
                 print(printable(text), end="", flush=True)
                 self._begun = True
-            case Requested(purpose="chat") if self._begun:
+            case Requested(purpose="chat" | "aside") if self._begun:
                 self._end_line()  # a second attempt, which begins the reply again
             case Logged(Assistant() as reply):
                 if not self._live and reply.text.strip():
@@ -35,10 +49,16 @@ class TextPrinter:
                 for call in reply.calls:
                     self._say(f"▸ {call.name} {one_line(call.arguments, 100)}")
                 self._end_line()
+            case Logged(Aside(answer=answer)):
+                if not self._live:
+                    print(printable(answer), flush=True)
+                self._end_line()
             case Logged(Result(success=False) as result):
                 self._say(f"  {one_line(result.text, 300)}")
             case Logged(entry, transcript) if isinstance(entry, Cut):
                 self._say(f"── {cut_line(entry)} ({transcript or handle(entry.id)})")
+                for item in cut_items(entry):
+                    self._say(f"   {item}")
             case Activity(text) if text and (what := text.rpartition(" in ")[0] or text) != self._activity:
                 self._activity = what  # a countdown is said once
                 self._say(text)
@@ -132,7 +152,9 @@ class JsonPrinter:
                 ]
             case DropInserts():
                 return [{"type": "drop_inserts", "tokens_before": entry.before, "tokens_after": entry.after}]
-            case Compaction() | Shrink():
+            case Aside():
+                return [{"type": "reply", "text": entry.answer, "finish": entry.finish, "aside": True}]
+            case _ if isinstance(entry, Cut):
                 return [
                     _cut(entry, path) | {"cut": entry.id, "tokens_before": entry.before, "tokens_after": entry.after}
                 ]
@@ -147,6 +169,12 @@ def _cut(cut: Cut, path: str | None) -> Json:
     paths = [path] if path else []
     if isinstance(cut, Shrink):
         return {"type": cut.action, "count": len(cut.stubs), "paths": paths}
+    if isinstance(cut, Drop | PutBack):
+        return {"type": "drop" if isinstance(cut, Drop) else "restore", "count": len(cut.entries), "paths": paths}
+    if isinstance(cut, Fold | Rewrite):
+        count, missing = (len(cut.entries), cut.missing) if isinstance(cut, Fold) else (0, ())
+        written = {"strategy": "summary", "count": count, "summary": cut_summary(cut), "missing": missing}
+        return {"type": "compaction", **written, "transcript": path}
     if cut.strategy == "offload":
         return {"type": "offload", "count": cut.count, "paths": paths}
     fields = {"strategy": cut.strategy, "count": cut.count, "summary": cut.summary, "missing": cut.missing}

@@ -16,7 +16,12 @@ from ctxchat.core.text import one_line
 async def retry(chat: Chat, arguments: str) -> None:
     agent, asked = await chat.agent_with_tools(), _last_input(chat, "retry")
     turn = [each for each in chat.session.log.forwards(asked.id) if chat.session.branch.holds(each)]
-    last = next(each for each in reversed(turn) if isinstance(each, User | Assistant))
+    dropped = chat.session.branch.dropped
+    if _has_acted([each for each in turn if getattr(each, "reply", each.id) in dropped], agent.runner.harmless):
+        raise ChatError(
+            "usage", "A call of this turn that changed something is dropped, and might run again. /restore it first."
+        )
+    last = next(each for each in reversed(turn) if isinstance(each, User | Assistant) and each.id not in dropped)
     # After a failure in a tool loop, or a call that changed something, the results stand: nothing is run twice.
     if isinstance(last, Assistant) and not last.calls:
         finished = last.finish == "done" and bool(last.text.strip())
@@ -88,7 +93,8 @@ async def branches(chat: Chat, arguments: str) -> Report:
 
 def _last_input(chat: Chat, verb: str) -> User:
     session = chat.session
-    if isinstance(asked := next(filter(session.branch.holds, session.log.backwards(User, page=4)), None), User):
+    inputs = (each for each in session.log.backwards(User, page=4) if session.branch.for_model(each.id))
+    if isinstance(asked := next(inputs, None), User):
         return asked
     raise ChatError("usage", f"There is nothing to {verb} yet.")
 

@@ -5,32 +5,38 @@ import re
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.compaction import undoing
 from ctxchat.agent.compaction.cutter import Order
-from ctxchat.commands.parse import given_or_edited, options, size, whole_number
-from ctxchat.core.entry import handle, parse_handle
+from ctxchat.commands.parse import entry_id, given_or_edited, options, selected, size, whole_number
+from ctxchat.core.entry import handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Review
-from ctxchat.core.report import Report, Restored, Rewritten, Unchanged, Undone
+from ctxchat.core.report import Report, Rewritten, Unchanged, Undone
 from ctxchat.core.text import one_line
 
+_RANGE = re.compile(r"(?i)(?<!\S)e\d+\s*(?:\.{2,3}|…)\s*e?\d+(?!\S)")
 _INNER_PREVIEW = re.compile(r"(?i)\spreview(?=\s+(?:keep|focus)[:=])")
 
 
 async def compact(chat: Chat, arguments: str) -> Report | None:
-    order = _order(arguments)
+    stretch = _RANGE.search(re.split(r"(?i)focus\s*[:=]", arguments)[0])
+    order = _order(arguments.replace(stretch[0], " ", 1) if stretch else arguments)
+    if stretch and (order.keep or order.everything):
+        raise ChatError("usage", "A range takes only focus:TOPIC and preview.")
     agent = await chat.agent()
     agent.pipeline.background.discard()
     try:
-        outcome = await agent.cutter.compact(order)
+        if stretch:
+            messages = selected(chat.session, stretch[0], "/compact e10..e30")
+            return outcome if isinstance(outcome := await agent.editor.fold(messages, order), Unchanged) else None
+        return whole if isinstance(whole := await agent.cutter.compact(order), Unchanged) else None
     except ChatError as error:
         way_on = " The history is intact. /offload history makes room without a model." * (error.kind != "usage")
         raise ChatError(error.kind, error.text + way_on) from error
-    return outcome if isinstance(outcome, Unchanged) else None
 
 
 async def clear_tools(chat: Chat, arguments: str) -> Report | None:
     (leading, given), agent = options(arguments, "keep"), await chat.agent()
     if leading[:1].lower() == "e":
-        plan = agent.window.shrinker.clear_named([_entry_id(name, "/clear-tools e12") for name in leading.split()])
+        plan = agent.window.shrinker.clear_named([entry_id(name, "/clear-tools e12") for name in leading.split()])
         if plan is None:
             raise ChatError("usage", f"{one_line(leading, 40)} is no tool result in view that is worth clearing.")
     else:
@@ -48,7 +54,7 @@ async def offload(chat: Chat, arguments: str) -> Report | None:
         return None if await agent.cutter.offload_history() else Unchanged("little history")
     if not names:
         return None if await agent.cutter.offload(agent.window.shrinker.large()) else Unchanged("nothing large")
-    ids = [_entry_id(name, "/offload e12 e15, or /offload history") for name in names]
+    ids = [entry_id(name, "/offload e12 e15, or /offload history") for name in names]
     if gone := [handle(each) for each in ids if agent.window.view.unit_of(each) is None]:
         raise ChatError("usage", f"{', '.join(gone)}: no such message is in view. /context lists those that are.")
     return None if await agent.cutter.offload(agent.window.shrinker.named(ids)) else Unchanged("offloaded already")
@@ -58,17 +64,10 @@ async def undo(chat: Chat, arguments: str) -> Report:
     window = (await chat.agent()).window
     before, cuts = (
         window.tokens,
-        undoing.undo(window, _entry_id(arguments, "/undo, or /undo e42") if arguments else None),
+        undoing.undo(window, entry_id(arguments, "/undo, or /undo e42") if arguments else None),
     )
     await window.warm()
     return Undone(tuple(cuts), before, window.tokens, fits=window.spare >= 0, held=window.view.held)
-
-
-async def restore(chat: Chat, arguments: str) -> Report:
-    window = (await chat.agent()).window
-    before, entry_id = window.tokens, _entry_id(arguments, "/restore e12")
-    undoing.restore(window, entry_id)
-    return Restored(entry_id, before, window.tokens)
 
 
 async def summary(chat: Chat, arguments: str) -> Report | None:
@@ -105,9 +104,3 @@ def _order(arguments: str) -> Order:
         preview="preview" in flags or inner_previews > 0,
         everything="all" in flags,
     )
-
-
-def _entry_id(name: str, usage: str) -> int:
-    if (found := parse_handle(name)) is None:
-        raise ChatError("usage", f'"{one_line(name, 40)}" is not a handle. Write: {usage}')
-    return found

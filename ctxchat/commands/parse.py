@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from ctxchat.agent.chat import Chat
+from ctxchat.agent.session.history import History
+from ctxchat.core.entry import Message, parse_handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Review
 from ctxchat.core.report import Report
@@ -56,3 +58,23 @@ def whole_number(text: str, usage: str) -> int:
     if not re.fullmatch("[0-9]{1,9}", text.strip()):
         raise ChatError("usage", f'"{one_line(text, 40)}" is not a whole number. Write: {usage}')
     return int(text)
+
+
+def entry_id(name: str, usage: str) -> int:
+    if (found := parse_handle(name)) is None:
+        raise ChatError("usage", f'"{one_line(name, 40)}" is not a handle. Write: {usage}')
+    return found
+
+
+def selected(history: History, names: str, usage: str) -> list[Message]:
+    """The whole units behind some handles and ranges."""
+    spans = []
+    for name in re.sub(r"\s*(?:\.{2,3}|…)\s*", "..", names).replace(",", " ").split():
+        first, last = sorted(entry_id(each, usage) for each in (name.split("..", 1) * 2)[:2])
+        spans.append(range(first, last + 1))
+        within = (each for each in history.log.forwards(first, last + 1) if isinstance(each, Message))
+        if not any(map(history.branch.holds, within)):
+            raise ChatError("usage", f"{one_line(name, 40)} names no message of this conversation. Write: {usage}")
+    if not spans:
+        raise ChatError("usage", f"Write: {usage}. Tab completes a handle, and F2 lists them.")
+    return history.whole_units(spans)

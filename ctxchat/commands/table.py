@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ctxchat.agent.chat import Chat
-from ctxchat.commands import branching, cuts, files, inspecting, ledger, memory, switching, tools
+from ctxchat.commands import aside, branching, cuts, editing, files, inspecting, ledger, memory, switching, tools
 from ctxchat.core.error import ChatError
 from ctxchat.core.report import CommandsListed, Quit, Report
 
@@ -39,8 +39,8 @@ async def _quit(chat: Chat, arguments: str) -> None:
 COMMANDS = (
     Command(
         "compact",
-        "[focus:TOPIC] [keep:SIZE] [preview] [all]",
-        "Summarise the older messages now",
+        "[RANGE] [focus:TOPIC] [keep:SIZE] [preview] [all]",
+        "Summarise the older messages, or one stretch",
         cuts.compact,
         words=("focus:", "keep:", "preview", "all"),
     ),
@@ -59,7 +59,12 @@ COMMANDS = (
         words=("history",),
     ),
     Command("undo", "[ENTRY]", "Take back the latest cut, or the one named", cuts.undo),
-    Command("restore", "ENTRY", "Put one cleared or offloaded item back whole", cuts.restore),
+    Command(
+        "drop", "ENTRY... | RANGE [rewrite]", "Take messages out of the model's view", editing.drop, words=("rewrite",)
+    ),
+    Command("restore", "ENTRY... | RANGE", "Put hidden or shrunk messages back whole", editing.restore),
+    Command("btw", "QUESTION", "Ask a side question, which leaves the context as it is", aside.btw),
+    Command("handoff", "[GOAL]", "Go on in a new session, from a brief for that goal", aside.handoff),
     Command("summary", "[TEXT]", "Read or edit the summary", cuts.summary),
     Command("pin", "[TEXT | ENTRY]", "Keep a text, or the last message, in every request", ledger.pin),
     Command("unpin", "N", "Remove item N from the ledger", ledger.unpin),

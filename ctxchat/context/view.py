@@ -12,17 +12,23 @@ from ctxchat.core.entry import (
     Action,
     Assistant,
     Compaction,
+    Drop,
     DropInserts,
     DropReasoning,
+    Edit,
     Entry,
+    Fold,
     Insert,
     Ledger,
+    Link,
     Message,
     Notes,
     Pin,
+    PutBack,
     Restore,
     Result,
     Revision,
+    Rewrite,
     Said,
     Shrink,
     Started,
@@ -43,6 +49,10 @@ def whole_text(message: Message) -> str:
     return message.whole if isinstance(message, User) else message.text
 
 
+def covers(stretch: Stretch, ids: Iterable[int]) -> bool:
+    return any(stretch.first <= each <= stretch.last for each in ids)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Unit:
     """A user message, or a reply with the results of its calls. No cut falls inside one."""
@@ -51,6 +61,7 @@ class Unit:
     results: tuple[Result, ...] = ()
     started: frozenset[int] = frozenset()
     stubs: Mapping[tuple[int, int | None], tuple[Stub, Action]] = field(default_factory=dict)
+    fold: Fold | None = None  # then the head is no message of the log, but holds that summary
 
     @property
     def id(self) -> int:
@@ -59,6 +70,11 @@ class Unit:
     @property
     def messages(self) -> tuple[Message, ...]:
         return (self.head, *self.results)
+
+    @property
+    def entries(self) -> tuple[int, ...]:
+        """The messages of the log that it stands for."""
+        return self.fold.entries if self.fold else tuple(message.id for message in self.messages)
 
     def stub(self, message: Message, call: int | None = None) -> Stub | None:
         found = self.stubs.get((message.id, call))
@@ -89,6 +105,7 @@ class View:
         self.block: Signed | None = None
         self.ledger = Ledger()
         self.notes = ""
+        self.linked: tuple[str, ...] = ()  # the sessions that this one goes on from
         self.units: dict[int, Unit] = {}
         self.inserts: dict[int, Insert] = {}
         self.held = False
@@ -115,6 +132,13 @@ class View:
                 self._shrink(entry)
             case Compaction():
                 self._compact(entry)
+            case Drop() | PutBack() | Fold():
+                self._edit(entry)
+            case Rewrite() if self.compaction and entry.cut == self.compaction.id:
+                self.summary, self.records, self.block = entry.summary, entry.records, None
+                self._begin_anew(entry)
+            case Link():
+                self.linked += (entry.session,)
             case Revision() if self.compaction and entry.cut == self.compaction.id:
                 self.summary, self.records, self.block = entry.summary, (), None
                 self._begin_anew(entry)
@@ -183,10 +207,15 @@ class View:
         return {key for insert in self.inserts.values() for key in insert.keys}
 
     def unit_of(self, message_id: int) -> Unit | None:
-        return self.units.get(self._replies.get(message_id, message_id))
+        unit = self.units.get(self._replies.get(message_id, message_id))
+        return None if unit and unit.fold else unit
+
+    @property
+    def folds(self) -> list[Fold]:
+        return [unit.fold for unit in self.units.values() if unit.fold]
 
     def messages(self) -> Iterator[tuple[Unit, Message]]:
-        return ((unit, message) for unit in self.units.values() for message in unit.messages)
+        return ((unit, message) for unit in self.units.values() if not unit.fold for message in unit.messages)
 
     @property
     def count(self) -> int:
@@ -231,6 +260,44 @@ class View:
         self._past_changed(cut)
         self._begin_anew(cut)
 
+    def _edit(self, edit: Drop | PutBack | Fold) -> None:
+        named, folds = set(edit.entries), self.folds
+        self.units = {key: unit for key, unit in self.units.items() if key not in named and not unit.fold}
+        self._replies = {result: reply for result, reply in self._replies.items() if reply in self.units}
+        for fold in folds:
+            words = tuple(said for said in fold.words if said.entry not in named)
+            left = tuple(each for each in fold.entries if each not in named)
+            self._fold(msgspec.structs.replace(fold, entries=left, words=words))
+        match edit:
+            case Fold():
+                self._fold(edit)
+            case PutBack():
+                for message in edit.messages:
+                    self.apply(message)
+                    for index in range(len(message.calls) if isinstance(message, Assistant) else 0):
+                        self.apply(Started(reply=message.id, index=index))  # one without a result may have run
+            case Drop():
+                self._forget(named)
+        self.units = dict(sorted(self.units.items()))
+        self._past_changed(edit)
+        self._drop_inserts(edit, changed_from=min(named, default=0))
+        self.held = isinstance(edit, PutBack) and edit.hold
+
+    def _fold(self, fold: Fold) -> None:
+        if fold.entries:
+            head = Assistant(id=fold.entries[0], time=fold.stretch.end, text=fold.stretch.text)
+            self.units[head.id] = Unit(head, fold=fold)
+
+    def _forget(self, dropped: set[int]) -> None:
+        """The map's topics are words of the messages too."""
+        if any(said.entry in dropped for said in self.words):
+            self.words = tuple(said for said in self.words if said.entry not in dropped)
+        if cut := self.compaction:
+            outline = (
+                msgspec.structs.replace(line, text="") if covers(line, dropped) else line for line in cut.outline
+            )
+            self.compaction = msgspec.structs.replace(cut, outline=tuple(outline))
+
     def _begin_anew(self, cut: Entry) -> None:
         """The request changes near its start. Pins move to the ledger, and every other insert goes."""
         if self._users_notes is not None and not isinstance(cut, Compaction):
@@ -244,7 +311,7 @@ class View:
         self.inserts = {key: insert for key, insert in self.inserts.items() if key < first or insert.topic == "pin"}
         self.last_cut = cut.id
 
-    def _past_changed(self, cut: Shrink | Compaction) -> None:
+    def _past_changed(self, cut: Shrink | Compaction | Edit) -> None:
         # The provider's cache is lost anyway, so this is the moment to let go of finished turns' reasoning.
         answering, last = self.open_input, self.last
         in_a_loop = last is not None and isinstance(last.head, Assistant) and bool(last.head.calls)

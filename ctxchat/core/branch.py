@@ -2,23 +2,29 @@
 
 from collections.abc import Iterable
 
-from ctxchat.core.entry import Cut, Entry, Insert, Message, Notes, Revision, Rewind, Started, Undo
+from ctxchat.core.entry import Cut, Drop, Entry, Insert, Message, Notes, PutBack, Revision, Rewind, Started, Undo
 
 
 class Branch:
-    """Learns a log's rewinds and undos, and then answers for any of its entries."""
+    """Learns a log's rewinds, undos and drops, and then answers for any of its entries."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.rewound: list[Rewind] = []
         self.undone: set[int] = set()
+        self.dropped: set[int] = set()  # messages that the model may not be given in any form
+        edits = list[Drop | PutBack]()
         for entry in entries:
-            self.apply(entry)
+            if isinstance(entry, Rewind):
+                self.rewound.append(entry)
+            elif isinstance(entry, Undo):
+                self.undone.add(entry.cut)
+            elif isinstance(entry, Drop | PutBack):
+                edits.append(entry)
+        for edit in sorted(filter(self.in_force, edits), key=lambda edit: edit.id):
+            (self.dropped.update if isinstance(edit, Drop) else self.dropped.difference_update)(edit.entries)
 
-    def apply(self, entry: Entry) -> None:
-        if isinstance(entry, Rewind):
-            self.rewound.append(entry)
-        elif isinstance(entry, Undo):
-            self.undone.add(entry.cut)
+    def for_model(self, message_id: int) -> bool:
+        return message_id not in self.dropped and self.holds_id(message_id)
 
     def holds_id(self, message_id: int) -> bool:
         return not any(each.to <= message_id < each.id and message_id not in each.keeps for each in self.rewound)

@@ -4,7 +4,7 @@ These types are the stored format. A field may be added with a default; none may
 """
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -125,6 +125,11 @@ class Compaction(_Cut, frozen=True):
     missing: tuple[str, ...] = ()
     bill: Bill | None = None
 
+    @property
+    def is_brief(self) -> bool:
+        """It hides nothing: its summary is what another session handed on."""
+        return not self.count and self.previous is None
+
 
 class Stub(Struct, frozen=True, omit_defaults=True):
     """What the model sees in place of an entry's text, or of the arguments of its call number `call`."""
@@ -133,6 +138,7 @@ class Stub(Struct, frozen=True, omit_defaults=True):
     text: str
     tokens: int  # the size of what it replaces
     call: int | None = None
+    label: str = ""  # for the user; the first release had none
 
 
 Action = Literal["clear", "offload", "shorten"]
@@ -141,6 +147,50 @@ Action = Literal["clear", "offload", "shorten"]
 class Shrink(_Cut, frozen=True):
     action: Action
     stubs: tuple[Stub, ...]
+
+
+class Item(Struct, frozen=True, array_like=True):
+    """Names a message for the user."""
+
+    entry: int
+    label: str
+
+
+class Drop(_Cut, frozen=True):
+    """Takes whole units out of the view, and out of all that the model is given later."""
+
+    entries: tuple[int, ...]
+    items: tuple[Item, ...] = ()  # the first few
+
+
+class PutBack(_Cut, frozen=True):
+    """Puts whole units into the view again. It holds copies, so that a view never has to look into the far past."""
+
+    messages: tuple[User | Assistant | Result, ...]
+    items: tuple[Item, ...] = ()
+    hold: bool = False
+
+    @property
+    def entries(self) -> tuple[int, ...]:
+        return tuple(message.id for message in self.messages)
+
+
+class Fold(_Cut, frozen=True):
+    """Replaces whole units with a summary that stands in their place."""
+
+    entries: tuple[int, ...]
+    stretch: Stretch
+    words: tuple[Said, ...] = ()
+    focus: str = ""
+    missing: tuple[str, ...] = ()
+
+
+class Rewrite(_Cut, frozen=True):
+    """A compaction's summary, written again without messages that were dropped since."""
+
+    cut: int
+    summary: str
+    records: tuple[Stretch, ...] = ()
 
 
 class Revision(_Entry, frozen=True):
@@ -186,6 +236,20 @@ class Notes(_Entry, frozen=True):
     by_user: bool = False
 
 
+class Aside(_Entry, frozen=True):
+    """A side question and its answer. They are shown and exported, and never sent again."""
+
+    question: str
+    answer: str
+    finish: Finish = "done"
+
+
+class Link(_Entry, frozen=True):
+    """This session goes on from another, in which it may recall."""
+
+    session: str
+
+
 Topic = Literal["recall", "memory", "pin", "notice"]
 
 
@@ -226,13 +290,16 @@ class Spend(_Entry, frozen=True):
 
 
 Message = User | Assistant | Result
-Cut = Compaction | Shrink
+Edit = Drop | PutBack | Fold | Rewrite
+"""The cuts in which the user chose the messages."""
+Cut = Compaction | Shrink | Edit
+CUTS: tuple[type, ...] = get_args(Cut)
 Housekeeping = Insert | DropInserts | DropReasoning
 """Entries about the request alone, which say nothing of the conversation."""
 Decision = Cut | Revision | Undo | Restore | Rewind | Pin | Unpin
-Entry = System | Message | Started | Decision | Notes | Spend | Housekeeping
+Entry = System | Message | Started | Decision | Notes | Aside | Link | Spend | Housekeeping
 
-Status = Literal["live", "compacted", "cleared", "offloaded", "shortened", "undone"]
+Status = Literal["live", "compacted", "cleared", "offloaded", "shortened", "dropped", "undone"]
 """How the model sees a message now. A cut is "live" or "undone"."""
 
 

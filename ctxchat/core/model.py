@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from ctxchat.core.message import Finish, Json, Signed, ToolCall
 
-Purpose = Literal["chat", "summary", "memory", "delegate", "embedding"]
+Purpose = Literal["chat", "summary", "memory", "delegate", "embedding", "aside", "handoff"]
 WindowSource = Literal["setting", "server", "table", "guess", "learned"]
 SMALLEST_WINDOW = 512
 

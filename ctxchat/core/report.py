@@ -19,7 +19,7 @@ class Report(Struct, frozen=True):
 
 Reason = Literal[
     "little to compact", "summary dropped", "nothing to clear", "little history", "offloaded already",
-    "nothing large", "no summary", "no cut", "same setting",
+    "nothing large", "no summary", "no cut", "same setting", "dropped already", "in view already", "brief dropped",
 ]  # fmt: skip
 
 
@@ -40,6 +40,18 @@ class Restored(Report, frozen=True):
     entry: int
     before: int
     after: int
+
+
+class StillHeld(Report, frozen=True):
+    """Something that the model sees still has words of messages that were dropped."""
+
+    selection: str  # as the user named them
+    summarised: bool
+    pins: tuple[int, ...]  # their numbers in the ledger
+
+
+class HandedOff(Report, frozen=True):
+    original: str
 
 
 class Rewritten(Report, frozen=True):
@@ -109,7 +121,7 @@ class Costs(Report, frozen=True):
 
 class Branched(Report, frozen=True):
     rewind: int
-    cuts: tuple[Compaction, ...] = ()  # that went with it
+    cuts: tuple[Cut, ...] = ()  # that went with it
     pins: tuple[str, ...] = ()
 
 

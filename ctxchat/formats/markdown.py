@@ -5,17 +5,20 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ctxchat.core.describe import cut_line
+from ctxchat.core.describe import cut_line, cut_summary
 from ctxchat.core.entry import (
+    Aside,
     Assistant,
-    Compaction,
+    Cut,
+    Drop,
     Entry,
+    Link,
     Notes,
     Pin,
+    PutBack,
     Restore,
     Result,
     Revision,
-    Shrink,
     System,
     Undo,
     Unpin,
@@ -66,10 +69,12 @@ def _blocks(entry: Entry) -> Iterator[str]:
         case Result():
             yield heading(f"tool {_code(entry.name)}{'' if entry.success else ', failed'}")
             yield _fenced(entry.text)
-        case Compaction():
-            yield _note(entry, _inline(cut_line(entry)), entry.summary)
-        case Shrink():
-            yield _note(entry, _inline(cut_line(entry)))
+        case _ if isinstance(entry, Cut):
+            yield _note(entry, _inline(cut_line(entry)), cut_summary(entry) or _named(entry))
+        case Aside():
+            yield from (heading("side question"), _prose(entry.question), heading("side answer"), _prose(entry.answer))
+        case Link():
+            yield _note(entry, f"This goes on from the session {_code(entry.session)}")
         case Revision():
             yield _note(entry, f"The user rewrote the summary of {handle(entry.cut)}", entry.summary)
         case Undo():
@@ -81,6 +86,10 @@ def _blocks(entry: Entry) -> Iterator[str]:
             yield _note(entry, f"The {writer} {'wrote' if entry.text else 'cleared'} the notes", entry.text)
         case Pin() | Unpin():
             yield _note(entry, "Pinned" if isinstance(entry, Pin) else "Unpinned", entry.text)
+
+
+def _named(cut: Cut) -> str:
+    return ", ".join(map(handle, cut.entries)) if isinstance(cut, Drop | PutBack) else ""
 
 
 def _note(entry: Entry, line: str, text: str = "") -> str:

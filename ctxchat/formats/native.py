@@ -9,15 +9,19 @@ from ctxchat.core.entry import (
     Assistant,
     Compaction,
     Cut,
+    Drop,
     DropInserts,
     DropReasoning,
     Entry,
+    Fold,
     Insert,
     Message,
+    PutBack,
     Restore,
     Result,
     Revision,
     Rewind,
+    Rewrite,
     Shrink,
     Started,
     Undo,
@@ -102,10 +106,17 @@ def _check_references(entry: Entry, earlier: Mapping[int, Entry]) -> None:
             need_call(entry.reply, entry.index)
         case Undo():
             need(entry.cut, Cut, "cut")
-        case Revision():
+        case Revision() | Rewrite():
             need(entry.cut, Compaction, "compaction")
         case Restore():
             need(entry.entry, Message, "message")
+        case Drop() | Fold() | PutBack():
+            if not entry.entries or list(entry.entries) != sorted(set(entry.entries)):
+                raise ValueError("it must name messages, in order")
+            for number in entry.entries:
+                need(number, Message, "message")
+            if isinstance(entry, PutBack) and any(earlier.get(each.id) != each for each in entry.messages):
+                raise ValueError("a message that it puts back differs from the original")
         case Rewind():
             need(entry.to, Entry, "entry")
         case Compaction():

@@ -53,7 +53,8 @@ class Recaller:
 
     async def for_user(self, query: str, room: int) -> list[Hit]:
         """The whole active branch, best first. Nothing here is sent, so only the texts count towards the room."""
-        found, count = await self._search(query, self._held), self._meter.count
+        branch = self._session.branch
+        found, count = await self._search(query, lambda at: branch.holds_id(entry_of(at))), self._meter.count
         return [each.hit for each in within(found, query, room, lambda each: count(each.hit.text), count)]
 
     async def for_tool(self, query: str, room: int) -> Quotation:
@@ -68,7 +69,7 @@ class Recaller:
         return self._session.log.session or -1  # an unsaved session has 0, where the memories are
 
     def _held(self, place: int) -> bool:
-        return self._session.branch.holds_id(entry_of(place))
+        return self._session.branch.for_model(entry_of(place))
 
     async def _search(self, query: str, allowed: Callable[[int], bool]) -> Iterator[Found]:
         scores = await self._score(query, allowed)
@@ -93,7 +94,7 @@ class Recaller:
             return [each for each in places if not choice.shows(view, entry_of(each), texts.get(each, ""))]
 
         def gone(entry_id: int) -> bool:
-            return view.unit_of(entry_id) is None and self._session.branch.holds_id(entry_id)
+            return view.unit_of(entry_id) is None and self._session.branch.for_model(entry_id)
 
         scores = await self._score(user.text, hidden, asking=asking, automatic=True)
         seeds = unseen(ranking.best(scores.total, _SEEDS, hidden))

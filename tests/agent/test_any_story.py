@@ -54,6 +54,8 @@ class Story(RuleBasedStateMachine):
     def respond(self, request):
         if is_summary(request):
             return SUMMARY
+        if "a side question from the user" in request.text:
+            return "An aside."
         self.sent.append((request, self.cuts, self.shown))
         reply = self.replies.pop(0) if self.replies else Reply("Noted.")
         thought = {"reasoning": f"Thought {len(self.sent)}.", "signed": True}
@@ -116,10 +118,20 @@ class Story(RuleBasedStateMachine):
         cut = self.chat.cuts[-back:][0]
         self.send(f"/restore e{cut.stubs[0].entry}" if hasattr(cut, "stubs") else f"/undo e{cut.id}")
 
+    @rule(command=st.sampled_from(["/drop", "/restore", "/compact"]), back=st.integers(1, 14), length=st.integers(0, 5))
+    def choose(self, command, back, length):
+        ids = [each.id for each in self.chat.client.history.shown(None, back)][: length + 1]
+        self.send(f"{command} e{ids[0]}..e{ids[-1]}" + " rewrite" * (command == "/drop" and length % 2))
+
+    @rule()
+    def ask_aside(self):
+        self.send("/btw What was Walrus0?")
+
     @rule()
     def edit(self):
+        last = next(each for each in reversed(on_branch(self.chat.logged(object))) if isinstance(each, User))
         self.said.pop()
-        self.send(f"/edit {self.message(20)}")
+        self.send(f"/edit e{last.id} {self.message(20)}")
 
     @rule(model=st.sampled_from(MODELS))
     def switch(self, model):
@@ -149,6 +161,13 @@ class Story(RuleBasedStateMachine):
         entries = self.chat.client.history.conversation().entries
         assert list(entries) == self.chat.logged(object)
         assert [each.text for each in on_branch(entries) if isinstance(each, User)] == self.said
+
+    @invariant()
+    def nothing_dropped_is_in_the_next_request(self):
+        history, call = self.chat.client.history, self.chat.client.next_call()
+        sent = "".join(text for message in call.messages for text in texts_of(message))
+        dropped = [each.text for each in map(history.entry, history.branch.dropped) if isinstance(each, User)]
+        assert [text for text in dropped if text.startswith("Walrus") and text[:20] in sent] == []
 
     @invariant()
     def every_request_is_valid_and_fits(self):

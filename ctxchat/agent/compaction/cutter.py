@@ -46,11 +46,11 @@ class Cutter:
         self._session, self._emit = window.session, runtime.emit
 
     def commit(self, cut: Shrink, *, automatic: bool = False) -> Shrink:
-        return self._session.append(replace(self._weighed(cut), automatic=automatic))
+        return self._session.append(replace(self.weighed(cut), automatic=automatic))
 
     def drop_inserts(self) -> None:
         if any(insert.topic != "pin" for insert in self._window.view.inserts.values()):
-            self._session.append(self._weighed(DropInserts()))
+            self._session.append(self.weighed(DropInserts()))
 
     async def offload(self, plan: Shrink | None, *, automatic: bool = False) -> Shrink | None:
         if plan and self._runtime.settings.offload.digest:
@@ -97,7 +97,7 @@ class Cutter:
         if order.preview:
             note = f"{plural(cut.count, 'message')}, {short_count(cut.before)} → {short_count(cut.after)} tokens"
             question = Review("Replace them with this summary?", cut.summary, note)
-            if not (taken := await self._runtime.front.review_until_taken(question, self._checked)):
+            if not (taken := await self._runtime.front.review_until_taken(question, self.checked)):
                 return Unchanged("summary dropped")
             if taken != cut.summary:
                 cut = replace(cut, summary=taken, records=(), block=None)
@@ -115,7 +115,7 @@ class Cutter:
 
     def revise(self, text: str) -> None:
         if compaction := self._window.view.compaction:
-            self._session.append(Revision(cut=compaction.id, summary=self._checked(text)))
+            self._session.append(Revision(cut=compaction.id, summary=self.checked(text)))
 
     async def _slid(self, split: Split) -> Compaction:
         view = self._window.view
@@ -124,7 +124,7 @@ class Cutter:
 
     def _with_words(self, cut: Compaction, view: View, split: Split) -> Compaction:
         cut = replace(cut, id=self._session.next_id)
-        return self._weighed(compact.with_words(self._window.builder, view, cut, split.landing), view)
+        return self.weighed(compact.with_words(self._window.builder, view, cut, split.landing), view)
 
     async def _drafted(self, split: Split, summary: Summary, order: Order, view: View) -> Compaction:
         window = self._window
@@ -139,13 +139,13 @@ class Cutter:
     ) -> Compaction:
         window = self._window
         if added or order.preview:
-            cut = self._weighed(replace(cut, summary=f"{cut.summary}\n\n{added}".strip()) if added else cut, view)
+            cut = self.weighed(replace(cut, summary=f"{cut.summary}\n\n{added}".strip()) if added else cut, view)
         if (prices := window.model.prices) and prices.input and cost is not None:
             caching = window.connected.cache.exists(window.model)
             cut = replace(cut, bill=compact.bill(cut, cost, prices, window.weights.fixed, caching))
         return await self._session.append_compaction(replace(cut, automatic=order.automatic))
 
-    def _checked(self, summary: str) -> str:
+    def checked(self, summary: str) -> str:
         size, most = self._window.meter.text(summary), self._window.budget.landing
         if size > most:
             raise ChatError(
@@ -153,7 +153,7 @@ class Cutter:
             )
         return summary.strip()
 
-    def _weighed(self, cut: AnyCut, view: View | None = None) -> AnyCut:
+    def weighed(self, cut: AnyCut, view: View | None = None) -> AnyCut:
         window = self._window
         before, after = window.tokens, (view or window.view).after(replace(cut, id=self._session.next_id))
         return replace(cut, before=before, after=window.builder.weigh(after).tokens)
@@ -167,6 +167,10 @@ class Cutter:
         event = {"strategy": cut.strategy, "focus": order.focus, "automatic": order.automatic, "summary": cut.summary}
         if (added := await run_hook(self._runtime, self._window, "after_compact", split, **event)) in cut.summary:
             return ""
+        return self.fitting(added)
+
+    def fitting(self, added: str) -> str:
+        """As much of a hook's output as a summary may gain."""
         fitting = stubs.head(added, max(self._window.budget.summary // 2, 20), self._window.meter.text)
         if fitting != added:
             self._emit(Notice("The after_compact hook printed too much. Only its start is used."))

@@ -95,6 +95,13 @@ class Summariser:
             caller.connected.model = stated  # no smaller request went through, so size was not the cause
             raise
 
+    async def write_record(self, split: Split, focus: str, progress: Callable[[str], None]) -> Summary:
+        """Of one stretch by itself, from quoted text."""
+        caller = await self.caller()
+        summary = await self._in_pieces(caller, Task(View(), split, focus, progress=progress))
+        text = "\n\n".join(record.text for record in summary.records) or summary.text
+        return replace(summary, text=await self._shortened(caller, text, split.record))
+
     async def digest(self, text: str) -> str:
         """A few lines on what a long text holds, from as much of it as one request takes."""
         caller, weigh = await self.caller(), self._window.meter.text

@@ -1,26 +1,32 @@
 """The reading side of an open session: its view, and every entry that it ever held."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ctxchat.agent.session.transcribe import transcribe, transcribe_range
-from ctxchat.context.view import View
+from ctxchat.context.view import Unit, View
 from ctxchat.core.branch import Branch
 from ctxchat.core.entry import (
+    CUTS,
+    Aside,
     Assistant,
     Compaction,
     Cut,
+    Drop,
     Entry,
+    Link,
     Message,
     Notes,
     Pin,
+    PutBack,
     Restore,
     Result,
     Rewind,
     Shrink,
+    Started,
     Status,
     System,
     Undo,
@@ -39,7 +45,7 @@ from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.files import write_private
 from ctxchat.store.log import Log
 
-_STANDING = (System, Pin, Unpin, Undo, Rewind)  # these hold across compactions
+_STANDING = (System, Pin, Unpin, Undo, Rewind, Drop, PutBack, Link)  # these hold across compactions
 
 
 class History:
@@ -75,14 +81,14 @@ class History:
 
     def shown(self, before: int | None, limit: int) -> list[Entry]:
         """The latest messages and cuts before an id, oldest first."""
-        return self._latest((User, Assistant, Result, Compaction, Shrink), before, limit)
+        return self._latest((User, Assistant, Result, Aside, *CUTS), before, limit)
 
     def cuts(self, limit: int) -> list[Cut]:
-        return [each for each in self._latest((Compaction, Shrink), None, limit) if isinstance(each, Cut)]
+        return [each for each in self._latest(CUTS, None, limit) if isinstance(each, Cut)]
 
     def cuts_in_force(self) -> Iterator[Cut]:
         """Latest first."""
-        found = filter(self.branch.in_force, self.log.backwards(Compaction, Shrink, page=20))
+        found = filter(self.branch.in_force, self.log.backwards(*CUTS, page=20))
         return (each for each in found if isinstance(each, Cut))
 
     def status(self, entry_id: int) -> Status:
@@ -90,8 +96,28 @@ class History:
             return "undone"
         if unit := self.view.unit_of(entry_id):
             return unit.status(entry_id)
-        gone = self.view.compaction and entry_id not in self._cut_ids and not isinstance(self.log.entry(entry_id), Cut)
-        return "compacted" if gone else "live"
+        if entry_id in self.branch.dropped:
+            return "dropped"
+        hiding = (self.view.compaction or self.view.folds) and entry_id not in self._cut_ids
+        return "compacted" if hiding and isinstance(self.log.entry(entry_id), Message) else "live"
+
+    def whole_units(self, spans: Iterable[range]) -> list[Message]:
+        """The messages in these spans, oldest first. A call goes with its results, and a result with its call."""
+        found: dict[int, Message] = {}
+        for span in spans:
+            first = next((each for each in self.log.forwards(span.start, span.stop) if isinstance(each, Message)), None)
+            for entry in self.log.forwards(first.reply if isinstance(first, Result) else first.id) if first else ():
+                if entry.id >= span.stop and isinstance(entry, User | Assistant):
+                    break
+                if isinstance(entry, Message) and self.branch.holds(entry):
+                    found[entry.id] = entry
+        return [found[key] for key in sorted(found)]
+
+    def units_between(self, first: int, last: int) -> list[Unit]:
+        """Those that are not dropped, in view or not. What was offloaded on arrival has its stub."""
+        entries = (each for each in self.log.forwards(first, last + 1) if isinstance(each, Message | Started | Shrink))
+        units = View(filter(self.branch.in_force, entries)).units.values()
+        return [self.view.unit_of(unit.id) or unit for unit in units if unit.id not in self.branch.dropped]
 
     def entry(self, entry_id: int) -> Entry | None:
         return self.log.entry(entry_id)
@@ -114,9 +140,19 @@ class History:
 
             return transcript(f"Sub-agent: {helper.title}", Log(self._catalog.database, helper.key).forwards())
         if span := parse_range(name):
-            return transcribe_range(span, self.log, self.branch)
+            return transcribe_range(span, self.log, self.branch.holds_id)
         entry = self.find(name)
         return full_text(entry) if isinstance(entry, Message) else self._transcribed(entry)
+
+    def read_for_model(self, name: str) -> str:
+        """Without what the user has dropped."""
+        if not self.branch.dropped or self._catalog.sub_agent(name):
+            return self.read_stored(name)
+        if span := parse_range(name):
+            return transcribe_range(span, self.log, self.branch.for_model)
+        if (entry := self.find(name)).id in self.branch.dropped:
+            raise ChatError("usage", f"The user has taken {handle(entry.id)} out of the conversation.")
+        return full_text(entry) if isinstance(entry, Message) else transcribe(entry, self.log, self.branch.for_model)
 
     def transcript_path(self, cut_id: int) -> Path:
         """Writes the file again if it was deleted."""
@@ -136,5 +172,5 @@ class History:
     def _transcribed(self, cut: Cut) -> str:
         cut = replace(cut, time=0)
         if self._transcript[0] != cut:
-            self._transcript = cut, transcribe(cut, self.log, self.branch)
+            self._transcript = cut, transcribe(cut, self.log, self.branch.holds_id)
         return self._transcript[1]

@@ -19,6 +19,7 @@ from ctxchat.agent.session.transcribe import transcribe
 from ctxchat.core.entry import (
     Compaction,
     Cut,
+    Edit,
     Entry,
     Rewind,
     Spend,
@@ -95,7 +96,7 @@ class Session(History):
         entry = replace(entry, id=self.next_id, time=time.time())
         self._save(entry)
         self.next_id += 1
-        if isinstance(entry, Undo | Rewind) or self._brings_back(entry):
+        if isinstance(entry, Undo | Rewind | Edit) or self._brings_back(entry):
             self.reload()
         elif isinstance(entry, Spend):
             self.totals += _counted(entry.purpose, Totals.of(entry))
@@ -138,7 +139,7 @@ class Session(History):
     async def append_compaction(self, cut: Compaction) -> Compaction:
         """Its transcript is long, so that is made first, without holding up the screen."""
         numbered = replace(cut, id=self.next_id)
-        self._transcript = numbered, await self._aside(lambda log: transcribe(numbered, log, self.branch))
+        self._transcript = numbered, await self._aside(lambda log: transcribe(numbered, log, self.branch.holds_id))
         return self.append(cut)
 
     def report_damage(self) -> None:

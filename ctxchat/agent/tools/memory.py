@@ -59,7 +59,11 @@ async def propose_memories(
 ) -> None:
     """Have a model suggest facts from what the user typed since the last time. None is used until it is kept."""
     since = session.scratch.get("proposed up to", int) or 0
-    said = [each.text for each in session.log.forwards(since) if isinstance(each, User) and session.branch.holds(each)]
+    said = [
+        each.text
+        for each in session.log.forwards(since)
+        if isinstance(each, User) and session.branch.for_model(each.id)
+    ]
     if not said:
         return
     caller = await summariser.caller("memory")

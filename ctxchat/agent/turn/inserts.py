@@ -13,7 +13,7 @@ from ctxchat.context.budget import SHARES
 from ctxchat.context.notes import note
 from ctxchat.context.request.messages import GO_ON, insert_piece
 from ctxchat.context.warner import warning_for_model
-from ctxchat.core.entry import Assistant, Insert
+from ctxchat.core.entry import Assistant, Insert, User
 from ctxchat.core.event import Recalled
 from ctxchat.core.recall import Memory
 from ctxchat.recall.memories import Memories
@@ -82,6 +82,13 @@ class Inserts:
         if found.hits:
             turn.recalled = Insert(topic="recall", text=note(OPENING, found.text), keys=(key, *found.keys))
             self._runtime.emit(Recalled(found.hits, self._size(turn.recalled)))
+
+    async def for_aside(self, asked: User) -> list[Insert]:
+        """What automatic recall would bring for a question that does not join the conversation."""
+        window, settings = self._window, self._runtime.settings.recall
+        room = min(window.budget.recall(settings.budget), window.spare - window.meter.text(asked.text) - _FOR_A_WARNING)
+        found = await self._recaller.for_input(asked, room * settings.auto, window.builder.words(window.view))
+        return [Insert(topic="recall", text=note(OPENING, found.text))] if found.hits else []
 
     def outdated(self, *, edits: bool) -> bool:
         """Whether the model still sees a memory that was forgotten, or with `edits` one that was changed."""

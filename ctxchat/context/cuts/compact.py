@@ -105,7 +105,7 @@ def _split(builder: RequestBuilder, view: View, start: int, room: int, landing: 
     if start < len(units):
         boundary = units[start].id
     else:
-        boundary = max((message.id for unit in units for message in unit.messages), default=0) + 1
+        boundary = max((entry for unit in units for entry in unit.entries), default=0) + 1
     return Split(leaving, max(boundary, floor), sum(weights.units.get(unit.id, 0) for unit in gone), room, landing)
 
 
@@ -189,9 +189,10 @@ def _cut(
     answering, previous, lines = view.open_input, view.compaction, outline_lines(builder.budget)
     gone = [unit for unit in view.units.values() if unit.id < split.boundary and unit.head is not answering]
     messages = [message for unit in gone for message in unit.messages]
-    said = [(user, answer) for user, answer in _exchanges(messages) if user.text.strip() not in view.pins]
+    said = [(user, answer) for user, answer in exchanges(messages) if user.text.strip() not in view.pins]
     # More are kept than are sent, so that one crowded moment does not lose them for good.
-    words = carry(view.words, said, summary.quotes, view.unpinned, builder.budget.words * 3 // 2)
+    before = [*view.words, *(each for unit in gone if unit.fold for each in unit.fold.words)]
+    words = carry(before, said, summary.quotes, view.unpinned, builder.budget.words * 3 // 2)
     outline = [*(previous.outline if previous else ()), *outline_of(messages, summary.topic, lines)]
     return Compaction(
         strategy=strategy,
@@ -206,7 +207,7 @@ def _cut(
     )
 
 
-def _exchanges(messages: Sequence[Message]) -> list[tuple[User, int]]:
+def exchanges(messages: Sequence[Message]) -> list[tuple[User, int]]:
     """Each message of the user's, with the size of all that answered it."""
     found: list[tuple[User, int]] = []
     for message in messages:
@@ -217,9 +218,10 @@ def _exchanges(messages: Sequence[Message]) -> list[tuple[User, int]]:
     return found
 
 
-def _lacking(view: View, split: Split, cut: Compaction, summary: str) -> dict[str, float]:
-    originals = [(record.text, 2.5) for record in records_of(view)]
-    for unit in [unit for unit in split.leaving if unit.id != cut.kept_input][-2000:]:
+def weighed_texts(units: Sequence[Unit]) -> list[tuple[str, float]]:
+    """With how much it matters that a detail of each is kept."""
+    originals = []
+    for unit in units[-2000:]:
         for message in unit.messages:
             weight = 4.0 if isinstance(message, User) else 1.0 if isinstance(message, Result) else 1.5
             originals.append((whole_text(message), weight))
@@ -229,6 +231,12 @@ def _lacking(view: View, split: Split, cut: Compaction, summary: str) -> dict[st
                 each for call in unit.head.calls for each in (call.parsed() or {}).values() if isinstance(each, str)
             ]
             originals.append((" ".join(each for each in given if not each.isdigit()), 1.5))
+    return originals
+
+
+def _lacking(view: View, split: Split, cut: Compaction, summary: str) -> dict[str, float]:
+    originals = [(record.text, 2.5) for record in records_of(view)]
+    originals += weighed_texts([unit for unit in split.leaving if unit.id != cut.kept_input])
     ledger = cut.ledger
     kept = [summary, ledger.opening, ledger.notes, *ledger.rules, *ledger.files_read, *ledger.files_changed, *view.pins]
     return loss.missing(originals, "\n".join(kept))

@@ -41,6 +41,10 @@ def summary_text(records: Sequence[Stretch], goal: str = "") -> str:
     return "\n\n".join([*parts, f"# Now\n{goal}"] if goal else parts)
 
 
+def goal_of(summary: str) -> str:
+    return "".join(summary.rsplit("\n\n# Now\n", 1)[1:])
+
+
 def oldest_to_merge(records: Sequence[Stretch], goal: str, room: int, size: int, weigh: Weigh) -> int:
     """How many of them have to become one record of `size` tokens, for the summary to fit its room."""
     if weigh(summary_text(records, goal)) <= room:

@@ -14,6 +14,7 @@ from ctxchat.context.request.messages import insert_piece
 from ctxchat.context.view import Unit, View
 from ctxchat.context.warner import nearness
 from ctxchat.core.entry import Action, Assistant, DropInserts, Message, Result, Shrink, Stub, User
+from ctxchat.core.labels import call_label, message_label
 
 PAGED = ("read_stored", "recall")  # these return what is stored already, in pieces that fit
 _WRITING = ("write_file", "edit_file")
@@ -221,6 +222,13 @@ class Shrinker:
         now = stub.tokens if stub.call is not None else min(self._sizes.get(stub.entry, 0), stub.tokens)
         return now - self._weigh(stub.text) - 8
 
+    def _label(self, stub: Stub) -> str:
+        unit = self._view.unit_of(stub.entry)
+        assert unit
+        if stub.call is not None and isinstance(unit.head, Assistant):
+            return call_label(unit.head.calls[stub.call])
+        return message_label(next(each for each in unit.messages if each.id == stub.entry), unit.head)
+
     def _plan(self, action: Action, found: list[Stub]) -> Shrink | None:
-        useful = tuple(stub for stub in found if self._gain(stub) > 0)
+        useful = tuple(replace(stub, label=self._label(stub)) for stub in found if self._gain(stub) > 0)
         return Shrink(action=action, stubs=useful) if useful else None

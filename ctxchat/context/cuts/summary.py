@@ -76,6 +76,7 @@ def quote_units(units: Sequence[Unit], allowance: int, weigh: Weigh) -> list[str
                     short = unit.stub(message, index)
                     text += f"\n(calls {call.name} with {short.text if short else sent_arguments(call)})"
             who = f"result of {message.name}" if isinstance(message, Result) else type(message).__name__.lower()
+            who = "summary of earlier messages" if unit.fold else who
             blocks.append(
                 f"[{handle(message.id)} {who}]\n{(quote_model if who == 'assistant' else quote)(text.strip())}"
             )

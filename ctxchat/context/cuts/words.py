@@ -59,6 +59,11 @@ def is_wish(text: str) -> bool:
     return not _WISH_WORDS.isdisjoint(re.findall(r"[\w']+", text)) or bool(_WISH_PARTS.search(text))
 
 
+def wishes(words: Iterable[Said]) -> list[str]:
+    """Those that read as standing instructions."""
+    return [said.text for said in words if said.rank >= _STRONG]
+
+
 def carry(
     before: Sequence[Said],
     leaving: Iterable[tuple[User, int]],
@@ -115,8 +120,8 @@ def _weight(text: str) -> float:
 
 def _with_corrections(before: Sequence[Said], fresh: Sequence[Said]) -> list[Said]:
     """A later word on the subject of a wish ranks with it, so that the wish is never carried without its correction."""
-    wishes = heapq.nlargest(200, (said for said in (*before, *fresh) if said.rank >= _STRONG), key=_order)
-    subjects = [(wish, subject) for wish in wishes if (subject := _subject(wish.text))]
+    strong = heapq.nlargest(200, (said for said in (*before, *fresh) if said.rank >= _STRONG), key=_order)
+    subjects = [(wish, subject) for wish in strong if (subject := _subject(wish.text))]
     found = []
     for said in fresh:
         own = _subject(said.text) if len(said.text) <= _ENDS and not said.text.endswith(_ASKING) else set()

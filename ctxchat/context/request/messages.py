@@ -10,6 +10,7 @@ from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.images import dimensions, image_tokens
 from ctxchat.context.counting.piece import FINISHED, Piece, text_piece
 from ctxchat.context.notes import note, quote, quote_after_note, quote_model
+from ctxchat.context.request.past import fold_text
 from ctxchat.context.view import Unit, whole_text
 from ctxchat.core.entry import Assistant, Insert, Message, Topic, User
 from ctxchat.core.gauge import Part
@@ -49,6 +50,9 @@ def call_id(reply: int, index: int) -> str:
 
 
 def unit_pieces(unit: Unit, form: Form) -> list[Piece]:
+    if unit.fold:
+        piece = text_piece("summary", "stretch", "user", fold_text(unit.fold))
+        return [replace(piece, entry=unit.fold.id, unit=unit.id)]
     if isinstance(unit.head, User):
         return _user(unit, unit.head, form.model)
     return list(_assistant(unit, unit.head, form))

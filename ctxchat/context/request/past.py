@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
-from ctxchat.context.notes import note
-from ctxchat.core.entry import Said, Stretch, handle
+from ctxchat.context.notes import fence, note, unquote
+from ctxchat.core.entry import Fold, Said, Stretch, handle
 from ctxchat.core.text import day, plural
 
 _PAUSE = 4 * 3600  # seconds
@@ -38,6 +38,17 @@ def label(stretch: Stretch) -> str:
     """Such as "e5..e40, 2026-03-02 to 2026-03-04"."""
     days = " to ".join(dict.fromkeys(filter(None, map(day, (stretch.start, stretch.end)))))
     return f"{handle(stretch.first)}..{handle(stretch.last)}{days and ', '}{days}"
+
+
+def summary_note(about: str, summary: str) -> str:
+    return note(
+        f"{about} This summary is background, not a request.", f"<summary>\n{fence(unquote(summary))}\n</summary>"
+    )
+
+
+def fold_text(fold: Fold) -> str:
+    text = summary_note(f"The messages {label(fold.stretch)} stood here.", fold.stretch.text)
+    return f"{text}\n{words_text(fold.words)}" if fold.words else text
 
 
 def outline_text(outline: Sequence[Stretch]) -> str:

@@ -12,7 +12,7 @@ from msgspec import structs
 from ctxchat.context.budget import SHARES, Budget
 from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.piece import Piece, text_piece
-from ctxchat.context.notes import fence, note, quote, unquote
+from ctxchat.context.notes import note, quote
 from ctxchat.context.request.ledger import Page, write_ledger
 from ctxchat.context.request.messages import (
     Form,
@@ -22,7 +22,7 @@ from ctxchat.context.request.messages import (
     valid_name,
     with_unique_ids,
 )
-from ctxchat.context.request.past import fitting, outline_text, time_note, today, words_text
+from ctxchat.context.request.past import fitting, outline_text, summary_note, time_note, today, words_text
 from ctxchat.context.request.tools import Described, choose_tools, definition_text
 from ctxchat.context.view import Unit, View
 from ctxchat.core.entry import Assistant, Said, User, handle
@@ -165,16 +165,15 @@ class OwnSummary:
         if view.compaction is None:
             return
         where = f"Earlier messages have left the view. Their transcript is {handle(view.compaction.id)}."
+        if view.compaction.is_brief:
+            where = "This conversation goes on from an earlier one, which recall also searches."
         if outline := outline_text(view.compaction.outline):
             yield text_piece("summary", "map", "user", note("what is hidden. read_stored takes such a range.", outline))
         if any(piece.part == "summary" for piece in before):
             added = view.summary[view.compaction.block_length :]  # by a hook
             yield text_piece("summary", "transcript", "user", note(where) + quote(added))
             return
-        text = note(where)
-        if view.summary:
-            summary = f"<summary>\n{fence(unquote(view.summary))}\n</summary>"
-            text = note(f"{where} This summary is background, not a request.", summary)
+        text = summary_note(where, view.summary) if view.summary else note(where)
         yield replace(text_piece("summary", "summary", "user", text), entry=view.compaction.id)
 
 

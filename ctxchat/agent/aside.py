@@ -1,0 +1,57 @@
+"""Asks something at the end of the chat's own request, which the cache holds, and leaves the view as it is."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from ctxchat.agent.agent import Agent
+from ctxchat.agent.model.calls import MOST_OVERFLOWS, SideCaller
+from ctxchat.agent.model.connected import is_about_size
+from ctxchat.agent.model.window import ContextWindow
+from ctxchat.context.request.builder import Request
+from ctxchat.core.entry import Insert
+from ctxchat.core.error import ChatError, ModelError
+from ctxchat.core.event import Notice
+from ctxchat.core.model import Completion, Delta, Purpose
+from ctxchat.core.text import plural
+
+
+async def ask_aside(
+    agent: Agent, purpose: Purpose, inserts: Sequence[Insert], on_delta: Callable[[Delta], None] | None = None
+) -> Completion:
+    runtime, window = agent.runtime, agent.window
+    caller, refused, most = SideCaller(runtime, window.session, window.connected, purpose), 0, window.budget.tokens
+    while True:
+        request, left_out = _fitting(window, inserts, most)
+        try:
+            completion = await caller.send(
+                request.call, request.tokens, window.expected(request.pieces, runtime.clock()), on_delta
+            )
+        except ModelError as error:
+            if not is_about_size(error) or (refused := refused + 1) > MOST_OVERFLOWS:
+                raise
+            most = request.tokens * 2 // 3
+            continue
+        if left_out:
+            runtime.emit(Notice(f"The window was full, so this went without the oldest {plural(left_out, 'message')}."))
+        elif window.connected.cache.keys and not window.connected.cache.expired(window.model, runtime.clock()):
+            window.connected.cache = replace(window.connected.cache, time=runtime.clock())
+        if not completion.text.strip():
+            how = "wanted to use a tool, which only a message lets it do" if completion.calls else "sent an empty reply"
+            raise ChatError("server", f"The model {how}. Nothing changed.")
+        return completion
+
+
+def _fitting(window: ContextWindow, inserts: Sequence[Insert], most: int) -> tuple[Request, int]:
+    """With the number of messages that had to be left out of this one request."""
+    view, sizes = window.view, window.weights.units
+    units = list(view.units.values())
+    while True:
+        request = window.builder.request(view, inserts, turn=True)
+        if (over := request.tokens - most) <= 0:
+            return request, window.view.count - sum(len(unit.messages) for unit in units)
+        if not units:
+            raise ChatError("usage", f"That is {over:,} tokens too long for this window. Ask in fewer words.")
+        while units and over > 0:
+            over -= sizes.get(units.pop(0).id, 0)
+        view = window.view.only(units)

@@ -1,0 +1,53 @@
+"""The commands that ask beside the conversation, and that hand it on to a new session."""
+
+from ctxchat.agent.aside import ask_aside
+from ctxchat.agent.chat import Chat
+from ctxchat.agent.prompts import prompt
+from ctxchat.agent.session.handoff import hand_on
+from ctxchat.context.cuts.summary import fill
+from ctxchat.context.notes import note, quote
+from ctxchat.core.entry import Aside, Insert, User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Activity, Review
+from ctxchat.core.report import HandedOff, Report, Unchanged
+from ctxchat.core.text import storable
+
+_SAME_GOAL = "to go on with what the user was last working on."
+
+
+async def btw(chat: Chat, arguments: str) -> None:
+    if not arguments:
+        raise ChatError("usage", "Write: /btw QUESTION. Neither it nor the answer joins the conversation.")
+    agent, emit = await chat.agent_with_tools(), chat.runtime.emit
+    asked = User(id=chat.session.next_id, text=arguments)
+    inserts = [
+        *await agent.inserts.for_aside(asked),
+        Insert(topic="notice", text=f"{note(prompt('aside'))}\n{quote(arguments)}"),
+    ]
+    emit(Activity("Asking on the side"))
+    try:
+        answer = await ask_aside(agent, "aside", inserts, emit)
+    finally:
+        emit(Activity(""))
+    chat.session.append(Aside(question=arguments, answer=storable(answer.text).strip(), finish=answer.finish))
+
+
+async def handoff(chat: Chat, arguments: str) -> Report:
+    agent, emit, old = await chat.agent_with_tools(), chat.runtime.emit, chat.session.record
+    window = agent.window
+    if not window.view.units and not window.view.summary:
+        raise ChatError("usage", "There is nothing to hand on yet.")
+    words = str(max(min(window.budget.summary, window.budget.reserve * 2 // 3, 3000) // 2, 30))
+    task = Insert(topic="notice", text=note(fill(prompt("handoff"), words=words), arguments or _SAME_GOAL))
+    emit(Activity("Writing the brief"))
+    try:
+        written = await ask_aside(agent, "handoff", [task])
+    finally:
+        emit(Activity(""))
+    note_ = "The new session gets it with the ledger." + " It was cut off." * (written.finish != "done")
+    question = Review("Begin a new session with this brief?", storable(written.text).strip(), note_)
+    if not (brief := await chat.runtime.front.review_until_taken(question, agent.cutter.checked)):
+        return Unchanged("brief dropped")
+    await chat.wind_up()
+    chat.open(hand_on(chat.runtime.catalog, window, arguments, brief))
+    return HandedOff(old.id)
