@@ -35,7 +35,7 @@ class Unattended:
     """Answers where nobody can be asked."""
 
     async def review(self, question: Review) -> str | None:
-        return None
+        return question.text if question.good_unasked else None
 
     async def permit(self, question: Permission) -> Verdict:
         return Verdict("no", "nobody is there to ask; the user can allow it with --yes")

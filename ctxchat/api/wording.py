@@ -79,9 +79,7 @@ def worded(report: Report) -> str:
         case Restored(entry, before, after):
             return f"{handle(entry)} is whole again, {short_count(before)} → {short_count(after)}."
         case StillHeld(selection, summarised, pins):
-            again = (
-                f"A summary was written from it, and may still hold it. /drop {selection} rewrite writes that again."
-            )
+            again = f"A summary may still hold it. /drop {selection} rewrite writes that again."
             return "\n".join(
                 [again] * summarised + [f"It is still pinned: /unpin {number} removes that." for number in pins]
             )

@@ -22,7 +22,7 @@ class _Showing(Unattended):
 
     async def review(self, question: Review) -> str | None:
         self._emit(Notice(f"{question.title}\n{question.text}"))
-        return None
+        return await super().review(question)
 
 
 async def run_inputs(

@@ -44,8 +44,8 @@ async def handoff(chat: Chat, arguments: str) -> Report:
         written = await ask_aside(agent, "handoff", [task])
     finally:
         emit(Activity(""))
-    note_ = "The new session gets it with the ledger." + " It was cut off." * (written.finish != "done")
-    question = Review("Begin a new session with this brief?", storable(written.text).strip(), note_)
+    about = "The new session gets it with the ledger." + " It was cut off." * (written.finish != "done")
+    question = Review("The brief for the new session", storable(written.text).strip(), about, good_unasked=True)
     if not (brief := await chat.runtime.front.review_until_taken(question, agent.cutter.checked)):
         return Unchanged("brief dropped")
     await chat.wind_up()

@@ -16,13 +16,13 @@ async def drop(chat: Chat, arguments: str) -> Report | None:
     messages, editor = selected(chat.session, names, "/drop e12 e15, or /drop e10..e30"), agent.editor
     if (cut := editor.drop(messages)) is None and not rewrite:
         return Unchanged("dropped already")
-    holders = editor.holders(cut.entries if cut and not rewrite else [each.id for each in messages])
+    holders = editor.holders([each for each in messages if rewrite or (cut and each.id in cut.entries)])
     if holders and not rewrite:
         tokens, cost = editor.price_of_rewriting(holders)
         price = f"The summariser would read about {short_count(tokens)} tokens" + (
             f", for {dollars(cost)}" if cost else ""
         )
-        detail = f"A summary was written from what you dropped, and may still hold it.\n{price}."
+        detail = f"A summary may still hold what you dropped.\n{price}."
         rewrite = await chat.runtime.front.asker.confirm(
             Confirm("Write the summary again?", detail, "Write it again", "Leave it")
         )

@@ -124,6 +124,7 @@ class Review(Struct, frozen=True):
     text: str
     note: str = ""
     editing: bool = False  # the user asked in order to change it
+    good_unasked: bool = False  # where nobody can be asked, it is taken as it is
 
 
 class Confirm(Struct, frozen=True):

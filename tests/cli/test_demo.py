@@ -16,7 +16,7 @@ def test_the_demo_offloads_warns_compacts_and_recalls(shell, home, workspace):
     assert all(event["success"] for event in done.of("tool_result"))
     (compaction,) = done.of("compaction")
     assert compaction["summary"].startswith(DemoRecording.read().summary.strip())
-    assert "WH-7741" in done.of("recall")[-1]["hits"][0]["text"]
+    assert any('delimiter=";"' in hit["text"] for hit in done.of("recall")[-1]["hits"])
     assert not home.data.exists() and not list(workspace.iterdir())
 
 

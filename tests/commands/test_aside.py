@@ -45,7 +45,7 @@ async def test_a_handoff_begins_a_linked_session_with_the_brief_and_the_ledger(c
     old = chat.client.session_id
     server.script(BRIEF)
     await chat.send("/handoff paint the fence")
-    assert extends(chat.last, chat.requests[-2]) and chat.last.mentions("paint the fence")
+    assert extends(server.requests[-1], server.requests[-2]) and server.requests[-1].mentions("paint the fence")
     await chat.send("Begin.")
     await chat.resume()
     await chat.send("Go on.")

@@ -58,14 +58,18 @@ async def test_a_summary_that_holds_a_dropped_message_is_named_and_can_be_writte
     await chat.send(f"/drop {name}", "hi")
     assert f"/drop {name} rewrite" in chat.notices
     assert chat.last.mentions("The walrus is Quillfeather") and not chat.last.mentions(SECRET)
-    asked = len(chat.summary_requests)
     await chat.send(f"/drop {name} rewrite")
     await chat.resume()
     await chat.send("hi again")
     assert not chat.last.mentions("Quillfeather") and chat.last.mentions("The user is chatting")
-    # Only the record that held it was written again.
-    assert [request.mentions(filler(1)[0]) for request in chat.summary_requests[asked:]] == [True]
-    assert not chat.summary_requests[-1].mentions(filler(5, 150)[3])
+
+
+async def test_only_the_records_that_hold_it_are_written_again(chat):
+    await chat.send(SECRET, *filler(6), "/compact keep:0", *filler(5, 150), "/compact keep:2 messages")
+    asked = len(chat.summary_requests)
+    await chat.send(f"/drop {handle_of(chat, SECRET)} rewrite")
+    (request,) = chat.summary_requests[asked:]
+    assert request.mentions(filler(1)[0]) and not request.mentions(filler(5, 150)[3])
 
 
 async def test_on_the_screen_the_rewriting_is_offered(chat, server):
@@ -80,11 +84,11 @@ async def test_on_the_screen_the_rewriting_is_offered(chat, server):
 @pytest.mark.parametrize("cut", ["/compact keep:0", "/offload history", "/drop e1..e999", "/compact e1..e999"])
 async def test_any_hidden_message_comes_back_word_for_word_in_its_place(chat, server, cut):
     await chat.read_files(1)
-    await chat.send(*filler(8), cut, "later", f"/restore e{chat.logged(Result)[0].id}", "last")
+    await chat.send(*filler(8), cut, "zebra", f"/restore e{chat.logged(Result)[0].id}", "last")
     await chat.resume()
     await chat.send("very last")
     text = chat.last.text
-    assert text.index(chat.logged(Result)[0].text) < text.index("later")
+    assert text.index(chat.logged(Result)[0].text) < text.index("zebra")
     assert [message["role"] for message in chat.last.messages].count("tool") == 1
     await chat.send("/undo", "gone again")
     assert [message["role"] for message in chat.last.messages].count("tool") == 0
@@ -175,7 +179,8 @@ def test_edits_are_told_as_json_and_outlast_an_export(shell, server):
     inputs = [*filler(8), "/drop e2", "/compact e5..e14", "/restore e2", "/drop e17..e18", "/btw why?"]
     done = shell.script(inputs, "--json")
     assert done.status == 0, done.out
-    assert [(each["count"], each["tokens_after"] < each["tokens_before"]) for each in done.of("drop")][0] == (1, True)
+    first = done.of("drop")[0]
+    assert (first["count"], first["tokens_after"] < first["tokens_before"]) == (1, True)
     assert done.of("request")[-1]["purpose"] == "aside"
     before = shell("context", "-c", "--json").json["messages"]
     assert "1 message dropped" in (text := shell("export", "-c").out) and "why?" in text

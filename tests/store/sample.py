@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.rig import rig
-from ctxchat.core.entry import User
+from ctxchat.core.entry import Link, User
 from ctxchat.recall.index import IndexedLog
 from ctxchat.recall.memories import Memories
 from ctxchat.store.schema import MIGRATIONS
@@ -50,12 +50,12 @@ async def converse(chat):
         Reply("Yes.", reasoning="Hm.", signed=True), Fault(400, "Invalid `signature` in `thinking` block")
     )
     await chat.send("/memory add I like jam.", "Think.", "Again.", "/memory forget 3", "Once more.")
-    await chat.send(*filler(4), "/btw Is it grey?", f"/drop e{chat.logged(User)[1].id} rewrite")
+    await chat.send(*filler(4), "/btw Is it grey?", f"/drop e{chat.logged(User)[1].id} rewrite", "/undo")
     first, last = (each.id for each in chat.logged(User)[-3::2])
     await chat.send(f"/compact e{first}..e{last}", f"/restore e{first}")
+    chat.chat.session.append(Link(session="0123abcd"))
     assert not chat.errors, chat.errors
     chat.chat.session.save_draft("half a thought")
-    await chat.send("/handoff Feed it.")
 
 
 async def main():

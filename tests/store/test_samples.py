@@ -8,7 +8,7 @@ from typing import get_args
 
 import pytest
 
-from ctxchat.core.entry import Entry
+from ctxchat.core.entry import Compaction, Entry
 from ctxchat.store.catalog import Catalog
 from ctxchat.store.database import Database
 from ctxchat.store.schema import MIGRATIONS
@@ -37,7 +37,8 @@ async def test_each_formats_sample_opens_whole_and_goes_on(chat, home, server, v
     assert chat.last.mentions(
         "Never use tabs.", "port 8443", "feed the heron", "The user keeps a heron.", "I like tea."
     )
-    await chat.send("/undo", "hi")
+    latest = next(cut for cut in chat.chat.session.cuts_in_force() if isinstance(cut, Compaction))
+    await chat.send(f"/undo e{latest.id}", "hi")
     assert chat.last.mentions("白鹭住在船屋后面。", "Plan it.")
     assert not server.refused
 

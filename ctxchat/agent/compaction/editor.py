@@ -1,7 +1,7 @@
 """Carries out the cuts in which the user chose the messages."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -24,10 +24,12 @@ from ctxchat.core.event import Activity, Review
 from ctxchat.core.labels import items_of
 from ctxchat.core.report import Unchanged
 from ctxchat.core.text import plural, short_count
+from ctxchat.core.words import key_words
 
 EditKind = Literal["drop", "compact", "restore"]
 
 _TOO_LITTLE = 120  # tokens: the words around a summary take about half as many
+_SAMPLED = 2000  # characters of each dropped message, and as many messages
 _MOST_PER_TOKEN = 20  # characters, to refuse a long stretch without counting it
 
 
@@ -75,10 +77,26 @@ class Editor:
             return Unchanged("little to compact")
         return await self._fold({entry for unit in chosen for entry in unit.entries}, order)
 
-    def holders(self, ids: Collection[int]) -> list[Stretch]:
-        """The records of the summary, and the summaries of stretches, that were written from any of these messages."""
-        view = self._window.view
-        return [each for each in (*records_of(view), *(fold.stretch for fold in view.folds)) if covers(each, ids)]
+    def holders(self, dropped: Sequence[Message]) -> list[Stretch]:
+        """The records of the summary, and the summaries of stretches, that may hold something of these messages."""
+        view, ids = self._window.view, [each.id for each in dropped]
+        words = key_words(" ".join(full_text(each)[:_SAMPLED] for each in dropped[-_SAMPLED:]))
+        records = records_of(view)
+        goals = dict.fromkeys(records[-1:], goal_of(view.summary))
+        return [
+            each
+            for each in (*records, *(fold.stretch for fold in view.folds))
+            if covers(each, ids) or self._borrows(each, words & key_words(f"{each.text} {goals.get(each, '')}"))
+        ]
+
+    def _borrows(self, stretch: Stretch, words: set[str]) -> bool:
+        """Whether one of these words is in none of its own messages. A summariser sees more than it is asked about."""
+        for entry in self._session.log.forwards(stretch.first, stretch.last + 1):
+            if not words:
+                break
+            if isinstance(entry, Message) and self._session.branch.for_model(entry.id):
+                words = words - key_words(full_text(entry))
+        return bool(words)
 
     def price_of_rewriting(self, holders: Sequence[Stretch]) -> tuple[int, float | None]:
         """About how many tokens would be read, and what that would cost."""
