@@ -2,8 +2,8 @@
 
 from ctxchat.agent.aside import ask_aside
 from ctxchat.agent.chat import Chat
+from ctxchat.agent.handoff import hand_on
 from ctxchat.agent.prompts import prompt
-from ctxchat.agent.session.handoff import hand_on
 from ctxchat.context.cuts.summary import fill
 from ctxchat.context.notes import note, quote
 from ctxchat.core.entry import Aside, Insert, User

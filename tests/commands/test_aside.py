@@ -3,7 +3,7 @@
 import pytest
 
 from ctxchat.core.entry import Aside
-from tests.harness import extends, filler
+from tests.harness import extends, filler, summarise
 from tests.server import Reply
 
 BRIEF = "Goal: paint the fence green. Next: buy a brush."
@@ -43,7 +43,7 @@ async def test_a_handoff_begins_a_linked_session_with_the_brief_and_the_ledger(c
     await chat.read_files(1)
     await chat.send("Never use tabs in this project.", "/pin port 8443", "/notes [ ] sand it", *filler(3))
     old = chat.client.session_id
-    server.script(BRIEF)
+    server.respond = lambda request: BRIEF if request.mentions("Write the brief") else summarise(request)
     await chat.send("/handoff paint the fence")
     assert extends(server.requests[-1], server.requests[-2]) and server.requests[-1].mentions("paint the fence")
     await chat.send("Begin.")

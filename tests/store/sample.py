@@ -50,7 +50,7 @@ async def converse(chat):
         Reply("Yes.", reasoning="Hm.", signed=True), Fault(400, "Invalid `signature` in `thinking` block")
     )
     await chat.send("/memory add I like jam.", "Think.", "Again.", "/memory forget 3", "Once more.")
-    await chat.send(*filler(4), "/btw Is it grey?", f"/drop e{chat.logged(User)[1].id} rewrite", "/undo")
+    await chat.send(*filler(4), "/btw Is it grey?", f"/drop e{chat.logged(User)[1].id} rewrite", "/undo", "/undo")
     first, last = (each.id for each in chat.logged(User)[-3::2])
     await chat.send(f"/compact e{first}..e{last}", f"/restore e{first}")
     chat.chat.session.append(Link(session="0123abcd"))
