@@ -40,7 +40,7 @@ class Block:
         raise NotImplementedError
 
     def finish(self, first: int, last: int, *, upwards: bool = False) -> int | None:
-        """Lay out one stretch among these lines that is still plain text. Says where it begins, if there was one."""
+        """Lay out one stretch among these lines that has been put off. Says where it begins, if there was one."""
         return None
 
     def lines(self, width: int) -> Sequence[Line]:

@@ -4,10 +4,11 @@ import re
 from copy import copy
 from typing import Literal, NamedTuple
 
+from ctxchat.core.text import printable
 from ctxchat.tui.draw.code import code_edge, code_lines
 from ctxchat.tui.draw.line import BLANK, Line, Span, indent, wrap
 from ctxchat.tui.draw.markdown import markdown_lines, run_on
-from ctxchat.tui.draw.plain import plain_lines, undrawable
+from ctxchat.tui.draw.plain import undrawable
 
 PIECE = 1500  # characters, after which a piece ends at the next good place; at twice this, at any place
 LONG = 8000  # characters, beyond which a text is laid out only where it is looked at
@@ -179,7 +180,7 @@ def _lay_out(piece: Piece, width: int, lines: list[Line]) -> None:
 
 
 class Draft(NamedTuple):
-    """Lines of plain text that hold the place of a piece."""
+    """Empty lines that hold the place of a piece until it comes into view."""
 
     start: int
     end: int
@@ -208,7 +209,7 @@ class Flow:
         for at, piece in enumerate(done):
             if self._size > LONG and piece.kind in ("prose", "code") and not _runs_on(pieces, at + 1):
                 start = len(self._bare)
-                self._bare += [*[BLANK] * piece.spaced, *plain_lines(piece.text, self.width)]
+                self._bare += [*[BLANK] * piece.spaced, *_placeholder(piece.text, self.width)]
                 self.drafts.append(Draft(start, len(self._bare), piece))
             else:
                 lay_out(piece, self.width, self._bare)
@@ -230,6 +231,12 @@ class Flow:
         if self._rail is None:
             return lines
         return indent(self._rail, (line._replace(fill=f"{self._role} {line.fill}") for line in lines))
+
+
+def _placeholder(text: str, width: int) -> list[Line]:
+    """About as many lines as the text will take. They show nothing, but a copy of them gives the text."""
+    more = max(text.count("\n"), len(text) // max(width, 1))
+    return [*[Line(joint="")] * more, Line(joint=printable(text) + "\n")]
 
 
 def _runs_on(pieces: list[Piece], at: int) -> bool:
