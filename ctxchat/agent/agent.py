@@ -63,6 +63,7 @@ class Agent:
         )
         self.tools: Sequence[Tool] = ()
         self.turn: Turn | None = None
+        self._asked = False
 
     def offer(self, tools: Sequence[Tool]) -> None:
         """The most needed first."""
@@ -88,11 +89,20 @@ class Agent:
             self.runtime.front.tell_once(notice)
         if self.runtime.settings.limits.cost and self.window.model.prices is None:
             self.runtime.front.tell_once(f"limits.cost cannot work. {unpriced(self.window.model)}")
-        self.turn = self.new_turn()
+        self.turn, self._asked = self.new_turn(), True
         try:
             return await self.loop.run(self.turn)
         finally:
             self.turn = None
+
+    async def prepare_cuts(self) -> None:
+        """Not before the first message: to open a session or to try another model must cost nothing."""
+        if self._asked:
+            await self.pipeline.between_turns()
+
+    def embed_backlog(self) -> None:
+        if self._asked or self.embeddings.free:
+            self.embeddings.catch_up(self.window.session.log)
 
     def close(self) -> None:
         self.pipeline.background.discard()

@@ -236,7 +236,7 @@ class Chat:
             self.connected.close()
         self.connected = agent
         if self.session.writable:
-            agent.embeddings.catch_up(self.session.log)
+            agent.embed_backlog()
         return agent
 
     def _disconnect(self) -> None:

@@ -126,11 +126,11 @@ class Inbox:
     async def _while_idle(self) -> None:
         chat = self._chat
         if agent := chat.connected:
-            await agent.pipeline.between_turns()
+            await agent.prepare_cuts()
             agent.alerts.announce()
         await chat.session.index_backlog()
         if agent := chat.connected:
-            agent.embeddings.catch_up(chat.session.log)
+            agent.embed_backlog()
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
         try:

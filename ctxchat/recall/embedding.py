@@ -47,6 +47,11 @@ class Embeddings:
     def wanted(self) -> bool:
         return bool(self._settings.recall.embeddings)
 
+    @property
+    def free(self) -> bool:
+        """Whether they are made on this machine."""
+        return (self._settings.recall.embeddings or "").strip() == "local"
+
     def catch_up(self, log: IndexedLog) -> None:
         """Start embedding what is new."""
         if (vectors := self._usable(log)) is not None and (self._task is None or self._task.done()):

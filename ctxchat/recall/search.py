@@ -79,7 +79,7 @@ class Recaller:
         spread = self._spread(scores, ranking.best(scores.total, _SEEDS, allowed))
         return self._read(ranking.best(spread, _MOST_HITS, allowed))
 
-    async def for_input(self, user: User, room: int, carried: Iterable[Said] = ()) -> Quotation:
+    async def for_input(self, user: User, room: int, carried: Iterable[Said] = (), *, draft: bool = False) -> Quotation:
         """What bears on the input and is out of view. `carried` are the user's words that the request has anyway."""
         view = self._session.view
         if room <= 0 or not choice.anything_hidden(view):
@@ -96,7 +96,7 @@ class Recaller:
         def gone(entry_id: int) -> bool:
             return view.unit_of(entry_id) is None and self._session.branch.for_model(entry_id)
 
-        scores = await self._score(user.text, hidden, asking=asking, automatic=True)
+        scores = await self._score(user.text, hidden, asking=asking, automatic=True, draft=draft)
         seeds = unseen(ranking.best(scores.total, _SEEDS, hidden))
         others = visible - {user.id}
         live = [place for place in scores.total if place // MOST_PASSAGES in others]
@@ -120,12 +120,18 @@ class Recaller:
         return Prose.of(entry) if isinstance(entry, User | Assistant) else None
 
     async def _score(
-        self, query: str, allowed: Callable[[int], bool], *, asking: bool = True, automatic: bool = False
+        self,
+        query: str,
+        allowed: Callable[[int], bool],
+        *,
+        asking: bool = True,
+        automatic: bool = False,
+        draft: bool = False,
     ) -> Scores:
         """The dates in a statement are not about the past. `automatic` also looks among the user's messages alone."""
         if not (wanted := terms(query)):
             return Scores([])
-        for _ in range(_BACKLOG_STEPS if self._session.writable else 0):
+        for _ in range(_BACKLOG_STEPS if self._session.writable and not draft else 0):
             if not self._session.log.index_more():
                 break
             self._recount_at = 0
@@ -140,7 +146,7 @@ class Recaller:
         if asking and (span := period(gist(query), time.time())):
             found.append(postings.said_between(self._database, self._key, self._size, *span))
         scores = Scores(found)
-        if self._embeddings.wanted:
+        if self._embeddings.wanted and (self._embeddings.free or not draft):  # a draft must not leave this machine
             candidates, users = (
                 ranking.best(scores.words, 2 * _SEEDS, allowed),
                 self._census.users() if automatic else (),
