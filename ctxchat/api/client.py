@@ -103,10 +103,9 @@ class Client:
             (each.name, self.attachments.tokens(each, window.meter, window.model) if window else 0) for each in items
         ]
 
-    def frees(self, kind: EditKind, entries: Iterable[int]) -> int:
+    def frees(self, kind: EditKind, spans: Iterable[range]) -> int:
         """About how many tokens this command would free on these messages; below 0 for those that it would add."""
-        messages = self.history.whole_units(range(each, each + 1) for each in entries)
-        return agent.editor.frees(kind, messages) if (agent := self._chat.connected) else 0
+        return agent.editor.frees(kind, self.history.whole_units(spans)) if (agent := self._chat.connected) else 0
 
     def complete(self, text: str) -> list[Suggestion]:
         return complete(text, self.folder, self.history)

@@ -46,9 +46,9 @@ class Log:
     def entry(self, entry_id: int) -> Entry | None:
         return next(self.forwards(entry_id, entry_id + 1), None)
 
-    def forwards(self, start: int = 0, stop: int = _END) -> Iterator[Entry]:
+    def forwards(self, start: int = 0, stop: int = _END, page: int = _PAGE) -> Iterator[Entry]:
         sql = "SELECT id, body FROM entries WHERE session = ? AND id >= ? AND id < ? ORDER BY id LIMIT ?"
-        while start < stop and (rows := self.database.read(sql, self.session, start, stop, _PAGE)):
+        while start < stop and (rows := self.database.read(sql, self.session, start, stop, page)):
             yield from self._decoded(rows)
             start = rows[-1][0] + 1
 

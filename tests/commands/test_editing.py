@@ -121,10 +121,10 @@ async def test_recall_finds_what_a_stretchs_summary_hides(chat, server):
 async def test_the_preview_is_what_a_drop_frees(chat):
     await chat.read_files(3)
     entry = chat.logged(Result)[1].id
-    freed = chat.client.frees("drop", [entry])
+    freed = chat.client.frees("drop", [range(entry, entry + 1)])
     await chat.send(f"/drop e{entry}")
     (cut,) = chat.logged(Drop)
-    assert freed == cut.before - cut.after == -chat.client.frees("restore", [entry]) > 150
+    assert freed == cut.before - cut.after == -chat.client.frees("restore", [range(entry, entry + 1)]) > 150
 
 
 @pytest.mark.parametrize(

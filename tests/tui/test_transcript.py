@@ -63,7 +63,7 @@ async def test_a_cut_marks_what_it_took_and_can_be_opened_and_undone(sit, server
         await long_talk(person, server)
         server.script(SUMMARY)
         await person.send("/compact keep:2 messages")
-        assert "┊ assistant · compacted" in person.screen
+        assert re.search(r"┊ assistant e\d+ · compacted", person.screen)
         await person.click("open · undo")
         assert ".md" in person.screen
         assert "Question 0" in person.screen

@@ -105,8 +105,13 @@ class History:
         """The messages in these spans, oldest first. A call goes with its results, and a result with its call."""
         found: dict[int, Message] = {}
         for span in spans:
-            first = next((each for each in self.log.forwards(span.start, span.stop) if isinstance(each, Message)), None)
-            for entry in self.log.forwards(first.reply if isinstance(first, Result) else first.id) if first else ():
+            page = min(len(span) + 10, 500)
+            first = next(
+                (each for each in self.log.forwards(span.start, span.stop, page) if isinstance(each, Message)), None
+            )
+            for entry in (
+                self.log.forwards(first.reply if isinstance(first, Result) else first.id, page=page) if first else ()
+            ):
                 if entry.id >= span.stop and isinstance(entry, User | Assistant):
                     break
                 if isinstance(entry, Message) and self.branch.holds(entry):

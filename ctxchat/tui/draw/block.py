@@ -15,6 +15,7 @@ class Block:
 
     faded = False
     spaced = False  # has a blank line above it
+    messages: tuple[int, ...] = ()  # that it stands for. One without any cannot be selected
 
     def __init__(self, height: int = 1) -> None:
         self.height = height

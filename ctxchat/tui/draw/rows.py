@@ -6,9 +6,10 @@ import time
 from collections.abc import Sequence
 from itertools import islice
 
-from ctxchat.core.describe import cut_details, cut_line
-from ctxchat.core.entry import Assistant, Compaction, Cut, Result, Status, User, handle
+from ctxchat.core.describe import cut_details, cut_items, cut_line, cut_summary
+from ctxchat.core.entry import Aside, Assistant, Compaction, Cut, Result, Status, User, handle
 from ctxchat.core.event import Recalled
+from ctxchat.core.labels import call_subject
 from ctxchat.core.message import Finish, ToolCall
 from ctxchat.core.recall import Hit
 from ctxchat.core.text import one_line, plural
@@ -19,7 +20,7 @@ from ctxchat.tui.draw.flow import Flow
 from ctxchat.tui.draw.line import BLANK, Line, Span, cells, clip, hang, indent, say, spread, wrap
 from ctxchat.tui.draw.markdown import markdown_lines
 
-FOLD = "fold"
+FOLD, SELECT = "fold", "select"
 _EXCERPTS = 50
 _RAIL = Span("│ ", "border")
 _UNFINISHED: dict[Finish, str] = {
@@ -66,7 +67,7 @@ class Row(Block):
 
     def set_status(self, status: Status) -> None:
         if status != self.status:
-            self.status, self.faded = status, status in ("compacted", "cleared", "undone")
+            self.status, self.faded = status, status in ("compacted", "cleared", "dropped", "undone")
             self.redraw()
 
     def fold(self) -> None:
@@ -76,6 +77,10 @@ class Row(Block):
     @property
     def _arrow(self) -> str:
         return "▾ " if self.unfolded else "▸ "
+
+    @property
+    def _handle(self) -> Span:
+        return Span(f" {handle(self.entry_id)}" if self.entry_id else "", "pad muted")
 
     @property
     def _status(self) -> tuple[Span, ...]:
@@ -102,12 +107,12 @@ class MessageRow(Row):
 class UserRow(MessageRow):
     def __init__(self, entry: User) -> None:
         super().__init__(3)
-        self.entry_id = entry.id
+        self.entry_id, self.messages = entry.id, (entry.id,)
         self._entry = entry
         self._text, self._more = _start(entry.text, 24)
         self._open = f"open {handle(entry.id)}"
         self._opens = (self._open,) if self._more or entry.attachments else ()
-        self._offers = ("copy", *(f"{verb} {handle(entry.id)}" for verb in ("edit", "pin", "fork")))
+        self._offers = ("copy", *(f"{verb} {handle(entry.id)}" for verb in ("edit", "pin", "fork")), SELECT)
 
     @property
     def text(self) -> str:
@@ -120,7 +125,13 @@ class UserRow(MessageRow):
     def draw(self, width: int) -> Sequence[Line]:
         bar = (Span("▎", f"primary {SHADE}"), Span(" ", SHADE))
         link = (Span(" · ", "muted"), Span("open", "primary underline", self._open)) if self._opens else ()
-        lines = [Line((Span("you", "primary bold"), *self._status, *link, *self._links(self._offers)), bar, fill=SHADE)]
+        lines = [
+            Line(
+                (Span("you", "primary bold"), self._handle, *self._status, *link, *self._links(self._offers)),
+                bar,
+                fill=SHADE,
+            )
+        ]
         names = [each.name for each in self._entry.attachments] + ["image"] * len(self._entry.images)
         lines += [Line(clip([Span(f"+ {name}", "muted")], width - 2), bar, fill=SHADE) for name in names]
         if self._text:
@@ -161,7 +172,13 @@ class ReplyRow(MessageRow):
     def _offers(self) -> tuple[str, ...]:
         if not self.entry_id:
             return ()
-        return ("copy", *["retry"] * self.latest, f"pin {handle(self.entry_id)}", f"fork {handle(self.entry_id)}")
+        return (
+            "copy",
+            *["retry"] * self.latest,
+            f"pin {handle(self.entry_id)}",
+            f"fork {handle(self.entry_id)}",
+            SELECT,
+        )
 
     @property
     def _cut_off(self) -> bool:
@@ -177,11 +194,11 @@ class ReplyRow(MessageRow):
         if "".join(self._text).strip() != entry.text.strip():
             self._text, self._flow = [entry.text] if entry.text else [], None
         self._reasoning, self._thoughts = [entry.reasoning] if entry.reasoning else [], None
-        self.entry_id, self._finish = entry.id, entry.finish
+        self.entry_id, self.messages, self._finish = entry.id, (entry.id,), entry.finish
         self.redraw()
 
     def draw(self, width: int) -> Sequence[Line]:
-        head = [Span("assistant", "accent bold"), *self._status]
+        head = [Span("assistant", "accent bold"), self._handle, *self._status]
         thoughts: list[Line] = []
         if self._reasoning:
             label = "thinking…" if self._finish is None and not self._text else "reasoning"
@@ -227,7 +244,7 @@ class ToolRow(Row):
         super().__init__()
         self.call = call
         self._result = result
-        self.entry_id = result.id if result else 0
+        self.entry_id, self.messages = (result.id, (result.id,)) if result else (0, ())
 
     @property
     def text(self) -> str:
@@ -239,12 +256,11 @@ class ToolRow(Row):
 
     def draw(self, width: int) -> Sequence[Line]:
         arguments = self.call.parsed()
-        values = islice((value for value in (arguments or {}).values() if isinstance(value, str)), 2)
         name = Span(self._arrow + one_line(self.call.name, 40), "part-results", FOLD)
-        outcome = [Span(" · ", "muted"), self._outcome(), *self._status]
+        outcome = [Span(" · ", "muted"), self._outcome(), *self._status, self._handle]
         if len(self.actions) > 1:
             outcome += [Span(" · ", "muted"), Span("open", "primary underline", self.actions[1])]
-        subject = "".join(f" {one_line(value, 80)}" for value in values)
+        subject = f" {call_subject(self.call, self._result)}".rstrip()
         title = Line(clip([name, *clip([Span(subject)], width - cells([name, *outcome])), *outcome], width))
         if not self.unfolded:
             return [title]
@@ -267,6 +283,33 @@ class ToolRow(Row):
         return Span(plural(self._result.text.rstrip("\n").count("\n") + 1, "line"), "muted")
 
 
+def cut_ink(cut: Cut) -> str:
+    return "part-summary" if isinstance(cut, Compaction) or cut_summary(cut) else "part-results"
+
+
+class AsideRow(Row):
+    def __init__(self, aside: Aside) -> None:
+        super().__init__(4)
+        self._aside = aside
+
+    @property
+    def text(self) -> str:
+        return self._aside.answer
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return ("copy",)
+
+    def draw(self, width: int) -> Sequence[Line]:
+        title = [
+            Span("btw", "accent bold"),
+            Span(" · not in the context · ", "muted"),
+            Span("copy", "primary underline", "copy"),
+        ]
+        asked = say(_start(self._aside.question, 6)[0], width - 2, "italic")
+        return [Line(clip(title, width)), *indent(_RAIL, [*asked, BLANK, *markdown_lines(self.text, width - 2)])]
+
+
 class CutRow(Row):
     def __init__(self, cut: Cut) -> None:
         super().__init__()
@@ -283,7 +326,7 @@ class CutRow(Row):
         return (FOLD, f"open {name}", f"undo {name}") if self.status == "live" else (FOLD, f"open {name}")
 
     def draw(self, width: int) -> Sequence[Line]:
-        ink = "part-summary" if isinstance(self._cut, Compaction) else "part-results"
+        ink, summary = cut_ink(self._cut), cut_summary(self._cut)
         links = list(self._status)
         for action in self.actions[1:]:
             links += [Span(" · ", "muted"), Span(action.split()[0], "primary underline", action)]
@@ -292,9 +335,10 @@ class CutRow(Row):
         lines = [Line((*title, *links, rule), (Span("── ", "border"),))]
         if self.unfolded:
             body = [line for detail in cut_details(self._cut) for line in say(detail, width - 5, "muted")]
-            if isinstance(self._cut, Compaction) and self._cut.summary:
-                body += [*[BLANK] * bool(body), *markdown_lines(self._cut.summary, width - 5)]
+            body += [*[BLANK] * bool(body), *markdown_lines(summary, width - 5)] if summary else []
             lines += indent(Span("   │ ", "border"), body)
+        elif named := " · ".join(cut_items(self._cut)):
+            lines.append(Line(clip([Span(named, "muted", FOLD)], width - 5), (Span("     "),)))
         return lines
 
 

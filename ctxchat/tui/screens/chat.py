@@ -13,7 +13,7 @@ from textual.timer import Timer
 
 from ctxchat.api.client import Client
 from ctxchat.api.wording import dropped_line, worded
-from ctxchat.core.entry import Compaction, DropInserts, Shrink, Undo
+from ctxchat.core.entry import Cut, DropInserts, Undo
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import (
     Activity,
@@ -24,6 +24,7 @@ from ctxchat.core.event import (
     Notice,
     Opened,
     Progress,
+    QueueChanged,
     Recalled,
     Requested,
     Returned,
@@ -35,6 +36,7 @@ from ctxchat.core.text import one_line
 from ctxchat.tui.draw import bars
 from ctxchat.tui.draw.line import Line
 from ctxchat.tui.draw.panel import status_row
+from ctxchat.tui.selection import Offer, offer_lines, offers
 from ctxchat.tui.widgets.composer import Composer
 from ctxchat.tui.widgets.editor import Editor
 from ctxchat.tui.widgets.finder import Finder
@@ -56,7 +58,8 @@ _SCREENS = (
     ("F5", "commands", "commands"),
     ("F6", "find", "find"),
 )
-_ROW_KEYS = (("↑↓", "row"), ("← →", "action"), ("Enter", "take it"), ("Esc", "back to the input"))
+_PICKED_KEYS = (("Space", "select"), ("Shift+↑↓", "more"), ("a", "all between", "key a"), ("Esc", "none"))
+_ROW_KEYS = (("↑↓", "row"), ("← →", "action"), ("Enter", "take it"), ("Space", "select"), ("Esc", "back to the input"))
 _FIND_KEYS = (("Enter ↑", "earlier"), ("↓", "later"), ("Esc", "back to the input"))
 _SUGGESTION_KEYS = (("Tab", "complete"), ("↑↓", "choose"), ("Enter", "send"), ("Esc", "hide"))
 
@@ -72,11 +75,12 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._client = client
         self._inbox = client.inbox
         self._label = label
-        self.composer = Composer(lambda: client.folder, self._saved_inputs, client.inbox.take_back)
+        self.composer = Composer(client.complete, self._saved_inputs, client.inbox.take_back)
         self.transcript = Transcript(client)
         self.finder = Finder(client, self.transcript, self._found)
         self.expecting = False  # the running input is the one just sent, so its dialog cannot catch the user typing
         self._by_key: set[str] = set()
+        self._offers: list[Offer] = []  # for the selected rows
         self._attached: list[tuple[str, int | None]] = []
         self.panel = Panel(client)
         self.note = ""
@@ -100,6 +104,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 yield Sheet(self._draw_header, id="header")
                 yield self.transcript
                 yield self._activity
+                yield Sheet(self._draw_offers, id="offers")
                 yield Sheet(lambda width: bars.queue(self._inbox.queued, width), id="queue")
                 yield Sheet(self._banners.draw, id="banners")
                 yield Sheet(self.composer.draw_suggestions, id="suggestions")
@@ -149,9 +154,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self.hear(Notice(worded(event)))
             case Logged(entry):
                 self.transcript.log_entry(entry)
-                if isinstance(entry, Compaction | Shrink | Undo):
+                if isinstance(entry, Cut | Undo):
                     self.panel.read_cuts()
-            case Requested("chat"):
+            case Requested("chat" | "aside"):
                 self.transcript.drop_reply()
                 self._phase = "Waiting for the model"
             case Delta():
@@ -175,7 +180,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             case Returned(text):
                 if typed := "\n\n".join(part for part in text.split("\n\n") if part not in self._by_key):
                     self.composer.take_back(typed)
-            case TurnEnded():
+            case TurnEnded() | QueueChanged() if isinstance(event, TurnEnded) or not self._inbox.busy:
                 self.transcript.end_turn()
                 self._phase = ""
         self._rows_changed = True
@@ -239,9 +244,25 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         scrolled = self.transcript.scroll_y < self.transcript.max_scroll_y
         return bars.activity(self._work, self._spins, scrolled, width)
 
+    def _draw_offers(self, width: int) -> list[Line]:
+        return offer_lines(f"{len(self.transcript.picked):,} selected", self._offers, width) if self._offers else []
+
+    def on_pager_picked(self) -> None:
+        self._offers = offers(self._client, {each for row in self.transcript.picked for each in row.messages})
+        self.draw_soon()
+
+    def _take_offer(self, key: str) -> None:
+        if offer := next((each for each in self._offers if each.key == key), None):
+            self.set_focus(self.composer)
+            self.transcript.following = True
+            for command in offer.commands:
+                self.act(command)
+        else:
+            self.transcript.pick_by_key(key)
+
     def _draw_keys(self, width: int) -> list[Line]:
         if self.focused is self.transcript:
-            return bars.hints(_ROW_KEYS, width, self.note)
+            return bars.hints(_PICKED_KEYS if self.transcript.picked else _ROW_KEYS, width, self.note)
         if self.finder.display:
             return bars.hints(_FIND_KEYS, width, self.note)
         if self.composer.suggestions:
@@ -349,6 +370,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self.set_focus(self.composer)
                 self.transcript.following |= message.verb != "edit"
                 self.act(f"/{message.verb} {message.argument}".rstrip())
+            case "key":
+                self._take_offer(message.argument)
             case "suggestion":
                 self.composer.accept(int(message.argument))
             case "dismiss":

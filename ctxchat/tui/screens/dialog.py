@@ -23,7 +23,7 @@ Answer = TypeVar("Answer")
 
 
 class Dialog(ModalScreen[Answer | None], Generic[Answer]):
-    KEYS: ClassVar[tuple[tuple[str, str], ...]] = ()
+    KEYS: ClassVar[tuple[tuple[str, ...], ...]] = ()
 
     def __init__(self, heading: str, note: str = "") -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
         told = wrap([self._told], width)[:3] if self._told.text else [BLANK]
         return [*told, *hints(self.keys(), width)]
 
-    def keys(self) -> Sequence[tuple[str, str]]:
+    def keys(self) -> Sequence[tuple[str, ...]]:
         return self.KEYS
 
     def retitle(self, heading: str) -> None:

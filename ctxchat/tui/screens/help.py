@@ -17,7 +17,7 @@ KEYS = {
         ("Ctrl+J", "new line; Shift+Enter too, in some terminals"),
         ("Esc", "interrupt; when idle, dismiss the warning"),
         ("↑ ↓", "earlier inputs; ↑ first takes back a queued one"),
-        ("Tab", "complete /command or @path, else go to the rows"),
+        ("Tab", "complete a command, a handle or @path, else go to the rows"),
         ("Ctrl+G, Ctrl+X Ctrl+E", "write in $VISUAL or $EDITOR"),
         ("Ctrl+A E F K N P U W Y", "as in readline, and so are Alt+B, Alt+D and Alt+F"),
         ("Ctrl+Z, Ctrl+_", "undo typing"),
@@ -36,10 +36,15 @@ KEYS = {
         ("← →", "choose an action: copy, edit, retry, continue, pin, fork, a block of code, unfold, open, undo"),
         ("Enter", "take it; Esc or typing goes back to the input"),
     ),
+    "SELECTING, in the rows and in F2": (
+        ("Space, Shift+↑ ↓", "select a message; so does a click in its margin"),
+        ("a, Ctrl+click", "select all between"),
+        ("d m r p k", "drop, compact, restore, pin, fork; the bar shows the tokens first"),
+    ),
     "CONTEXT (F2)": (
         ("Enter, o", "read an item as the model gets it; read its original"),
         ("s", "sort by place or by size"),
-        ("p f c r", "pin, offload, clear, restore"),
+        ("f c", "offload, clear"),
     ),
     "SESSIONS (F3)": (("Ctrl+R, Ctrl+X", "rename; delete"),),
     "LISTS AND TEXTS": (

@@ -3,14 +3,13 @@
 import re
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from textual import events
 from textual.message import Message
 from textual.widgets.text_area import Edit, EditResult, Location
 
 from ctxchat.api.client import BY_NAME
-from ctxchat.api.completion import Suggestion, complete
+from ctxchat.api.completion import Suggestion
 from ctxchat.core.text import plural, printable, short_count
 from ctxchat.tui.draw.line import Line, Span, clip
 from ctxchat.tui.widgets.editor import Editor
@@ -37,10 +36,13 @@ class Composer(Editor):
         """The suggestions, or the choice among them, changed without an edit."""
 
     def __init__(
-        self, folder: Callable[[], Path], saved_inputs: Callable[[], list[str]], unqueue: Callable[[], str | None]
+        self,
+        complete: Callable[[str], list[Suggestion]],
+        saved_inputs: Callable[[], list[str]],
+        unqueue: Callable[[], str | None],
     ) -> None:
         super().__init__(placeholder="Write a message, / for commands, @ for files")
-        self._folder, self._saved_inputs, self._unqueue = folder, saved_inputs, unqueue
+        self._complete, self._saved_inputs, self._unqueue = complete, saved_inputs, unqueue
         self._sent: list[str] = []  # since the start, commands too
         self.typed_at = 0.0
         self.suggestions: list[Suggestion] = []
@@ -124,7 +126,7 @@ class Composer(Editor):
     def _suggest(self, at_end: bool) -> None:
         command = self.document.line_count == 1 and self.document[0].startswith("/")
         mention = at_end and "@" in self.document[-1][-500:]
-        self.suggestions, self._choice = complete(self.text, self._folder()) if command or mention else [], None
+        self.suggestions, self._choice = self._complete(self.text) if command or mention else [], None
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()

@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from textual import events
 from textual.cache import LRUCache
 from textual.geometry import Offset, Size
+from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
@@ -31,11 +32,15 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
     FOCUS_ON_CLICK = False
     CURSOR_ROLE = "on-selection"
 
+    class Picked(Message):
+        """The selected blocks have changed."""
+
     def __init__(self, blocks: Sequence[Block] = (), *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.blocks = list(blocks)
         self.following = self.FOLLOWS
         self.cursor: Block | None = None
+        self.picked: set[Block] = set()
         self.text_width = NARROWEST  # as last laid out, since Textual paints a new size before it tells of it
         self._choice = 0
         self._starts = [0]
@@ -59,6 +64,7 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
         self.blocks = list(blocks)
         self.following, self.cursor, self._anchor = self.FOLLOWS, None, (0, 0)
         self._starts = [0]
+        self.pick(self.picked, on=False)
         if self.is_mounted and self.text_selection:
             self.screen.clear_selection()
         self.lay_out()
@@ -218,6 +224,30 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
                 self.scroll_lines(above - max(self.size.height - height, 0))
         self.following = self.FOLLOWS and self.scroll_y >= self.max_scroll_y
 
+    def pick(self, blocks: Iterable[Block | None], *, on: bool = True) -> None:
+        chosen = {block for block in blocks if block is not None and block.messages}
+        if (now := self.picked | chosen if on else self.picked - chosen) != self.picked:
+            self.picked = now
+            self.refresh()
+            self.post_message(self.Picked())
+
+    def pick_by_key(self, key: str) -> bool:
+        if key == "space" and self.cursor is not None:
+            self.pick([self.cursor], on=self.cursor not in self.picked)
+        elif key in ("shift+up", "shift+down"):
+            before = self.cursor
+            self.move_cursor(1 if key == "shift+down" else -1)
+            self.pick([before, self.cursor])
+        elif key == "a" and self.picked:
+            self._pick_up_to(self.cursor)
+        else:
+            return False
+        return True
+
+    def _pick_up_to(self, block: Block | None) -> None:
+        places = [at for at, each in enumerate(self.blocks) if each in self.picked or each is block]
+        self.pick(self.blocks[places[0] : places[-1] + 1])
+
     def choose(self, block: Block, action: str) -> None:
         self.post_message(Chosen(action))
 
@@ -241,6 +271,8 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
             line = self._with_cursor(line)
         elif block is self.cursor and block is not None:
             line = self.within_cursor(line)
+        if block in self.picked and number >= 0:
+            margin, faded = Span("┃ " if number else "❯✓" if block is self.cursor else "✓ ", "accent bold"), False
         line = self.marked(block, number, line)
         if self.text_selection and (span := self.text_selection.get_span(name)):
             line = with_role(line, *_within(line, *span), "on-selection")
@@ -279,7 +311,11 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
         block, number, name, line = self._line_at(at.y)
         if block is None:
             return
-        if action := action_at(line.lead + line.spans, at.x - MARGIN) or (block.on_title if number == 0 else ""):
+        if block.messages and (event.shift or event.ctrl or event.meta):
+            self._pick_up_to(block)
+        elif block.messages and at.x < MARGIN:
+            self.pick([block], on=block not in self.picked)
+        elif action := action_at(line.lead + line.spans, at.x - MARGIN) or (block.on_title if number == 0 else ""):
             self.choose(block, action)
         elif event.chain > 1:
             self._select_around(event, name, " " * MARGIN + line.text)

@@ -7,7 +7,7 @@ from textual import events
 from textual.message import Message
 
 from ctxchat.api.client import Client
-from ctxchat.core.entry import Assistant, Compaction, Entry, Restore, Result, Shrink, Undo, User
+from ctxchat.core.entry import Aside, Assistant, Cut, Entry, Restore, Result, Undo, User
 from ctxchat.core.event import Recalled
 from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Delta
@@ -15,6 +15,8 @@ from ctxchat.tui.draw.block import Block
 from ctxchat.tui.draw.line import Line, with_role
 from ctxchat.tui.draw.rows import (
     FOLD,
+    SELECT,
+    AsideRow,
     CutRow,
     MessageRow,
     NoticeRow,
@@ -26,6 +28,7 @@ from ctxchat.tui.draw.rows import (
     WelcomeRow,
 )
 from ctxchat.tui.widgets.pager import Pager
+from ctxchat.tui.widgets.sheet import Chosen
 
 PAGE = 60
 
@@ -77,7 +80,7 @@ class Transcript(Pager, can_focus=True):
         rows: list[Row] = []
         for entry in entries:
             if row := self._row(entry):
-                row.set_status(self._client.history.status(entry.id))
+                row.set_status(self._client.history.status(row.entry_id) if row.entry_id else "live")
                 row.spaced = _spaced(rows[-1] if rows else None, row)
                 rows.append(row)
         return rows
@@ -94,9 +97,9 @@ class Transcript(Pager, can_focus=True):
                 asker = self._client.history.entry(entry.reply)
                 calls = asker.calls[entry.index :] if isinstance(asker, Assistant) else ()
                 return ToolRow(calls[0] if calls else ToolCall("", entry.name, ""), entry)
-            case Compaction() | Shrink():
-                return CutRow(entry)
-        return None
+            case Aside():
+                return AsideRow(entry)
+        return CutRow(entry) if isinstance(entry, Cut) else None
 
     def log_entry(self, entry: Entry) -> None:
         row = self._row(entry, self._reply)
@@ -104,7 +107,7 @@ class Transcript(Pager, can_focus=True):
             self._reply = None
             self._mark_latest()
             return
-        if isinstance(entry, Assistant):
+        if isinstance(entry, Assistant | Aside):
             self.drop_reply()
         if isinstance(row, ToolRow) and (running := next((r for r in self._calls if r.call == row.call), None)):
             self._calls.remove(running)
@@ -114,7 +117,7 @@ class Transcript(Pager, can_focus=True):
         elif row:
             self._add(row)
         self._mark_latest()
-        if isinstance(entry, Compaction | Shrink | Undo | Restore):
+        if isinstance(entry, Cut | Undo | Restore):
             for block in self.blocks:
                 if isinstance(block, Row) and block.entry_id:
                     block.set_status(self._client.history.status(block.entry_id))
@@ -234,19 +237,32 @@ class Transcript(Pager, can_focus=True):
             block.fold()
             self.following = False  # the row's title stays where the user found it
             self.reveal(block)
-        elif action == "copy" and isinstance(block, MessageRow):
+        elif action == "copy":
             self.app.copy_to_clipboard(block.text)
+        elif action == SELECT:
+            self.pick([block], on=block not in self.picked)
         elif action.startswith("code ") and isinstance(block, ReplyRow):
             self.app.copy_to_clipboard(block.code[int(action.split()[1])])
         else:
             super().choose(block, action)
 
+    def on_pager_picked(self) -> None:
+        if self.picked:  # by mouse, perhaps, and the keys that follow are for the selection
+            self.focus()
+
     def on_blur(self) -> None:
         if self.screen.focused is not self:
             self.point_at(None)
+            self.pick(self.picked, on=False)
 
     def on_key(self, event: events.Key) -> None:
         match event.key:
+            case key if self.pick_by_key(key):
+                pass
+            case "escape" if self.picked:
+                self.pick(self.picked, on=False)
+            case _ if self.picked and event.is_printable:
+                self.post_message(Chosen(f"key {event.character}"))
             case "up" | "down":
                 step = 1 if event.key == "down" else -1
                 if not self.move_cursor(step):
