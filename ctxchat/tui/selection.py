@@ -25,7 +25,7 @@ def offers(client: Client, entries: Collection[int]) -> list[Offer]:
 
     def change(kind: EditKind, spans: list[range]) -> str:
         freed = client.frees(kind, spans)
-        return f"{kind} {'~' * (kind == 'compact')}{'−' if freed >= 0 else '+'}{short_count(abs(freed))}"
+        return f"{kind} ({'frees' if freed >= 0 else 'adds'} {'~' * (kind == 'compact')}{short_count(abs(freed))})"
 
     found = [Offer("d", change("drop", each_alone), (f"/drop {names}",))] if statuses != {"dropped"} else []
     if statuses - {"dropped", "compacted"}:

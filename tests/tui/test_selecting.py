@@ -11,7 +11,7 @@ async def test_rows_are_selected_dropped_and_restored_by_keyboard(sit, chat, ser
         await person.send("first question", "a wrong turn " + filler(1)[0])
         assert "you e2" in person.screen
         await person.keys("tab", "shift+up")
-        promised = re.search(r"2 selected +d drop −(\S+)", person.screen)[1]
+        promised = re.search(r"2 selected +d drop \(frees (\S+)\)", person.screen)[1]
         await person.keys("d")
         await person.idle()
         assert promised == short_count(chat.cuts[0].before - chat.cuts[0].after)
@@ -20,7 +20,7 @@ async def test_rows_are_selected_dropped_and_restored_by_keyboard(sit, chat, ser
         assert not chat.last.mentions("a wrong turn")
         await person.hover("a wrong turn")
         await person.click("select")
-        assert "r restore +" in person.screen and "d drop" not in person.screen
+        assert "r restore (adds" in person.screen and "d drop" not in person.screen
         await person.keys("r")
         await person.idle()
         await person.send("again")
@@ -34,7 +34,7 @@ async def test_a_stretch_is_selected_and_compacted_by_mouse(sit, chat, server):
         await person.pilot.click(offset=(person.find("you e5")[0] - 4, person.find("you e5")[1]))
         await person.pilot.click(offset=person.find("Note 2"), control=True)
         await person.sees("5 selected")
-        await person.click("compact ~−")
+        await person.click("compact (frees")
         await person.sees("5 messages of e5..e11 compacted")
         assert chat.summary_requests[0].mentions("Note 1") and not chat.summary_requests[0].mentions("keep this")
 

@@ -1,3 +1,4 @@
+import re
 import threading
 
 from ctxchat.tui.widgets import transcript
