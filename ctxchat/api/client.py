@@ -88,9 +88,17 @@ class Client:
         self._chat.session.save_draft(text)
 
     def gauge(self, draft: str = "") -> Gauge | None:
+        return agent.panel.gauge(agent.turn, *self._coming(draft)) if (agent := self._chat.connected) else None
+
+    async def foresee(self, draft: str) -> None:
+        """Search for what recall would add to this draft. Later gauges include it."""
+        if (agent := self._chat.connected) and not agent.turn:
+            await agent.panel.foresee(*self._coming(draft))
+
+    def _coming(self, draft: str) -> tuple[str, int]:
+        """The message in a draft, and the tokens of its attachments."""
         draft = "" if re.match(r"/[a-z-]*(?: |$)", draft) else draft
-        attached = sum(tokens or 0 for _, tokens in self.attached(draft))
-        return agent.panel.gauge(agent.turn, draft, attached) if (agent := self._chat.connected) else None
+        return draft, sum(tokens or 0 for _, tokens in self.attached(draft))
 
     def attached(self, draft: str) -> list[tuple[str, int | None]]:
         """The name and size of each file that would go with this message. A fault has its text and no size."""

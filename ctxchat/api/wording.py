@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ctxchat.core.describe import cache_line, cut_details, cut_line
 from ctxchat.core.entry import DropInserts, handle
-from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge, RequestItem, Totals
+from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge, RequestItem, Totals, fullness
 from ctxchat.core.report import (
     Branched,
     BranchesListed,
@@ -202,9 +202,8 @@ def _ledger(listed: LedgerListed) -> str:
 
 def _context(gauge: Gauge, items: Sequence[RequestItem]) -> str:
     about, source = "~" * gauge.estimated, WINDOW_SOURCES[gauge.window_source]
-    rows = [
-        f"{about}{gauge.tokens:,} of {gauge.window:,} tokens ({gauge.tokens / gauge.window:.0%}); window from {source}"
-    ]
+    share = fullness(gauge.tokens, gauge.window)
+    rows = [f"{about}{gauge.tokens:,} of {gauge.window:,} tokens ({share}); window from {source}"]
     rows += [f"  {PART_NAMES[part]:<20}{tokens:>9,}" for part, tokens in gauge.parts.items() if tokens]
     rows.append(f"  {'kept for the reply':<20}{gauge.reserve:>9,}")
     rows += [f"  {'compacts at':<20}{gauge.trigger:>9,}"] if gauge.trigger else []

@@ -87,6 +87,11 @@ class Budget:
     def ledger(self) -> int:
         return int(self.tokens * SHARES.ledger)
 
+    @property
+    def input_preview(self) -> int:
+        """What the model sees of a message that is too long for the window."""
+        return min(self.tokens // 5, 4000)
+
     def recall(self, setting: int | None) -> int:
         return setting or min(int(self.tokens * SHARES.recall), _MOST_RECALL)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ctxchat.context.budget import Budget, Threshold
 from ctxchat.context.notes import note
 from ctxchat.core.entry import Insert
-from ctxchat.core.gauge import Alert, Limit
+from ctxchat.core.gauge import Alert, Limit, fullness
 from ctxchat.core.model import Prices
 from ctxchat.core.text import dollars, short_count
 
@@ -37,21 +37,46 @@ def nearness(limit: Threshold, tokens: int, messages: int) -> float:
     return max(tokens / limit.tokens if limit.tokens else 0, messages / limit.messages if limit.messages else 0)
 
 
-def context_alert(
-    near: float, tokens: int, window: int, budget: Budget, trigger: Threshold, frees: Mapping[str, int]
-) -> Alert:
-    """`frees` says what each command would free."""
-    text = f"{tokens / window:.0%} of the window."
-    for_model = ""
-    if budget.strategy != "off":
-        at = f"{trigger.messages} messages" if trigger.tokens is None else f"{trigger.tokens / window:.0%}"
-        text = f"{text[:-1]}; {'slides' if budget.strategy == 'window' else 'compacts'} at {at}."
-        if near >= URGENT:
-            fate = "leave the view" if budget.strategy == "window" else "be summarised"
-            # No figure: this is sent again in later requests, where it would no longer be true.
-            for_model = f"The context is nearly full. Older messages will soon {fate}. Carry on as usual."
+def cut_alert(near: float, tokens: int, window: int, budget: Budget, trigger: Threshold, *, under_way: bool) -> Alert:
+    """Of a cut that comes by itself, so it advises nothing."""
+    fate = "leave the view" if budget.strategy == "window" else "be summarised"
+    # No figure: this is sent again in later requests, where it would no longer be true.
+    for_model = f"The context is nearly full. Older messages will soon {fate}. Carry on as usual." * (near >= URGENT)
+    marks = [f"{trigger.tokens:,} tokens"] if trigger.tokens else []
+    marks += [f"{trigger.messages} messages"] if trigger.messages else []
+    if under_way:
+        plan = "Older messages are being summarised."
+    elif tokens > budget.tokens:
+        plan = f"Older messages will {fate} to make room for the next request."
+    elif marks and tokens < (trigger.tokens or budget.tokens):
+        plan = f"At {' or '.join(marks)}, older messages will {fate}."
+    else:
+        plan = f"Older messages will soon {fate}."
+    text = f"{_how_full(tokens, window)} {plan} Every word stays stored."
+    return Alert("context_tokens", near >= URGENT, text, for_model, banner="once")
+
+
+def filling_alert(near: float, tokens: int, window: int, budget: Budget, frees: Mapping[str, int]) -> Alert:
+    """Where nothing compacts by itself. `frees` says what each command would free."""
+    text = f"{_how_full(tokens, window)} Compaction is off, so nothing over {budget.tokens:,} tokens can be sent."
     gains = [f"{command} frees {short_count(gain)}" for command, gain in frees.items() if gain > 0]
-    return Alert("context_tokens", near >= URGENT, f"{text} {', '.join(gains)}." if gains else text, for_model)
+    text += f" {', '.join(gains)}." * bool(gains)
+    return Alert("context_tokens", near >= URGENT, text, banner="stays" if near >= URGENT else "each time")
+
+
+def no_room_alert(fixed: int, budget: Budget) -> Alert:
+    text = f"The system prompt and tools take {fixed:,} tokens, and a request may have {budget.tokens:,}."
+    way_out = "Shorten it with /system, or choose a model with a larger window."
+    return Alert("context_tokens", True, f"{text} {way_out}", banner="stays")
+
+
+def long_draft_alert(tokens: int) -> Alert:
+    text = f"This message has about {short_count(tokens)} tokens, too many to send whole, so it will be offloaded."
+    return Alert("context_tokens", False, f"{text} The model gets its start and end, and can read the rest.")
+
+
+def _how_full(tokens: int, window: int) -> str:
+    return f"{fullness(tokens, window)} of the window." if tokens <= window else "More than the window holds."
 
 
 def turn_alerts(uses: Sequence[Use], warn_at: float, last: Use | None) -> list[Alert]:
@@ -71,17 +96,16 @@ def turn_alerts(uses: Sequence[Use], warn_at: float, last: Use | None) -> list[A
     return alerts
 
 
-def tier_alert(tokens: int, prices: Prices | None, budget: Budget) -> Alert | None:
+def tier_alert(tokens: int, prices: Prices | None, budget: Budget, *, compacting: bool) -> Alert | None:
     if not (prices and prices.tier and prices.above and prices.input) or not URGENT * prices.tier <= tokens:
         return None
     if budget.tokens <= prices.tier:
         return None
     dearer = f"input costs {prices.above.input / prices.input:.1f}× as much"
-    if tokens > prices.tier:
-        return Alert(
-            "price_tier", True, f"Over {short_count(prices.tier)} tokens, where {dearer}. /compact gets back under."
-        )
-    return Alert("price_tier", False, f"Past {short_count(prices.tier)} tokens, {dearer}. /compact stays under that.")
+    over = tokens > prices.tier
+    text = f"Over {short_count(prices.tier)} tokens, where" if over else f"Past {short_count(prices.tier)} tokens,"
+    advice = "" if compacting else " /compact gets back under." if over else " /compact stays under that."
+    return Alert("price_tier", over, f"{text} {dearer}.{advice}")
 
 
 def warning_for_model(alerts: Sequence[Alert], turn: int) -> Insert | None:

@@ -32,6 +32,11 @@ WINDOW_SOURCES: dict[WindowSource, str] = {
 }
 
 
+def fullness(tokens: int, window: int) -> str:
+    """The one percentage that is shown of the context. Triggers are shown in tokens."""
+    return f"{tokens / window:.0%}"
+
+
 class Alert(Struct, frozen=True):
     """One warning of the limit warner."""
 
@@ -40,6 +45,7 @@ class Alert(Struct, frozen=True):
     text: str  # for the user
     for_model: str = ""
     final: bool = False  # the next call is the turn's last
+    banner: Literal["once", "each time", "stays"] = "each time"  # only what the user has to mend stays
 
 
 class Totals(Struct, frozen=True):

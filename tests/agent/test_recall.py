@@ -142,6 +142,21 @@ async def test_embeddings_find_what_shares_no_word_and_are_made_once(chat):
     assert not recalled(chat)
 
 
+@pytest.mark.parametrize("hosted", [False, True])
+async def test_the_gauge_includes_what_recall_would_add_to_a_draft_which_goes_nowhere(chat, server, hosted):
+    await (with_embeddings(chat) if hosted else chat.open())
+    await bury(chat, FACT)
+    await chat.agent.embeddings.caught_up(chat.chat.session.log)
+    before = len(chat.events), len(server.requests), len(server.embedder.requests), chat.chat.session.next_id
+    await chat.client.foresee(draft := "Which port does staging use?")
+    foreseen = chat.client.gauge(draft).parts["recalled"]
+    assert (len(chat.events), len(server.requests), len(server.embedder.requests), chat.chat.session.next_id) == before
+    assert chat.client.gauge().parts["recalled"] == 0
+    await chat.send(draft)
+    assert foreseen > 0
+    assert hosted or foreseen == chat.of(Recalled)[-1].tokens
+
+
 async def test_a_long_backlog_shows_its_progress(chat):
     await with_embeddings(chat)
     await chat.send(prose(8000))

@@ -1,28 +1,55 @@
 """The limit warner, as the user and the model meet it."""
 
 import re
+import threading
 
 import pytest
 
 from ctxchat.core.event import Warned
 from ctxchat.formats.exporting import export_json
-from tests.harness import extends, filler, prose, reads
+from tests.harness import SUMMARY, extends, filler, prose, reads
+from tests.server import Reply
 
 NOTICE = "[ctxchat: this is a notice"
 
 
-async def test_the_banner_has_two_levels_below_the_trigger_and_goes_with_its_cause(chat):
-    await chat.open(clear__trigger="[]")
+async def test_without_compaction_the_banner_has_two_levels_advises_and_goes_with_its_cause(chat):
+    await chat.open(clear__trigger="[]", context__strategy="off")
     await chat.read_files(4, words=400)
     while not (alerts := chat.client.gauge().alerts) or not alerts[0].urgent:
         await chat.send(prose(100))
     assert [event.alert.urgent for event in chat.of(Warned)] == [False, True]
-    assert not chat.cuts
+    assert (alerts[0].banner, chat.cuts) == ("stays", [])
     assert all(command in alerts[0].text for command in ("/compact frees", "/clear-tools frees", "/offload frees"))
     promised = float(alerts[0].text.partition("/offload frees ")[2].rstrip("k.")) * 1000
     await chat.send("/offload")
     assert chat.cuts[0].before - chat.cuts[0].after == pytest.approx(promised, rel=0.1)
     assert not chat.client.gauge().alerts
+
+
+async def test_nothing_advises_compact_while_it_runs(chat, server):
+    await chat.open(context__strategy="off")
+    while not chat.client.gauge().alerts:
+        await chat.send(prose(400))
+    assert "/compact" in chat.client.gauge().alerts[0].text
+    server.script(Reply(SUMMARY, hold=(gate := threading.Event())))
+    server.respond = None
+    chat.inbox.submit("/compact")
+    await chat.until(lambda: chat.summary_requests)
+    during = chat.client.gauge().alerts[0].text
+    gate.set()
+    assert "/compact" not in during
+
+
+@pytest.mark.parametrize("words", [3500, 4200, 20_000])
+async def test_the_gauge_foretells_whether_a_paste_is_offloaded(chat, words):
+    await chat.send(*filler(6))
+    gauge = chat.client.gauge(paste := prose(words))
+    await chat.send(paste)
+    foretold = any("will be offloaded" in alert.text for alert in gauge.alerts)
+    assert foretold == bool(chat.shrinks("offload")) == (words > 4000)
+    if foretold:
+        assert gauge.tokens == pytest.approx(chat.last.tokens, rel=0.1)
 
 
 async def test_the_model_gets_one_calm_warning_which_stays_until_the_cut_and_is_nobodys_words(chat):

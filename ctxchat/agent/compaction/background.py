@@ -51,7 +51,8 @@ class BackgroundSummary:
 
         async def write() -> Summary:
             await asyncio.sleep(IDLE_SECONDS if exclusive else 0)
-            return await self._summariser.write(Task(view, split, most_cost=most_cost))
+            with self._summariser.compacting():
+                return await self._summariser.write(Task(view, split, most_cost=most_cost))
 
         self._work = _Work(split, self._past(), exclusive, self._begin(write))
 

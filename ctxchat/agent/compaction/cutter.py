@@ -65,9 +65,10 @@ class Cutter:
         split = compact.plan_by_hand(window.builder, view, order.keep)
         if split is None or (split.tokens < _TOO_LITTLE and not order.everything):
             return Unchanged("little to compact")
-        if window.budget.strategy == "window" and not (order.focus or order.preview or order.everything):
-            return await self.slide(split, order)
-        return await self.summarise(split, order, view)
+        with self._summariser.compacting():
+            if window.budget.strategy == "window" and not (order.focus or order.preview or order.everything):
+                return await self.slide(split, order)
+            return await self.summarise(split, order, view)
 
     async def slide(self, split: Split, order: Order) -> Compaction:
         await self._before(split, order, "window")

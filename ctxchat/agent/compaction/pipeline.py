@@ -119,7 +119,8 @@ class Pipeline:
             if waiting:
                 emit(Activity("Waiting for the summary"))
             if isinstance(step, Summarise):
-                await self._cutter.summarise(step.split, replace(AUTOMATIC, most_cost=now.most_cost), window.view)
+                with self._summariser.compacting():
+                    await self._cutter.summarise(step.split, replace(AUTOMATIC, most_cost=now.most_cost), window.view)
             else:
                 await self.background.swap_in()
         except Exception as fault:

@@ -1,8 +1,8 @@
 """Has a model write the summary, in as many requests as its window needs."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -55,6 +55,15 @@ class Summariser:
         self._runtime, self._window = runtime, window
         self._connected: tuple[Model, ConnectedModel] | None = None  # with the chat's model at the time
         self._misses = 0
+        self.compactions = 0  # under way
+
+    @contextmanager
+    def compacting(self) -> Iterator[None]:
+        self.compactions += 1
+        try:
+            yield
+        finally:
+            self.compactions -= 1
 
     @property
     def uses_prefix(self) -> bool:
@@ -98,9 +107,10 @@ class Summariser:
     async def write_record(self, split: Split, focus: str, progress: Callable[[str], None]) -> Summary:
         """Of one stretch by itself, from quoted text."""
         caller = await self.caller()
-        summary = await self._in_pieces(caller, Task(View(), split, focus, progress=progress))
-        text = "\n\n".join(record.text for record in summary.records) or summary.text
-        return replace(summary, text=await self._shortened(caller, text, split.record))
+        with self.compacting():
+            summary = await self._in_pieces(caller, Task(View(), split, focus, progress=progress))
+            text = "\n\n".join(record.text for record in summary.records) or summary.text
+            return replace(summary, text=await self._shortened(caller, text, split.record))
 
     async def digest(self, text: str) -> str:
         """A few lines on what a long text holds, from as much of it as one request takes."""

@@ -1,5 +1,7 @@
 """Watches the limits of the window and of the running turn."""
 
+from msgspec.structs import replace
+
 from ctxchat.agent.compaction.summariser import Summariser
 from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.runtime import Runtime
@@ -26,20 +28,21 @@ class Alerts:
         self._announced: dict[Limit, bool] = {}
 
     def current(self, turn: Turn | None, coming: int = 0) -> list[Alert]:
-        """Most pressing first. `coming` are the tokens being typed or streamed."""
+        """Most pressing first. `coming` are the tokens that the next request has beyond the view."""
         window, limits, budget = self._window, self._limits, self._window.budget
         tokens, alerts = window.tokens + coming, list[Alert]()
+        compacting = self._summariser.compactions > 0
         if turn:
             alerts += warner.turn_alerts(turn.allowance.uses(), limits.warn_at, turn.short_of(2, tokens))
         limit = Threshold.of([limits.context_tokens], budget.tokens) if limits.context_tokens else window.trigger
         near = warner.nearness(limit, tokens, window.view.count)
-        if near >= min(limits.warn_at, warner.URGENT):
-            alerts.append(
-                warner.context_alert(near, tokens, window.model.window, budget, window.trigger, self._gains())
-            )
-        if tier := warner.tier_alert(tokens, window.model.prices, budget):
+        if window.weights.fixed > budget.tokens:
+            alerts.append(warner.no_room_alert(window.weights.fixed, budget))
+        elif near >= min(limits.warn_at, warner.URGENT):
+            alerts.append(self._context(near, tokens, turn, compacting))
+        if tier := warner.tier_alert(tokens, window.model.prices, budget, compacting=compacting):
             alerts.append(tier)
-        if not (turn and turn.allowance.steps) and (cold := self._cold_cache()):
+        if not (turn and turn.allowance.steps) and not compacting and (cold := self._cold_cache()):
             alerts.append(cold)
         return sorted(alerts, key=lambda alert: not alert.urgent)
 
@@ -50,6 +53,15 @@ class Alerts:
             if alert.limit not in self._announced or alert.urgent > self._announced[alert.limit]:
                 self._emit(Warned(alert))
         self._announced = {alert.limit: alert.urgent for alert in alerts}
+
+    def _context(self, near: float, tokens: int, turn: Turn | None, compacting: bool) -> Alert:
+        window, budget = self._window, self._window.budget
+        if budget.strategy == "off":
+            return warner.filling_alert(near, tokens, window.model.window, budget, {} if compacting else self._gains())
+        under_way = compacting and window.trigger.reached(window.tokens, window.view.count)
+        alert = warner.cut_alert(near, tokens, window.model.window, budget, window.trigger, under_way=under_way)
+        # After a switch to a smaller model, or with a long draft, the user can still decide against the cut.
+        return replace(alert, banner="each time") if tokens > budget.tokens and not (turn or compacting) else alert
 
     def _cold_cache(self) -> Alert | None:
         window, view, model, cache = self._window, self._window.view, self._window.model, self._window.connected.cache

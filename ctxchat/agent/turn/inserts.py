@@ -17,7 +17,7 @@ from ctxchat.core.entry import Assistant, Insert, User
 from ctxchat.core.event import Recalled
 from ctxchat.core.recall import Memory
 from ctxchat.recall.memories import Memories
-from ctxchat.recall.quoting import OPENING
+from ctxchat.recall.quoting import OPENING, Quotation
 from ctxchat.recall.search import Recaller
 
 _FOR_A_WARNING = 70  # tokens
@@ -36,6 +36,7 @@ class Inserts:
         """Without `memories`, as for a sub-agent, nothing comes back by itself."""
         self._runtime, self._window, self._alerts = runtime, window, alerts
         self._recaller, self._memories = recaller, memories
+        self._foreseen: Insert | None = None
 
     def due(self, turn: Turn | None, draft: str = "", coming: int = 0) -> list[Insert]:
         """For the next request. Between turns that is the one for `draft`, which takes `coming` tokens."""
@@ -43,7 +44,8 @@ class Inserts:
         seen, room, found = view.inserted, window.spare - _FOR_A_WARNING, list[Insert]()
         query = view.last_input.text if turn and view.last_input else draft
         advice = Insert(topic="notice", text=turn.advice) if turn and turn.advice else None
-        for insert in (self._remembered(query, seen), turn and turn.recalled, advice):
+        recalled = turn.recalled if turn else self._foreseen if draft.strip() else None
+        for insert in (self._remembered(query, seen), recalled, advice):
             if insert and seen.isdisjoint(insert.keys) and (size := self._size(insert)) <= room:
                 found.append(insert)
                 room -= size
@@ -64,17 +66,11 @@ class Inserts:
 
     async def recall(self, turn: Turn) -> None:
         """Look for what bears on the turn's input and is out of view."""
-        window, settings = self._window, self._runtime.settings.recall
-        user, seen = window.view.last_input, window.view.inserted
-        if not (user and self._memories and settings.auto) or (key := f"recall for {user.id}") in seen:
+        user, self._foreseen = self._window.view.last_input, None
+        if user is None or (key := f"recall for {user.id}") in self._window.view.inserted:
             return
-        budget, memories = window.budget, self._remembered(user.text, seen)
-        most = budget.tokens * (SHARES.set_recall if settings.budget else SHARES.recall)
-        room = min(int(most), window.spare) - _FOR_A_WARNING - (self._size(memories) if memories else 0)
         try:
-            found = await self._recaller.for_input(
-                user, min(room, budget.recall(settings.budget)), window.builder.words(window.view)
-            )
+            found = await self._found(user, self._window.spare)
         except Exception:
             _log.exception("recall failed")
             self._runtime.front.tell_once("Automatic recall failed, so the message went without it. The log says why.")
@@ -82,6 +78,28 @@ class Inserts:
         if found.hits:
             turn.recalled = Insert(topic="recall", text=note(OPENING, found.text), keys=(key, *found.keys))
             self._runtime.emit(Recalled(found.hits, self._size(turn.recalled)))
+
+    async def foresee(self, draft: str, coming: int) -> None:
+        """Find what recall would add to a draft of `coming` tokens, for `due`. Nothing is logged or sent."""
+        window, found = self._window, Quotation()
+        try:
+            if draft.strip():
+                found = await self._found(
+                    User(id=window.session.next_id, text=draft), window.spare - coming, draft=True
+                )
+        except Exception:
+            _log.exception("recall failed for a draft")
+        self._foreseen = Insert(topic="recall", text=note(OPENING, found.text)) if found.hits else None
+
+    async def _found(self, user: User, spare: int, *, draft: bool = False) -> Quotation:
+        window, settings = self._window, self._runtime.settings.recall
+        if not (self._memories and settings.auto):
+            return Quotation()
+        budget, memories = window.budget, self._remembered(user.text, window.view.inserted)
+        most = budget.tokens * (SHARES.set_recall if settings.budget else SHARES.recall)
+        room = min(int(most), spare) - _FOR_A_WARNING - (self._size(memories) if memories else 0)
+        room = min(room, budget.recall(settings.budget))
+        return await self._recaller.for_input(user, room, window.builder.words(window.view), draft=draft)
 
     async def for_aside(self, asked: User) -> list[Insert]:
         """What automatic recall would bring for a question that does not join the conversation."""

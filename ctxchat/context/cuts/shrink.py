@@ -51,11 +51,14 @@ class Shrinker:
         view, user = self._view, self._view.open_input
         if user is None or view.units[user.id].stub(user) or self._builder.spare(view) >= 0:
             return None
-        alone = view.after(DropInserts()).only([view.units[user.id]])
-        summary = self._budget.summary if len(view.units) > 1 else 0
-        if self._builder.spare(alone) >= max(summary - self._builder.weigh(alone).parts["summary"], 0):
-            return None
-        return self._offload([user], preview=min(self._budget.tokens // 5, 4000))
+        return self._offload([user], preview=self._budget.input_preview) if self.input_room(user) < 0 else None
+
+    def input_room(self, user: User | None = None) -> int:
+        """What would be spare beside this input, or for a new one, with all else summarised."""
+        units = [self._view.units[user.id]] if user else []
+        alone = self._view.after(DropInserts()).only(units)
+        summary = self._budget.summary if len(self._view.units) > len(units) else 0
+        return self._builder.spare(alone) - max(summary - self._builder.weigh(alone).parts["summary"], 0)
 
     def batch(self, *, eager: bool = False) -> list[Shrink | DropInserts]:
         """Shorten old arguments, clear old results and offload old pastes, all at once and if that frees enough.

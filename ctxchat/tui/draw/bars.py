@@ -57,29 +57,41 @@ def attachments(items: Sequence[tuple[str, int | None]], width: int) -> list[Lin
 
 
 class Banners:
-    """The alerts in force, less those dismissed at their present level."""
+    """Each level of an alert is shown until the user has gone on, or has dismissed it."""
 
     def __init__(self) -> None:
         self.shown: list[Alert] = []
-        self._dismissed: dict[Limit, bool] = {}
+        self._seen: dict[tuple[Limit, str], bool] = {}  # whether it was urgent then
 
     def update(self, alerts: Sequence[Alert]) -> None:
-        self._dismissed = {
-            alert.limit: self._dismissed[alert.limit]
-            for alert in alerts
-            if alert.limit in self._dismissed and alert.urgent <= self._dismissed[alert.limit]
-        }
-        self.shown = [alert for alert in alerts if alert.limit not in self._dismissed]
+        in_force = set(map(_kind, alerts))
+        self._mark([alert for alert in self.shown if _kind(alert) not in in_force])
+        self._seen = {kind: urgent for kind, urgent in self._seen.items() if kind in in_force or kind[1] == "once"}
+        self.shown = [alert for alert in alerts if alert.urgent > self._seen.get(_kind(alert), -1)]
+
+    def go_on(self) -> None:
+        self._mark([alert for alert in self.shown if alert.banner != "stays"])
 
     def dismiss(self) -> None:
-        self._dismissed |= {alert.limit: alert.urgent for alert in self.shown}
-        self.shown = []
+        self._mark(self.shown)
+
+    def reset(self) -> None:
+        self.shown, self._seen = [], {}
+
+    def _mark(self, alerts: Sequence[Alert]) -> None:
+        self._seen |= {_kind(alert): alert.urgent for alert in alerts}
+        self.shown = [alert for alert in self.shown if alert not in alerts]
 
     def draw(self, width: int) -> list[Line]:
         lines = []
         for alert in self.shown[:2]:
-            fill, mark = ("background on-error bold", "▲▲") if alert.urgent else ("warning on-surface", "▲")
+            grave = alert.urgent and (alert.limit != "context_tokens" or alert.banner == "stays")
+            fill, mark = "background on-error bold" if grave else "warning on-surface", "▲▲" if alert.urgent else "▲"
             for number, line in enumerate(wrap([Span(alert.text)], width - len(mark) - 6)[:3]):
                 lead = Span(f" {' ' * len(mark) if number else mark} ")
                 lines.append(spread([lead, *line.spans], [] if number else [Span(" × ", "", "dismiss")], width, fill))
         return lines
+
+
+def _kind(alert: Alert) -> tuple[Limit, str]:
+    return alert.limit, alert.banner

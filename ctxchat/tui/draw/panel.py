@@ -6,7 +6,7 @@ from itertools import groupby
 
 from ctxchat.core.describe import cache_line, cut_line
 from ctxchat.core.entry import Compaction, Cut, handle
-from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, CacheState, Gauge
+from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, CacheState, Gauge, fullness
 from ctxchat.core.text import dollars, plural, short_count
 from ctxchat.tui.draw.line import BLANK, Line, Span, cells, clip, hang, say, spread
 
@@ -108,8 +108,8 @@ def _fullness(gauge: Gauge) -> list[Span]:
 
 def _percent(gauge: Gauge) -> Span:
     alerts = [alert for alert in gauge.alerts if alert.limit == "context_tokens"]
-    ink = "success" if not alerts else "error" if alerts[0].urgent else "warning"
-    return Span(f"{gauge.tokens / gauge.window:.0%}", f"{ink} bold")
+    ink = "success" if not alerts else "error" if alerts[0].banner == "stays" else "warning"
+    return Span(fullness(gauge.tokens, gauge.window), f"{ink} bold")
 
 
 def _pace(gauge: Gauge) -> list[Span]:

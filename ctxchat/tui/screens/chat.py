@@ -36,6 +36,7 @@ from ctxchat.core.text import one_line
 from ctxchat.tui.draw import bars
 from ctxchat.tui.draw.line import Line
 from ctxchat.tui.draw.panel import status_row
+from ctxchat.tui.foresight import Foresight
 from ctxchat.tui.selection import Offer, offer_lines, offers
 from ctxchat.tui.widgets.composer import Composer
 from ctxchat.tui.widgets.editor import Editor
@@ -85,6 +86,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.panel = Panel(client)
         self.note = ""
         self._banners = bars.Banners()
+        self._foresight = Foresight(client, self.draw_soon)
         self._status = Sheet(lambda width: status_row(self.panel.gauge, width), id="status")
         self._activity = Sheet(self._draw_activity, id="activity")
         self._sheets: list[Sheet] = []
@@ -122,6 +124,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.watch(self.transcript, "scroll_y", self._activity.redraw, init=False)
         self.post_message(self.Listening())
 
+    def on_unmount(self) -> None:
+        self._foresight.stop()
+
     def on_resize(self, event: events.Resize) -> None:
         self._fit(event.size.width)
 
@@ -132,6 +137,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def _open(self) -> None:
         self.transcript.load()
         self.panel.read_cuts()
+        self._banners.reset()
         self.finder.close()
         self.set_focus(self.composer)
         if self._client.draft not in self.composer.draft:
@@ -204,6 +210,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.panel.gauge = gauge = self._client.gauge(self.composer.draft)
         self._attached = self._client.attached("" if self.composer.text.startswith("/") else self.composer.draft)
         self._banners.update(gauge.alerts if gauge else ())
+        self._foresight.watch(self.composer.draft, session_changed=self._rows_changed)
         if self._rows_changed:
             self._rows_changed = False
             self.transcript.lay_out()
@@ -295,6 +302,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         at_once = self._client.model is not None and not self._inbox.busy  # else the user may be typing by then
         self.expecting = at_once
         self.save_draft()  # now, since the input may leave this session
+        self._banners.go_on()
         self._inbox.submit(text)
         self.draw_soon()
 
