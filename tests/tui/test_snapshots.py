@@ -52,9 +52,8 @@ async def test_a_conversation(sit, size, snapshot, server, workspace):
         assert re.sub(r"1 minute ago", "    just now", person.picture()) == snapshot(name="sessions")
 
 
-async def test_a_warning(sit, size, snapshot, server):
+async def test_a_warning(sit, size, snapshot):
     async with sit(size=size, config="[limits]\ntotal_tokens = 100000\nwarn_at = 0.001") as person:
-        await person.send("hello")
         assert person.picture() == snapshot
         await person.press("escape")
         assert "▲" not in person.screen
