@@ -52,7 +52,9 @@ class Agent:
         self.pipeline = Pipeline(runtime, window, self.summariser, self.cutter)
         self.staleness = Staleness(workspace, session)
         self.embeddings = Embeddings(runtime.settings, runtime.transport, runtime.emit, session.append)
-        self.recaller = Recaller(session, self.embeddings, connected.meter, self.staleness.note)
+        self.recaller = Recaller(
+            session, self.embeddings, connected.meter, self.staleness.note, runtime.settings.recall.scope
+        )
         self.alerts = Alerts(runtime, window, self.summariser)
         memories = Memories(runtime.catalog.database, session.record.workspace) if purpose == "chat" else None
         self.inserts = Inserts(runtime, window, self.alerts, self.recaller, memories)

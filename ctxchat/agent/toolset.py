@@ -13,9 +13,9 @@ from ctxchat.agent.tools.toolbox import Toolbox
 from ctxchat.context.cuts import stubs
 from ctxchat.context.warner import nearness
 from ctxchat.core.entry import parse_handle
+from ctxchat.core.recall import split_handle
 from ctxchat.core.tool import ToolError
 from ctxchat.recall.memories import Memories
-from ctxchat.recall.quoting import OPENING
 from ctxchat.tools.files.changing import change_tools
 from ctxchat.tools.files.readers import read_tools
 from ctxchat.tools.stored import read_stored_tool
@@ -70,11 +70,13 @@ def _recall(agent: Agent) -> Tool:
             budget = agent.window.budget
             room = min(budget.recall(agent.runtime.settings.recall.budget), budget.offload_over, budget.tokens // 6)
             found = await agent.recaller.for_tool(arguments.query, room)
-            return f"[{OPENING}]\n{found.text}" if found.hits else "Nothing matches. Try other words."
+            return f"[{found.opening}]\n{found.text}" if found.hits else "Nothing matches. Try other words."
 
         return Job(run)
 
     description = "Search this whole conversation by key words, also what you no longer see."
+    if agent.runtime.settings.recall.scope != "session":
+        description = "Search this whole conversation and the user's other ones by key words."
     return built_in("recall", description, _Query, prepare)
 
 
@@ -101,7 +103,11 @@ def _read_stored(agent: Agent) -> Tool:
     def note(name: str) -> str:
         return agent.staleness.note(entry_id) if (entry_id := parse_handle(name)) else ""
 
-    return read_stored_tool(window.session.read_for_model, page, note)
+    def read(name: str) -> str:
+        session, rest = split_handle(name)
+        return agent.recaller.read_elsewhere(session, rest) if session else window.session.read_for_model(name)
+
+    return read_stored_tool(read, page, note)
 
 
 def _compact(window: ContextWindow) -> Tool:

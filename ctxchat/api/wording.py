@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from ctxchat.core.describe import cache_line, cut_details, cut_line
 from ctxchat.core.entry import DropInserts, handle
 from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge, RequestItem, Totals, fullness
+from ctxchat.core.recall import Hit
 from ctxchat.core.report import (
+    Arrived,
     Branched,
     BranchesListed,
     CommandsListed,
@@ -94,10 +96,7 @@ def worded(report: Report) -> str:
         case LedgerListed():
             return _ledger(report)
         case Searched(hits=hits):
-            return (
-                "\n".join(f"{handle(hit.entry)} {hit.who}: {one_line(hit.text, 200)}" for hit in hits)
-                or "Nothing found."
-            )
+            return "\n".join(map(_hit_line, hits)) or "Nothing found."
         case MemoriesListed(memories):
             rows = [f"{each.id}. {'(proposed) ' * each.proposed}{each.text}  [{each.origin}]" for each in memories]
             return "\n".join(rows) or "Nothing is remembered yet. /memory add TEXT adds a fact."
@@ -109,7 +108,7 @@ def worded(report: Report) -> str:
             return f"Forgotten: {memory.text}"
         case Inspected(gauge, items):
             return _context(gauge, items)
-        case Stored(text=text) | Copy(text) | SetupWanted(text):
+        case Stored(text=text) | Arrived(text=text) | Copy(text) | SetupWanted(text):
             return text
         case Found(entries=entries):
             return f"Found in: {', '.join(map(handle, entries)) or 'no message'}."
@@ -159,6 +158,11 @@ def worded(report: Report) -> str:
         case CommandsListed(helps):
             return "\n".join(f"{usage}\n    {text}" for usage, text in helps.items())
     return ""
+
+
+def _hit_line(hit: Hit) -> str:
+    marks = ", ".join(filter(None, [f"“{one_line(hit.source.title, 40)}”" if hit.source else "", hit.standing]))
+    return f"{hit.handle} {hit.label or hit.who}{marks and f' ({marks})'}: {one_line(hit.shown or hit.text, 200)}"
 
 
 def dropped_line(cut: DropInserts) -> str:

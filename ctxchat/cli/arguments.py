@@ -62,6 +62,7 @@ def build_parser() -> argparse.ArgumentParser:
     replay.add_argument("--join", action="store_true", help="play them all as one long conversation")
     replay.add_argument("--summary-model", metavar="NAME", help="have this model write real summaries")
     replay.add_argument("--questions", metavar="FILE", help="questions to put to the model at the end")
+    command("mcp", "serve the saved sessions to other programs, read-only, over MCP on stdio")
     command("demo", "play a recorded conversation through the engine; needs no model")
     config = command("config", "the settings in force, and where each came from")
     config.add_argument("--init", action="store_true", help="write a starter config.toml, unless there is one")

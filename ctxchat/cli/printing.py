@@ -25,6 +25,7 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Event, Failed, Logged, Notice, Ready, Recalled, Requested, TurnEnded, Warned
 from ctxchat.core.message import Json
 from ctxchat.core.model import Delta
+from ctxchat.core.recall import Hit
 from ctxchat.core.report import Report, Searched
 from ctxchat.core.text import one_line, plural, printable
 
@@ -107,7 +108,7 @@ class JsonPrinter:
             case Logged(entry, transcript):
                 return self._logged(entry, str(transcript) if transcript else None)
             case Recalled(hits, tokens) | Searched(_, hits, tokens):
-                found = [{"entry": hit.entry, "text": hit.text, "who": hit.who, "note": hit.note} for hit in hits]
+                found = [_hit(hit, event.session if isinstance(event, Searched) else "") for hit in hits]
                 return [{"type": "recall", "hits": found, "tokens": tokens, "automatic": isinstance(event, Recalled)}]
             case Warned(alert):
                 return [{"type": "warning", "limit": alert.limit, "text": alert.text, "urgent": alert.urgent}]
@@ -179,3 +180,12 @@ def _cut(cut: Cut, path: str | None) -> Json:
         return {"type": "offload", "count": cut.count, "paths": paths}
     fields = {"strategy": cut.strategy, "count": cut.count, "summary": cut.summary, "missing": cut.missing}
     return {"type": "compaction", **fields, "transcript": path}
+
+
+def _hit(hit: Hit, open_session: str) -> Json:
+    found: Json = {"entry": hit.entry, "text": hit.text, "who": hit.who, "note": hit.note, "handle": hit.handle}
+    if hit.source:
+        found |= {"session": hit.source.id, "title": hit.source.title}
+    elif open_session:
+        found |= {"session": open_session}
+    return found | {"in_view": hit.in_view, "dropped": hit.dropped}

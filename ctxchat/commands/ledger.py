@@ -6,8 +6,10 @@ from ctxchat.agent.chat import Chat
 from ctxchat.commands.parse import whole_number
 from ctxchat.core.entry import Pin, Unpin, handle, parse_handle
 from ctxchat.core.error import ChatError
+from ctxchat.core.recall import split_handle
 from ctxchat.core.report import LedgerItem, LedgerListed, Pinned, Report, Unpinned
 from ctxchat.core.text import day
+from ctxchat.recall.archive import Archive
 
 
 async def pin(chat: Chat, arguments: str) -> Report:
@@ -15,7 +17,12 @@ async def pin(chat: Chat, arguments: str) -> Report:
     view, text = window.view, arguments
     if not arguments:
         text = next((unit.head.text for unit in reversed(view.units.values()) if unit.head.text.strip()), "")
-    elif arguments[0] == "e" and parse_handle(arguments):
+    elif (named := split_handle(arguments))[0]:
+        archive = Archive(chat.runtime.catalog.database, "all", for_model=True)
+        text = f"{archive.read(*named).strip()} (from {':'.join(named)})"
+    elif arguments[0] == "e" and (entry_id := parse_handle(arguments)):
+        if entry_id in chat.session.branch.dropped:
+            raise ChatError("usage", f"{handle(entry_id)} is dropped. /restore {handle(entry_id)} puts it back.")
         text = chat.session.read_stored(arguments)
     if not (text := text.strip()):
         raise ChatError("usage", "There is no message to pin yet. Write: /pin TEXT")

@@ -1,6 +1,8 @@
 """The commands for what is out of view: recall, long-term memory and notes."""
 
+import re
 from functools import partial
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -9,17 +11,28 @@ from ctxchat.agent.tools.notes import write_notes
 from ctxchat.commands.parse import given_or_edited, whole_number
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Review
+from ctxchat.core.recall import Scope
 from ctxchat.core.report import Forgotten, MemoriesListed, Remembered, Report, Rewritten, Searched
+from ctxchat.core.text import one_line
 
+_SCOPES: dict[str, Scope] = {each: each for each in get_args(Scope)}
+_SCOPE = re.compile(r"(?:^|(?<=\s)(?=in:(?:all|workspace|session)(?!\S)))in:(\S+)\s*", re.IGNORECASE)
+_RECALL_USAGE = "/recall [in:all | in:workspace | in:session] QUERY"
 _MEMORY_USAGE = "/memory add [workspace:] TEXT, /memory edit N TEXT, /memory forget N, or /memory keep N"
 
 
 async def recall(chat: Chat, arguments: str) -> Report:
-    if not arguments:
-        raise ChatError("usage", "Write: /recall QUERY. To switch automatic recall off: /set recall.auto=false")
+    named = _SCOPE.findall(arguments)
+    if not (query := _SCOPE.sub("", arguments).strip()):
+        raise ChatError("usage", f"Write: {_RECALL_USAGE}. To switch automatic recall off: /set recall.auto=false")
+    scope = _SCOPES.get(named[-1].lower()) if named else chat.settings.recall.scope
+    if scope is None:
+        raise ChatError("usage", f'There is no scope "{one_line(named[-1], 40)}". Write: {_RECALL_USAGE}')
     agent = await chat.agent()
-    hits = await agent.recaller.for_user(arguments, agent.window.budget.recall(chat.settings.recall.budget))
-    return Searched(arguments, tuple(hits), sum(agent.window.meter.count(hit.text) for hit in hits))
+    hits = await agent.recaller.for_user(query, agent.window.budget.recall(chat.settings.recall.budget), scope)
+    tokens = sum(agent.window.meter.count(hit.text) for hit in hits)
+    wide = scope != "session" or chat.session.view.linked
+    return Searched(query, tuple(hits), tokens, scope, chat.session.record.id if wide else "")
 
 
 async def memory(chat: Chat, arguments: str) -> Report | None:

@@ -5,11 +5,13 @@ from ctxchat.agent.model.setup import advice, forget_key
 from ctxchat.commands.parse import options, size
 from ctxchat.config.load import flatten, with_setting
 from ctxchat.config.state import remember
-from ctxchat.core.entry import System
+from ctxchat.core.entry import System, parse_handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Review
 from ctxchat.core.model import Choice
+from ctxchat.core.recall import split_handle
 from ctxchat.core.report import (
+    Arrived,
     KeyForgotten,
     ModelChosen,
     ModelWanted,
@@ -106,7 +108,9 @@ async def new(chat: Chat, arguments: str) -> None:
 async def sessions(chat: Chat, arguments: str) -> Report | None:
     if not arguments:
         return SessionsListed(tuple(chat.runtime.catalog.listed().values())[:30])
-    record = chat.runtime.catalog.find(arguments)
+    session, name = split_handle(arguments)
+    record = chat.runtime.catalog.find(session or arguments)
+    text = chat.session.read_stored(arguments) if session else ""
     await chat.wind_up()
     chat.open(record)
-    return None
+    return Arrived(parse_handle(name.partition("..")[0]) or 0, text) if session else None

@@ -74,7 +74,13 @@ COMMANDS = (
         "open", "[ENTRY]", "Open a stored item, or the latest cut's transcript", inspecting.open_stored, instant=True
     ),
     Command("cost", "", "Show what this session has cost", inspecting.cost, instant=True),
-    Command("recall", "QUERY", "Search the whole session, without sending anything", memory.recall),
+    Command(
+        "recall",
+        "[in:all | in:workspace] QUERY",
+        "Search this session or others, without sending anything",
+        memory.recall,
+        words=("in:all ", "in:workspace "),
+    ),
     Command(
         "memory",
         "[add TEXT | edit N TEXT | forget N | keep N]",

@@ -61,6 +61,7 @@ class LimitSettings(_Table, frozen=True):
 
 class RecallSettings(_Table, frozen=True):
     auto: bool = True
+    scope: Literal["session", "workspace", "all"] = "session"
     budget: Positive | None = None  # tokens; unset, it grows with the window
     embeddings: str | None = None  # a litellm embedding model, a name from [models], or "local"
 

@@ -1,8 +1,27 @@
 """What recall brings back, and what is remembered across sessions."""
 
+import re
 import time
+from typing import Literal
 
 from msgspec import Struct
+
+from ctxchat.core.entry import handle
+
+Scope = Literal["session", "workspace", "all"]
+
+
+def split_handle(text: str) -> tuple[str, str]:
+    """The session and the rest of a handle such as 3fa85f64:e12. The session is empty where none is named."""
+    found = re.fullmatch(r"([0-9a-f]{4,8}):(e[0-9]+(?:\.\.e?[0-9]+)?)", text.strip().strip("\"'").lower())
+    return (found[1], found[2]) if found else ("", text)
+
+
+class Source(Struct, frozen=True):
+    """The session that a hit comes from."""
+
+    id: str
+    title: str
 
 
 class Hit(Struct, frozen=True):
@@ -13,6 +32,19 @@ class Hit(Struct, frozen=True):
     time: float  # 0 where an import gave none
     text: str
     note: str = ""  # such as "ci.log has changed since"
+    source: Source | None = None  # None for the open session
+    label: str = ""  # for the user: the call that a result answers
+    shown: str = ""  # for the user: the text with its calls in words, where it has any
+    in_view: bool = False  # this and `dropped` are only known in the user's own search
+    dropped: bool = False
+
+    @property
+    def handle(self) -> str:
+        return f"{self.source.id}:{handle(self.entry)}" if self.source else handle(self.entry)
+
+    @property
+    def standing(self) -> str:
+        return "dropped" if self.dropped else "in view" * self.in_view
 
 
 class Memory(Struct, frozen=True):

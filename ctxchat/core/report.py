@@ -8,7 +8,7 @@ from msgspec import Struct
 from ctxchat.core.entry import Compaction, Cut, Ledger
 from ctxchat.core.gauge import Gauge, RequestItem, Totals
 from ctxchat.core.model import Model
-from ctxchat.core.recall import Hit, Memory
+from ctxchat.core.recall import Hit, Memory, Scope
 from ctxchat.core.server import ServerState
 from ctxchat.core.session import SessionInfo
 
@@ -82,6 +82,15 @@ class Searched(Report, frozen=True):
     query: str
     hits: tuple[Hit, ...]  # best first
     tokens: int
+    scope: Scope = "session"
+    session: str = ""  # the open one, where others were searched too
+
+
+class Arrived(Report, frozen=True):
+    """A session was opened at this message."""
+
+    entry: int
+    text: str
 
 
 class MemoriesListed(Report, frozen=True):

@@ -1,5 +1,6 @@
 """Decides what recall may bring back."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -13,6 +14,7 @@ _POINT = 4  # words: the rest of a long question only leads up to it
 _FEW = 3  # passages: in a short session no word can be rare
 _RARE = 3.0  # one passage in 20
 _MATCHED, _WELL_MATCHED = 0.4, 0.55  # of a statement's weight
+_MOST_WORDS = 0.65  # of an input's
 _LEADERS = 3
 _CLOSE = 3.0  # standard deviations
 
@@ -65,6 +67,27 @@ def _is_seldom_said(posting: Posting, users: Collection[int]) -> bool:
     return len(posting.places) >= posting.count and 0 < len(said) <= max(2 * _FEW, len(users) // 20)
 
 
+def _weights(scores: Scores) -> list[float]:
+    return sorted((each.weight for each in scores.postings if each.share == 1), reverse=True)
+
+
+def _whole(weights: Sequence[float], *, asking: bool) -> float:
+    return sum(weights[:_POINT] if asking else weights) or 1
+
+
+def well_matched(scores: Scores, *, asking: bool) -> set[int]:
+    """What an unrelated session must offer, since among thousands one always has a word of the input."""
+    least = _WELL_MATCHED * _whole(_weights(scores), asking=asking)
+    words = [each for each in scores.postings if each.share == 1]
+    counts = Counter(place for each in words for place in each.places)
+    # In a small archive a word that nobody has used outweighs all the others, so their number counts too.
+    return {
+        place
+        for place, count in counts.items()
+        if count >= min(len(words), 2) and (scores.words[place] >= least or count >= _MOST_WORDS * len(words))
+    }
+
+
 def demand(
     scores: Scores, seeds: Sequence[int], live: Collection[int], users: Collection[int], *, asking: bool
 ) -> Demand | None:
@@ -74,8 +97,8 @@ def demand(
     user's messages.
     """
     words = scores.words
-    weights = sorted((each.weight for each in scores.postings if each.share == 1), reverse=True)
-    whole = sum(weights[:_POINT] if asking else weights) or 1
+    weights = _weights(scores)
+    whole = _whole(weights, asking=asking)
     telling = [each for each in scores.postings if _is_telling(each) or (asking and _is_seldom_said(each, users))]
     by_words = max((words[seed] for seed in seeds if any(seed in each.places for each in telling)), default=0)
     fresh = by_words > max((words.get(place, 0) for place in live), default=0)

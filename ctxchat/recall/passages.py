@@ -38,8 +38,11 @@ def entry_of(place: int) -> int:
 def searchable(entry: Entry) -> str:
     if isinstance(entry, Assistant) and any(call.name in _ECHOES for call in entry.calls):
         return entry.text
-    echo = isinstance(entry, Result) and entry.name in _ECHOES
-    return full_text(entry) if isinstance(entry, Message) and not echo else ""
+    return full_text(entry) if isinstance(entry, Message) and not is_echo(entry) else ""
+
+
+def is_echo(entry: Entry) -> bool:
+    return isinstance(entry, Result) and entry.name in _ECHOES
 
 
 def passage_count(text: str) -> int:

@@ -6,20 +6,26 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from ctxchat.context.counting.meter import Meter
 from ctxchat.context.view import View
 from ctxchat.core.branch import Branch
-from ctxchat.core.entry import Assistant, Result, Said, User
-from ctxchat.core.recall import Hit
+from ctxchat.core.entry import Assistant, Said, User
+from ctxchat.core.recall import Hit, Scope
 from ctxchat.recall import choice, messages, postings, ranking
+from ctxchat.recall.across import WideSearch
+from ctxchat.recall.archive import Archive
 from ctxchat.recall.embedding import Embeddings
 from ctxchat.recall.index import IndexedLog
 from ctxchat.recall.messages import Prose
-from ctxchat.recall.passages import MOST_PASSAGES, entry_of, passage_span, searchable
+from ctxchat.recall.passages import MOST_PASSAGES, entry_of
 from ctxchat.recall.period import period
 from ctxchat.recall.query import asks, gist, terms
 from ctxchat.recall.quoting import Found, Quotation, Selection, quote, within
 from ctxchat.recall.ranking import Scores
+from ctxchat.recall.reading import found_at
+from ctxchat.store.catalog import Record
 
 _SEEDS = 60  # passages that lend their score to their neighbours
 _LEADS = 8  # passages whose words widen a search
@@ -32,6 +38,7 @@ _LITTLE = 150  # tokens: a smaller share of a small room would hold nothing whol
 class OpenSession(Protocol):
     """An open session, as far as a search reads it."""
 
+    record: Record
     log: IndexedLog
     branch: Branch
     view: View
@@ -41,28 +48,52 @@ class OpenSession(Protocol):
 
 class Recaller:
     def __init__(
-        self, session: OpenSession, embeddings: Embeddings, meter: Meter, caution: Callable[[int], str]
+        self, session: OpenSession, embeddings: Embeddings, meter: Meter, caution: Callable[[int], str], scope: Scope
     ) -> None:
         """`caution` gives a note on a read of a file, such as that the file has changed since."""
         self._session, self._embeddings, self._meter, self._caution = session, embeddings, meter, caution
+        self._scope = scope
         self._database = session.log.database
         self._census = postings.Census(self._database, self._key)
         self._size = 0  # of the session, in passages
         self._recount_at = 0  # an entry's id: counting a long session takes longer than searching it
         self._prose = lru_cache(_KEPT)(self._read_prose)
 
-    async def for_user(self, query: str, room: int) -> list[Hit]:
+    async def for_user(self, query: str, room: int, scope: Scope | None = None) -> list[Hit]:
         """The whole active branch, best first. Nothing here is sent, so only the texts count towards the room."""
-        branch = self._session.branch
-        found, count = await self._search(query, lambda at: branch.holds_id(entry_of(at))), self._meter.count
-        return [each.hit for each in within(found, query, room, lambda each: count(each.hit.text), count)]
+        branch, count = self._session.branch, self._meter.count
+        found = await self._search(query, lambda at: branch.holds_id(entry_of(at)))
+        if archive := self._archive(scope or self._scope, for_model=False):
+            found = WideSearch(archive, query).hits(found)
+        return [self._marked(each) for each in within(found, query, room, lambda each: count(each.hit.text), count)]
 
     async def for_tool(self, query: str, room: int) -> Quotation:
         view = self._session.view
         asked = view.open_input
         itself = asked.id if asked and asked.id in choice.in_full_view(view) else None
         found = await self._search(query, lambda at: self._held(at) and entry_of(at) != itself)
+        if archive := self._archive(self._scope):
+            found = WideSearch(archive, query).hits(found)
         return quote(found, query, room, self._meter.text)
+
+    def read_elsewhere(self, session: str, name: str) -> str:
+        """For the model, and so only within its scope."""
+        here = self._session
+        return Archive(self._database, self._scope, here.record, here.view.linked, for_model=True).read(session, name)
+
+    def _archive(self, scope: Scope, *, for_model: bool = True) -> Archive | None:
+        """None where the search stays in this session."""
+        here = self._session
+        archive = Archive(self._database, scope, here.record, here.view.linked, for_model=for_model)
+        return archive if scope != "session" or archive.linked else None
+
+    def _marked(self, found: Found) -> Hit:
+        hit, view = found.hit, self._session.view
+        if hit.source:
+            return replace(hit, in_view=found.key in view.inserted)
+        quoted = not view.inserted.isdisjoint([found.key, f"message {hit.entry}"])
+        in_view = quoted or choice.shows(view, hit.entry, hit.text)
+        return replace(hit, in_view=in_view, dropped=hit.entry in self._session.branch.dropped)
 
     @property
     def _key(self) -> int:
@@ -81,6 +112,20 @@ class Recaller:
 
     async def for_input(self, user: User, room: int, carried: Iterable[Said] = (), *, draft: bool = False) -> Quotation:
         """What bears on the input and is out of view. `carried` are the user's words that the request has anyway."""
+        view, weigh = self._session.view, self._meter.text
+        if room <= 0 or not (archive := self._archive(self._scope)):
+            return await self._from_here(user, room, carried, draft=draft)
+        visible = choice.in_full_view(view) - {user.id}
+        share, found = WideSearch(archive, user.text).for_input(visible, asking=asks(user.text))
+        most = max(int(room * share), min(room, _LITTLE))
+        # What is still quoted takes its room, so that asking twice adds nothing.
+        best = within(found, user.text, most, lambda each: weigh(f"{each.excerpt}\n"), weigh)
+        fresh = [each for each in best if each.key not in view.inserted]
+        kept_free = weigh(quote(fresh, user.text, room // 2, weigh).text)
+        own = await self._from_here(user, room - kept_free, carried, draft=draft)
+        return quote(fresh, user.text, room - weigh(f"{own.text}\n"), weigh).followed_by(own)
+
+    async def _from_here(self, user: User, room: int, carried: Iterable[Said], *, draft: bool) -> Quotation:
         view = self._session.view
         if room <= 0 or not choice.anything_hidden(view):
             return Quotation()
@@ -161,11 +206,6 @@ class Recaller:
         """Each text once, however often it was said."""
         entry_at, note_on, seen = cache(self._session.log.entry), cache(self._caution), {""}
         for place in places:
-            if entry := entry_at(entry_of(place)):
-                whole = searchable(entry)
-                start, end = passage_span(whole, place % MOST_PASSAGES)
-                if (text := whole[start:end].strip("\n").rstrip()) not in seen:
-                    seen.add(text)
-                    who = entry.name if isinstance(entry, Result) else type(entry).__name__.lower()
-                    caution = note_on(entry.id) if who == "read_file" else ""
-                    yield Found(place, Hit(entry.id, who, entry.time, text, caution), start)
+            if (found := found_at(place, entry_at)) and (hit := found.hit).text not in seen:
+                seen.add(hit.text)
+                yield replace(found, hit=replace(hit, note=note_on(hit.entry))) if hit.who == "read_file" else found

@@ -99,5 +99,5 @@ def _contained(settings: Settings, transport: Transport | None) -> Settings:
         mcp={},
         hooks=HookSettings(),
         context=replace(settings.context, background=False, strategy=strategy),
-        recall=replace(settings.recall, embeddings=None),
+        recall=replace(settings.recall, embeddings=None, scope="session"),
     )

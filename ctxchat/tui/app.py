@@ -20,6 +20,7 @@ from ctxchat.core.entry import parse_handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Failed, Notice, Ready
 from ctxchat.core.report import (
+    Arrived,
     CommandsListed,
     Copy,
     Found,
@@ -171,6 +172,8 @@ class ChatApp(TracelessApp):
                 self.call_later(self.show, "stored", name)
             case Found(text):
                 self.call_later(self.show, "find", text)
+            case Arrived(entry_id):
+                self.call_after_refresh(self.main.transcript.go_to, entry_id)
             case Searched():
                 self._shown = "recall"
                 self.call_later(self.push_screen, HitListing(self.client, event), self._follow_up)

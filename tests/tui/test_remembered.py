@@ -63,3 +63,12 @@ async def test_the_tools_screen_switches_a_tool_off(sit, chat, server):
         await person.send("hi")
         assert "read_file" not in chat.last.tools
         assert "✗ unknown tool" in person.screen
+
+
+async def test_a_hit_from_another_session_opens_at_its_place(sit, chat):
+    async with sit() as person:
+        await chat.send("Birds.", "The heron nests behind the boathouse.", *filler(40, words=10))
+        await person.send("/new", "/recall in:all heron")
+        await person.sees("user · Birds.")
+        await person.press("enter")
+        await person.sees("▎ The heron nests behind the boathouse.")

@@ -38,8 +38,10 @@ from ctxchat.core.entry import (
     parse_range,
 )
 from ctxchat.core.error import ChatError
+from ctxchat.core.recall import split_handle
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import one_line
+from ctxchat.recall.archive import Archive
 from ctxchat.recall.index import IndexedLog
 from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.files import write_private
@@ -140,6 +142,8 @@ class History:
         return [each.id for each in said if isinstance(each, Message) and wanted in full_text(each).casefold()]
 
     def read_stored(self, name: str) -> str:
+        if (named := split_handle(name))[0]:
+            return Archive(self._catalog.database, "all", for_model=False).read(*named)
         if helper := self._catalog.sub_agent(name):
             from ctxchat.formats.markdown import transcript
 
@@ -150,12 +154,12 @@ class History:
         return full_text(entry) if isinstance(entry, Message) else self._transcribed(entry)
 
     def read_for_model(self, name: str) -> str:
-        """Without what the user has dropped."""
-        if not self.branch.dropped or self._catalog.sub_agent(name):
+        """Without what the user has dropped or taken back."""
+        if not (self.branch.dropped or self.branch.rewound) or self._catalog.sub_agent(name):
             return self.read_stored(name)
         if span := parse_range(name):
             return transcribe_range(span, self.log, self.branch.for_model)
-        if (entry := self.find(name)).id in self.branch.dropped:
+        if not self.branch.for_model((entry := self.find(name)).id):
             raise ChatError("usage", f"The user has taken {handle(entry.id)} out of the conversation.")
         return full_text(entry) if isinstance(entry, Message) else transcribe(entry, self.log, self.branch.for_model)
 

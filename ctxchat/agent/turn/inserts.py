@@ -17,7 +17,7 @@ from ctxchat.core.entry import Assistant, Insert, User
 from ctxchat.core.event import Recalled
 from ctxchat.core.recall import Memory
 from ctxchat.recall.memories import Memories
-from ctxchat.recall.quoting import OPENING, Quotation
+from ctxchat.recall.quoting import Quotation
 from ctxchat.recall.search import Recaller
 
 _FOR_A_WARNING = 70  # tokens
@@ -76,7 +76,7 @@ class Inserts:
             self._runtime.front.tell_once("Automatic recall failed, so the message went without it. The log says why.")
             return
         if found.hits:
-            turn.recalled = Insert(topic="recall", text=note(OPENING, found.text), keys=(key, *found.keys))
+            turn.recalled = Insert(topic="recall", text=note(found.opening, found.text), keys=(key, *found.keys))
             self._runtime.emit(Recalled(found.hits, self._size(turn.recalled)))
 
     async def foresee(self, draft: str, coming: int) -> None:
@@ -89,7 +89,7 @@ class Inserts:
                 )
         except Exception:
             _log.exception("recall failed for a draft")
-        self._foreseen = Insert(topic="recall", text=note(OPENING, found.text)) if found.hits else None
+        self._foreseen = Insert(topic="recall", text=note(found.opening, found.text)) if found.hits else None
 
     async def _found(self, user: User, spare: int, *, draft: bool = False) -> Quotation:
         window, settings = self._window, self._runtime.settings.recall
@@ -106,7 +106,7 @@ class Inserts:
         window, settings = self._window, self._runtime.settings.recall
         room = min(window.budget.recall(settings.budget), window.spare - window.meter.text(asked.text) - _FOR_A_WARNING)
         found = await self._recaller.for_input(asked, room * settings.auto, window.builder.words(window.view))
-        return [Insert(topic="recall", text=note(OPENING, found.text))] if found.hits else []
+        return [Insert(topic="recall", text=note(found.opening, found.text))] if found.hits else []
 
     def outdated(self, *, edits: bool) -> bool:
         """Whether the model still sees a memory that was forgotten, or with `edits` one that was changed."""

@@ -369,9 +369,12 @@ class RecallRow(Row):
 
 def hit_lines(hit: Hit, most: int, width: int) -> list[Line]:
     when = time.strftime(" · %Y-%m-%d %H:%M", time.localtime(hit.time)) if hit.time else ""
-    about = [Span(f"{handle(hit.entry)} {one_line(hit.who, 40)}", "part-recalled"), Span(when, "muted")]
+    about = [Span(f"{hit.handle} {one_line(hit.label or hit.who, 40)}", "part-recalled")]
+    about += [Span(f" · {hit.standing}", "warning" if hit.dropped else "success")] if hit.standing else []
+    about += [Span(f" · {one_line(hit.source.title, 32)}")] if hit.source and hit.source.title else []
+    about.append(Span(when, "muted"))
     note = [Span(f" · {hit.note}", "warning")] if hit.note else []
-    return [Line(clip([*about, *note], width)), *say(one_line(hit.text, most * (width - 8)), width)[:most]]
+    return [Line(clip([*about, *note], width)), *say(one_line(hit.shown or hit.text, most * (width - 8)), width)[:most]]
 
 
 class NoticeRow(Row):

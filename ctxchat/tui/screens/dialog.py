@@ -115,6 +115,8 @@ def stored_viewer(client: Client, name: str) -> Viewer:
             )
     except ChatError as error:
         return Viewer(f"{name} cannot be opened", error.text)
+    if ":" in name:
+        return Viewer(f"{name} · from another session", text)
     if not entry_id:
         return Viewer(f"Sub-agent {name}", text, markdown=True)
     return Viewer(f"{handle(entry_id)} · in full", text)

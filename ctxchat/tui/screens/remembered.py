@@ -3,7 +3,6 @@
 from functools import partial
 
 from ctxchat.api.client import Client
-from ctxchat.core.entry import handle
 from ctxchat.core.recall import Memory
 from ctxchat.core.report import Searched
 from ctxchat.core.text import one_line, plural
@@ -12,6 +11,12 @@ from ctxchat.tui.draw.line import Line, Span, say, spread
 from ctxchat.tui.draw.rows import hit_lines
 from ctxchat.tui.screens.dialog import stored_viewer
 from ctxchat.tui.screens.listing import Listing
+
+_NOTHING = {
+    "session": "Nothing in this session matches. /recall in:all QUERY searches the others too.",
+    "workspace": "Nothing in this workspace's sessions matches. /recall in:all QUERY searches every session.",
+    "all": "Nothing in any session matches.",
+}
 
 
 class HitListing(Listing):
@@ -22,17 +27,19 @@ class HitListing(Listing):
             DrawnBlock(partial(hit_lines, hit, 3), 4, f"hit {at}") for at, hit in enumerate(found.hits)
         ]
         note = f"{plural(len(found.hits), 'passage')}, best first. Nothing was sent."
-        super().__init__(f"Recall: {one_line(found.query, 80)}", note, blocks, "Nothing in this session matches.")
+        super().__init__(f"Recall: {one_line(found.query, 80)}", note, blocks, _NOTHING[found.scope])
         self._client, self._hits = client, found.hits
 
     def take(self, key: str, number: int) -> None:
         hit = self._hits[number]
         if key == "enter":
-            self.answer(handle(hit.entry))
+            self.answer(f"/sessions {hit.handle}" if hit.source else hit.handle)
+        elif key == "p" and hit.dropped:
+            self.answer(f"/pin {hit.handle}")  # which says why it cannot be
         elif key == "p":
-            self.answer(f"/pin {hit.text}")
+            self.answer(f"/pin {hit.text}" + f" (from {hit.handle})" * bool(hit.source))
         elif key == "o":
-            self.app.push_screen(stored_viewer(self._client, handle(hit.entry)))
+            self.app.push_screen(stored_viewer(self._client, hit.handle))
 
 
 class MemoryListing(Listing):

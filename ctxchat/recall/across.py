@@ -1,0 +1,141 @@
+"""Ranks the passages of many sessions, by words alone. A place is a whole rowid here, so it holds its session."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+
+from ctxchat.recall import choice, postings, ranking
+from ctxchat.recall.archive import Archive
+from ctxchat.recall.passages import Posting, entry_of, rarity
+from ctxchat.recall.query import Term, terms
+from ctxchat.recall.quoting import Found
+from ctxchat.recall.ranking import Scores
+from ctxchat.store.schema import SESSION_BITS, rowids
+
+_LISTED = 1000  # passages of one term
+_FEW_SESSIONS = 40  # up to here, seeking each is quicker than passing over all the others
+_SEEDS = 40
+_MOST_HITS = 200
+_COMMON = 4  # terms that are also looked up together with others
+_OWN_BY = 3  # the open session's best hit comes this early at the latest: it may have been found by its meaning
+
+
+class WideSearch:
+    def __init__(self, archive: Archive, query: str) -> None:
+        self._archive, self._terms = archive, terms(query)
+
+    def hits(self, own: Iterable[Found] = ()) -> Iterator[Found]:
+        """Best first. The open session has a better ranking of its own, `own`, which fills the ranks that it wins."""
+        own, seen, given = iter(own), {""}, 0
+        spread = self._spread(ranking.best(self._scores.total, _SEEDS, self._allowed))
+        for rank, row in enumerate(ranking.best(spread, _MOST_HITS, self._allowed), 1):
+            turns = [True] if self._is_own(row) else [True, False] if rank == _OWN_BY and not given else [False]
+            for is_own in turns:
+                given += is_own
+                if (found := next(own, None) if is_own else self._archive.found(row)) and found.hit.text not in seen:
+                    seen.add(found.hit.text)
+                    yield found
+        yield from (each for each in own if each.hit.text not in seen)
+
+    def for_input(self, visible: Collection[int], *, asking: bool) -> tuple[float, Iterator[Found]]:
+        """The share of the room that other sessions deserve, and their passages. `visible` are the ids in view."""
+        scores, linked = self._scores, self._archive.linked
+        good = choice.well_matched(scores, asking=asking)
+
+        def foreign(row: int) -> bool:
+            return not self._is_own(row) and self._allowed(row)
+
+        likely = {row: score for row, score in scores.total.items() if row in good or row >> SESSION_BITS in linked}
+        seeds = ranking.best(likely, _SEEDS, foreign)
+        live = [row for row in scores.total if self._is_own(row) and _entry_id(row) in visible]
+        if (
+            not seeds
+            or (demand := choice.demand(scores, seeds, live, set(map(entry_of, seeds)), asking=asking)) is None
+        ):
+            return 0, iter(())
+        spread = self._spread(seeds)
+        rows = choice.chosen(scores, seeds, spread, ranking.best(spread, _MOST_HITS, foreign), demand)
+        return demand.share, _each_text_once(filter(None, map(self._archive.found, rows)))
+
+    def _is_own(self, row: int) -> bool:
+        return row >> SESSION_BITS == self._archive.own
+
+    def _allowed(self, row: int) -> bool:
+        return self._archive.allows(row >> SESSION_BITS, _entry_id(row))
+
+    def _spread(self, seeds: Iterable[int]) -> dict[int, float]:
+        rows = {}
+        for seed in seeds:
+            first, _ = rowids(key := seed >> SESSION_BITS)
+            rows[seed] = [
+                first + at for at in postings.around(self._archive.database, key, seed - first, ranking.REACH)
+            ]
+        return self._scores.spread(rows)
+
+    @cached_property
+    def _scores(self) -> Scores:
+        """Of a common term, only the latest places are listed, and those that it shares with other terms."""
+        if not self._archive.sizes:
+            return Scores([])
+        queries = {term: postings.query_for(term) for term in self._terms}
+        places = {term: self._latest(query) for term, query in queries.items()}
+        counts = {term: self._count(rows) for term, rows in places.items()}
+        rarest = sorted((term for term in queries if counts[term] and term.share == 1), key=counts.__getitem__)
+        common = [term for term in rarest if len(places[term]) == _LISTED]
+        rare = " OR ".join([queries[term] for term in rarest if term not in common][:4])
+        for term in common[:_COMMON] if rare else ():
+            places[term] += self._latest(f"{queries[term]} AND ({rare})")
+        for together in (common[:size] for size in range(2, min(len(common), _COMMON) + 1)):
+            rows = self._latest(" AND ".join(queries[term] for term in together))
+            for term in together:
+                places[term] += rows
+            if len(rows) < _LISTED // 10:
+                break
+        total = max([sum(self._archive.sizes.values()), *counts.values()])
+        return Scores([_posting(term, counts[term], total, places[term]) for term in queries])
+
+    def _count(self, rows: list[int]) -> int:
+        """Counting a common term would take longer than the search, so the latest sessions stand for all."""
+        if len(rows) < _LISTED:
+            return len(rows)
+        sizes, reached = self._archive.sizes, min(rows) >> SESSION_BITS
+        return _LISTED * sum(sizes.values()) // (sum(size for key, size in sizes.items() if key >= reached) or 1)
+
+    @cached_property
+    def _keys(self) -> list[int]:
+        return sorted(self._archive.sizes, reverse=True)
+
+    @cached_property
+    def _keys_json(self) -> str:
+        return json.dumps(self._keys)
+
+    def _latest(self, query: str) -> list[int]:
+        if len(self._keys) <= _FEW_SESSIONS:
+            rows = f"""
+                SELECT passages.rowid AS place FROM json_each(?2) CROSS JOIN passages WHERE passages MATCH ?1
+                AND passages.rowid >= value << {SESSION_BITS} AND passages.rowid < (value + 1) << {SESSION_BITS}
+            """
+        else:
+            rows = f"""
+                SELECT rowid AS place FROM passages WHERE passages MATCH ?1
+                AND rowid BETWEEN {rowids(self._keys[-1])[0]} AND {rowids(self._keys[0])[1]}
+                AND rowid >> {SESSION_BITS} IN (SELECT value FROM json_each(?2)) ORDER BY rowid DESC
+            """
+        sql = f"SELECT json_group_array(place) FROM ({rows} LIMIT {_LISTED})"
+        return list(json.loads(self._archive.database.read(sql, query, self._keys_json)[0][0]))
+
+
+def _posting(term: Term, count: int, total: int, rows: list[int]) -> Posting:
+    return Posting(term.share, rarity(count, total), count, frozenset(rows), term)
+
+
+def _entry_id(row: int) -> int:
+    return entry_of(row % (1 << SESSION_BITS))
+
+
+def _each_text_once(found: Iterable[Found]) -> Iterator[Found]:
+    seen = {""}
+    for each in found:
+        if each.hit.text not in seen:
+            seen.add(each.hit.text)
+            yield each

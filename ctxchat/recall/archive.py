@@ -1,0 +1,160 @@
+"""The saved sessions that are within reach, and what may be read of them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+
+from msgspec.structs import replace
+
+from ctxchat.core.branch import Branch
+from ctxchat.core.entry import (
+    Drop,
+    Entry,
+    Link,
+    Message,
+    PutBack,
+    Rewind,
+    Undo,
+    full_text,
+    handle,
+    parse_handle,
+    parse_range,
+)
+from ctxchat.core.error import ChatError
+from ctxchat.core.recall import Scope, Source
+from ctxchat.core.text import day, one_line, storable
+from ctxchat.recall.passages import is_echo
+from ctxchat.recall.quoting import Found
+from ctxchat.recall.reading import author, found_at
+from ctxchat.store.catalog import Catalog, Record
+from ctxchat.store.database import Database
+from ctxchat.store.log import Log
+from ctxchat.store.schema import SESSION_BITS
+
+
+class SavedSession:
+    """Read without its lock, so it may be open elsewhere."""
+
+    def __init__(self, database: Database, key: int) -> None:
+        self.log = Log(database, key)
+        self.entry = cache(self.log.entry)
+
+    @cached_property
+    def branch(self) -> Branch:
+        return Branch(self.log.backwards(Rewind, Undo, Drop, PutBack))
+
+    @property
+    def opening_withheld(self) -> bool:
+        sql = "SELECT min(id) FROM entries WHERE session = ? AND kind = 'user'"
+        first = self.log.database.read(sql, self.log.session)[0][0]
+        return first is not None and not self.branch.for_model(first)
+
+
+class Archive:
+    """For one search or one read: another program may drop a message or delete a session at any time."""
+
+    def __init__(
+        self,
+        database: Database,
+        scope: Scope,
+        here: Record | None = None,
+        linked: Sequence[str] = (),
+        *,
+        for_model: bool,
+    ) -> None:
+        """`here` is the open session. Unless `for_model`, what the user has dropped can be read."""
+        self.database, self._for_model = database, for_model
+        self.own = here.key if here else 0
+        self._scope, self._workspace = scope, storable(here.workspace) if here else ""
+        self.linked = self._keys(linked)
+        self._saved = cache(lambda key: SavedSession(database, key))
+        self._source = cache(self._read_source)
+
+    @cached_property
+    def sizes(self) -> dict[int, int]:
+        """The keys of the sessions within reach, with the number of their messages."""
+        near = ", ".join(map(str, [self.own, *self.linked]))
+        wide = {"session": "0 AND ?", "workspace": "workspace = ?", "all": "? IS NOT NULL"}[self._scope]
+        sql = f"SELECT key, messages FROM sessions WHERE key IN ({near}) OR (parent IS NULL AND {wide})"
+        return dict(self.database.read(sql, self._workspace))
+
+    def allows(self, key: int, entry_id: int) -> bool:
+        branch = self._saved(key).branch
+        if not self._for_model:
+            return branch.holds_id(entry_id)
+        # A fork has copies of its original's messages. What was taken out here must not come back from there.
+        near = (self._saved(each) for each in (self.own, *self.linked) if each and each != key)
+        return branch.for_model(entry_id) and not any(
+            not each.branch.for_model(entry_id) and each.entry(entry_id) == self._saved(key).entry(entry_id)
+            for each in near
+        )
+
+    def found(self, row: int) -> Found | None:
+        """The passage of another session that has this rowid, unless the open session has a copy of its message."""
+        key, place = divmod(row, 1 << SESSION_BITS)
+        saved = self._saved(key)
+        if not (found := found_at(place, saved.entry)) or not (source := self._source(key)):
+            return None
+        hit = found.hit
+        if self.own and self._saved(self.own).entry(hit.entry) == saved.entry(hit.entry):
+            return None
+        note = "the file may have changed since" * (hit.who == "read_file")
+        dropped = hit.entry in saved.branch.dropped
+        return replace(found, place=row, hit=replace(hit, source=source, note=note, dropped=dropped))
+
+    def read(self, session: str, name: str = "") -> str:
+        """A message in full, a range of messages, or without a name all of them."""
+        record = self._within_reach(session)
+        if (span := parse_range(name)) or not name.strip():
+            log = self._saved(record.key).log
+            entries = log.forwards(span.start, span.stop) if span else log.forwards()
+            return "\n\n".join(self._blocks(record, entries)) or "There is no message to read there."
+        entry = self._saved(record.key).entry(parse_handle(name) or 0)
+        if not isinstance(entry, Message):
+            raise ChatError(
+                "usage",
+                f'Session {record.id} has no message "{one_line(name, 40)}". A handle looks like e12 or e10..e30.',
+            )
+        if not self.allows(record.key, entry.id):
+            raise ChatError("usage", f"The user has taken {record.id}:{handle(entry.id)} out of its conversation.")
+        return self._text(entry)
+
+    def _within_reach(self, session: str) -> Record:
+        try:
+            record = Catalog(self.database).find(session)
+        except ChatError as error:
+            if self._scope == "all" or error.kind != "session":
+                raise
+            record = None  # the error would name sessions that are out of reach
+        if record is None or record.key not in self.sizes:
+            raise ChatError(
+                "session", f'No session "{one_line(session, 40)}" is within reach. It may have been deleted.'
+            )
+        return record
+
+    def _blocks(self, record: Record, entries: Iterator[Entry]) -> Iterator[str]:
+        for entry in entries:
+            if isinstance(entry, Message) and self.allows(record.key, entry.id):
+                heading = f"## {record.id}:{handle(entry.id)} {one_line(author(entry), 64)} {day(entry.time)}"
+                yield f"{heading.rstrip()}\n{self._text(entry)}"
+
+    def _text(self, message: Message) -> str:
+        # Such a result may quote a message that has been dropped since, or a session that is out of reach.
+        return (
+            "(It quoted other messages, and is left out.)"
+            if self._for_model and is_echo(message)
+            else full_text(message)
+        )
+
+    def _read_source(self, key: int) -> Source | None:
+        for name, title in self.database.read("SELECT id, title FROM sessions WHERE key = ?", key):
+            # A title is made from the first message, and a handoff passes it on.
+            links = [each.session for each in self._saved(key).log.backwards(Link) if isinstance(each, Link)]
+            secret = self._for_model and any(self._saved(each).opening_withheld for each in (key, *self._keys(links)))
+            return Source(name, "" if secret else title)
+        return None
+
+    def _keys(self, sessions: Sequence[str]) -> list[int]:
+        """Of those that still exist."""
+        return [
+            key for each in sessions for (key,) in self.database.read("SELECT key FROM sessions WHERE id = ?", each)
+        ]

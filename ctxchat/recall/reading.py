@@ -1,0 +1,40 @@
+"""Turns the place of a passage into a hit."""
+
+from collections.abc import Callable
+
+from ctxchat.core.entry import Assistant, Entry, Result
+from ctxchat.core.labels import call_label
+from ctxchat.core.recall import Hit
+from ctxchat.recall.passages import MOST_PASSAGES, entry_of, passage_span, searchable
+from ctxchat.recall.quoting import Found
+
+
+def found_at(place: int, entry_at: Callable[[int], Entry | None]) -> Found | None:
+    if (entry := entry_at(entry_of(place))) is None:
+        return None
+    whole = searchable(entry)
+    start, end = passage_span(whole, place % MOST_PASSAGES)
+    text, label = whole[start:end].strip("\n").rstrip(), ""
+    if isinstance(entry, Result) and isinstance(asker := entry_at(entry.reply), Assistant):
+        label = next((call_label(call, entry) for call in asker.calls[entry.index :]), "")
+    shown = _as_calls(entry, start, end) if isinstance(entry, Assistant) and end > len(entry.text) else ""
+    return Found(place, Hit(entry.id, author(entry), entry.time, text, label=label, shown=shown), start)
+
+
+def author(entry: Entry) -> str:
+    return entry.name if isinstance(entry, Result) else type(entry).__name__.lower()
+
+
+def _as_calls(reply: Assistant, start: int, end: int) -> str:
+    """A stretch of a reply's full text, with each call named and its JSON decoded."""
+    rows, at = [reply.text[start:end]], len(reply.text) + bool(reply.text)
+    for call in reply.calls:
+        size = len(f"(calls {call.name} with {call.arguments})\n")
+        if at < end and start < at + size:
+            label, given = call_label(call), call.meant().parsed() or {}
+            rest = " ".join(value for value in given.values() if isinstance(value, str) and value not in label)
+            # Decoding shortens the arguments about evenly, so the stretch is at the same share of them.
+            first, last = (max(edge - at, 0) * len(rest) // (size - 1) for edge in (start, end))
+            rows.append(f"calls {label}" + (f": {rest[first:last]}" if rest else ""))
+        at += size
+    return "\n".join(filter(None, rows))
