@@ -43,10 +43,10 @@ class SavedSession:
         return Branch(self.log.backwards(Rewind, Undo, Drop, PutBack))
 
     @property
-    def opening_withheld(self) -> bool:
+    def opening(self) -> int:
+        """The id of the user's first message."""
         sql = "SELECT min(id) FROM entries WHERE session = ? AND kind = 'user'"
-        first = self.log.database.read(sql, self.log.session)[0][0]
-        return first is not None and not self.branch.for_model(first)
+        return int(self.log.database.read(sql, self.log.session)[0][0] or 0)
 
 
 class Archive:
@@ -149,8 +149,8 @@ class Archive:
         for name, title in self.database.read("SELECT id, title FROM sessions WHERE key = ?", key):
             # A title is made from the first message, and a handoff passes it on.
             links = [each.session for each in self._saved(key).log.backwards(Link) if isinstance(each, Link)]
-            secret = self._for_model and any(self._saved(each).opening_withheld for each in (key, *self._keys(links)))
-            return Source(name, "" if secret else title)
+            free = (self.allows(each, self._saved(each).opening) for each in (key, *self._keys(links)))
+            return Source(name, title if not self._for_model or all(free) else "")
         return None
 
     def _keys(self, sessions: Sequence[str]) -> list[int]:

@@ -9,6 +9,7 @@ from mcp import Client, StdioServerParameters
 
 from ctxchat.core.entry import User
 from ctxchat.core.report import Searched
+from ctxchat.recall import across
 from tests.harness import filler
 from tests.server import Reply
 
@@ -53,8 +54,9 @@ async def test_sessions_stay_apart_until_the_user_searches_or_pins(chat):
     assert where.startswith(chat.client.session_id)
 
 
-@pytest.mark.parametrize("scope", ["workspace", "all"])
-async def test_the_scope_bounds_automatic_recall_and_both_tools(chat, tmp_path, scope):
+@pytest.mark.parametrize(("scope", "few"), [("workspace", 0), ("workspace", 40), ("all", 0)])
+async def test_the_scope_bounds_automatic_recall_and_both_tools(chat, tmp_path, monkeypatch, scope, few):
+    monkeypatch.setattr(across, "_FEW_SESSIONS", few)
     where = (await earlier(chat, "Deploying.", FACT))[FACT]
     far = "The staging port in Oslo is 9001."
     await chat.open("--workspace", str(tmp_path))
@@ -112,12 +114,16 @@ async def test_what_was_dropped_or_taken_back_reaches_no_model(chat):
 
 async def test_a_message_dropped_in_a_fork_does_not_come_back_from_its_original(chat):
     await chat.open(recall__scope="all")
-    await chat.send("Hello.", SECRET, "Thanks.")
-    original, secret = chat.client.session_id, f"e{chat.logged(User)[1].id}"
-    await chat.send("/fork", f"/drop {secret}", "What is the staging password?")
+    await chat.send(SECRET, "Thanks.")
+    original, secret = chat.client.session_id, f"e{chat.logged(User)[0].id}"
+    await chat.send("/fork")
+    fork = chat.client.session_id
+    await chat.send(
+        f"/sessions {original}", FACT, f"/sessions {fork}", f"/drop {secret}", "What is the staging password?"
+    )
     await call(chat, "recall", query="staging password")
     await call(chat, "read_stored", handle=f"{original}:{secret}")
-    assert chat.client.session_id != original and not chat.last.mentions("swordfish")
+    assert chat.last.mentions(FACT) and not chat.last.mentions("swordfish")
 
 
 async def test_a_call_is_shown_as_a_call(chat):
