@@ -151,3 +151,15 @@ async def test_other_programs_read_the_archive_over_mcp(chat):
             assert (await client.call_tool("read_session", {"id": session} | wrong)).is_error
         await chat.send("The heron nests here.")
         assert "nests" in str(await client.call_tool("search_sessions", {"query": "heron"}))
+
+
+async def test_the_mcp_server_keeps_to_a_workspace_that_is_named(chat, tmp_path):
+    await chat.send(FACT)
+    await chat.open("--workspace", str(tmp_path))
+    await chat.send("The staging port in Oslo is 9001.")
+    environment = os.environ | {"CTXCHAT_HOME": str(chat.home.data)}
+    words = ["-m", "ctxchat", "mcp", "--workspace", str(chat.workspace)]
+    async with Client(StdioServerParameters(command=sys.executable, args=words, env=environment)) as client:
+        found = str(await client.call_tool("search_sessions", {"query": "staging"}))
+        assert FACT in found and "Oslo" not in found
+        assert (await client.call_tool("read_session", {"id": chat.client.session_id})).is_error
