@@ -12,6 +12,7 @@ from ctxchat.agent.model import setup
 from ctxchat.agent.model.connected import REPAIRS, ConnectedModel
 from ctxchat.agent.model.loading import EmbeddedLoader
 from ctxchat.agent.model.policy import plan_budget
+from ctxchat.agent.reverting import Reverter
 from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.session.attachments import PendingAttachments
 from ctxchat.agent.session.session import Session
@@ -63,6 +64,10 @@ class Chat:
     @property
     def memories(self) -> Memories:
         return Memories(self.runtime.catalog.database, self.session.record.workspace)
+
+    @property
+    def reverter(self) -> Reverter:
+        return Reverter(self.session, self._workspace, self.runtime.front)
 
     def begin(self) -> None:
         """Find out about the model in the background. Ready or Failed follows, or the set-up screen."""

@@ -69,6 +69,9 @@ class Panel:
             spent=tuple(str(use) for use in turn.allowance.uses()[1:]) if turn else (),
             summary=view.summary,
             alerts=tuple(alerts),
+            notes=view.notes,
+            turn_seconds=turn.allowance.seconds if turn else 0,
+            turn_tokens=turn.allowance.written + turn.streamed if turn else 0,
         )
 
     def _typed(self, draft: str) -> int:

@@ -41,7 +41,7 @@ class Unattended:
         return Verdict("no", "nobody is there to ask; the user can allow it with --yes")
 
     async def confirm(self, question: Confirm) -> bool:
-        return False
+        return question.unasked
 
 
 @dataclass
@@ -52,6 +52,7 @@ class FrontEnd:
     listeners: list[Callable[[Event], None]] = field(default_factory=list)
     on_screen: bool = False
     lasting: bool = True  # more input may come, so work in the background is not wasted
+    take_waiting: Callable[[], bool] = lambda: False  # logs the messages sent during a turn, and says if there were any
     told: set[str] = field(default_factory=set)  # since the model was connected
 
     def emit(self, event: Event) -> None:

@@ -97,7 +97,7 @@ class Client:
 
     def _coming(self, draft: str) -> tuple[str, int]:
         """The message in a draft, and the tokens of its attachments."""
-        draft = "" if re.match(r"/[a-z-]*(?: |$)", draft) else draft
+        draft = "" if re.match(r"/[a-z-]*(?: |$)|![^\[]", draft) else draft
         return draft, sum(tokens or 0 for _, tokens in self.attached(draft))
 
     def attached(self, draft: str) -> list[tuple[str, int | None]]:

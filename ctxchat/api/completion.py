@@ -14,7 +14,13 @@ from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import Cut, Message, Result, Status, User, handle
 from ctxchat.core.labels import message_label
 
-_TAKES: dict[str, type | UnionType] = {"undo": Cut, "open": Cut | Message, "clear-tools": Result, "edit": User}
+_TAKES: dict[str, type | UnionType] = {
+    "undo": Cut,
+    "open": Cut | Message,
+    "clear-tools": Result,
+    "edit": User,
+    "revert": User,
+}
 _TAKES |= dict.fromkeys(("drop", "restore", "compact", "offload", "pin", "fork", "copy"), Message)
 _NEEDING = ("drop", "restore")
 _LOOKED_AT, _MOST = 300, 30

@@ -1,6 +1,7 @@
 """Takes what the user enters, and carries it out once, in order."""
 
 import asyncio
+import re
 from collections import deque
 from collections.abc import Awaitable, Callable
 
@@ -10,6 +11,8 @@ from ctxchat.commands.table import BY_NAME, find
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Failed, QueueChanged, Returned
 from ctxchat.core.text import storable
+
+_BANG = re.compile(r"!(!?)(?![!\[=])\s*(\S.*)", re.DOTALL)  # not an image in Markdown
 
 
 class Inbox:
@@ -25,7 +28,7 @@ class Inbox:
         self._instant: set[asyncio.Task[None]] = set()
         self._closed = False
         self._unsent: list[str] = []
-        chat.on_summary = self._advance
+        chat.on_summary, chat.runtime.front.take_waiting = self._advance, self._join_turn
 
     @property
     def busy(self) -> bool:
@@ -40,7 +43,7 @@ class Inbox:
         text = storable(text)
         if not text.strip() and not self._chat.attachments.items:
             return
-        parsed = parse_input(text, BY_NAME)
+        parsed = self._parsed(text)
         if self.busy and isinstance(parsed, Invocation) and _is_instant(parsed):
             if BY_NAME[parsed.name].name == "quit":
                 self.interrupt()
@@ -85,6 +88,25 @@ class Inbox:
         if self._unsent:
             self._chat.session.save_draft("\n\n".join(filter(None, [*self._unsent, self._chat.session.draft])))
         await self._chat.close()
+
+    def _parsed(self, text: str) -> Invocation | str:
+        if self._chat.runtime.front.on_screen and (found := _BANG.fullmatch(text)):
+            return Invocation("shell", found[1] + found[2].strip())
+        return parse_input(text, BY_NAME)
+
+    def _join_turn(self) -> bool:
+        """Log the messages that were sent during this turn. Those behind a command wait for it."""
+        chat, joined = self._chat, False
+        while self._queue and chat.connected and isinstance(text := self._parsed(self._queue[0]), str):
+            try:
+                chat.connected.say(chat.attachments.message(text, chat.folder))
+            except ChatError:
+                break  # it gets its error, and comes back, when its own turn comes
+            chat.attachments.items.clear()
+            self._queue.popleft()
+            self._emit(QueueChanged())
+            joined = True
+        return joined
 
     def _give_back(self, text: str) -> None:
         if self._closed:
@@ -140,7 +162,7 @@ class Inbox:
             self._emit(Failed(failure.kind, failure.text))
 
     async def _take(self, text: str) -> None:
-        chat, parsed = self._chat, parse_input(text, BY_NAME)
+        chat, parsed = self._chat, self._parsed(text)
         try:
             if isinstance(parsed, Invocation):
                 command = find(parsed.name)

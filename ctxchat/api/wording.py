@@ -14,8 +14,10 @@ from ctxchat.core.report import (
     Copy,
     Costs,
     Detached,
+    Diffed,
     Exported,
     FileAttached,
+    FilesStay,
     Forgotten,
     Forked,
     Found,
@@ -32,11 +34,13 @@ from ctxchat.core.report import (
     Renamed,
     Report,
     Restored,
+    Reverted,
     Rewritten,
     Searched,
     SessionsListed,
     SettingsShown,
     SetupWanted,
+    ShellRan,
     StillHeld,
     Stored,
     ThemeWanted,
@@ -50,6 +54,7 @@ from ctxchat.core.server import ServerState
 from ctxchat.core.session import session_lines
 from ctxchat.core.text import dollars, one_line, plural, short_count
 
+_NOT_SHELL = "What shell commands did is not covered."
 _UNCHANGED: dict[Reason, str] = {
     "little to compact": "There is too little to compact. Nothing changed.",
     "summary dropped": "The summary was dropped. Nothing changed.",
@@ -62,6 +67,7 @@ _UNCHANGED: dict[Reason, str] = {
     "dropped already": "That is dropped already. /restore brings it back.",
     "in view already": "All of that is in view already, word for word.",
     "brief dropped": "The brief was dropped. This session goes on.",
+    "no file changed": f"The file tools have left no file changed. {_NOT_SHELL}",
     "same setting": "That is how it was set.",
 }
 _REWRITTEN = {
@@ -87,6 +93,15 @@ def worded(report: Report) -> str:
             )
         case HandedOff(original):
             return f"This is a new session, which can recall from the old. That is unchanged: /sessions {original}"
+        case Diffed(text):
+            return f"{text}\n{diff_summary(report)}"
+        case Reverted():
+            return _reverted(report)
+        case FilesStay(paths, since, session):
+            where = f" in the session {session}" * bool(session)
+            return f"These files stay changed: {_listed(paths)}. /revert {handle(since)}{where} puts them back."
+        case ShellRan(_, result, attached):
+            return result.text + "\nThis goes with your next message." * attached
         case Rewritten(what):
             return _REWRITTEN[what]
         case Pinned(text, number):
@@ -179,6 +194,26 @@ def tools_summary(listed: ToolsListed) -> str:
 def server_line(server: ServerState) -> str:
     detail = plural(len(server.tools), "tool") if server.state == "ready" else server.reason
     return f"MCP server {server.name}: {server.state}{detail and ', ' + detail}"
+
+
+def diff_summary(diffed: Diffed) -> str:
+    others = f" Also changed by you or a command: {_listed(diffed.changed_by_others)}." * bool(diffed.changed_by_others)
+    return f"{plural(diffed.files, 'file')}, +{diffed.added:,} −{diffed.removed:,}. {_NOT_SHELL}{others}"
+
+
+def _listed(paths: Sequence[str]) -> str:
+    return ", ".join(one_line(path, 100) for path in paths[:10]) + f" and {len(paths) - 10:,} more" * (len(paths) > 10)
+
+
+def _reverted(done: Reverted) -> str:
+    lines = [
+        f"{verb}: {_listed(paths)}" for verb, paths in (("Put back", done.restored), ("Removed", done.removed)) if paths
+    ]
+    lines += [f"{_NOT_SHELL} /undo takes this back, and later so does /revert {handle(done.first)}."] * bool(lines)
+    if done.contested:
+        way_on = f"/revert {handle(done.to)} force overwrites them."
+        lines.append(f"Left, since you or a command changed them as well: {_listed(done.contested)}. {way_on}")
+    return "\n".join([*lines, *(f"Not reverted: {fault}" for fault in done.faults)])
 
 
 def _undone(undone: Undone) -> str:

@@ -6,6 +6,7 @@ from itertools import islice
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.session import library
 from ctxchat.agent.session.rewinding import rewind
+from ctxchat.commands.changes import offer_revert
 from ctxchat.core.entry import Assistant, Cut, Entry, Message, Result, Rewind, Started, User, parse_handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Opened, Review
@@ -26,7 +27,12 @@ async def retry(chat: Chat, arguments: str) -> None:
     if isinstance(last, Assistant) and not last.calls:
         finished = last.finish == "done" and bool(last.text.strip())
         whole_turn = finished and not _has_acted(turn, agent.runner.harmless)
-        _rewind(chat, asked.id + 1 if whole_turn else last.id, asked.id, worth_keeping=finished)
+        report = None
+        if finished and not whole_turn:
+            others = _has_acted(turn, [*agent.runner.harmless, "edit_file", "write_file", "notes"])
+            again = "The whole turn then runs again" + ", and so may its commands, which are not reverted" * others
+            whole_turn, report = await offer_revert(chat, asked.id, f"{again}. Else only its last reply is asked for.")
+        _rewind(chat, asked.id + 1 if whole_turn else last.id, asked.id, report, worth_keeping=finished)
     await agent.answer()
 
 
@@ -57,7 +63,8 @@ async def edit(chat: Chat, arguments: str) -> None:
     if text and text.strip():
         new = chat.attachments.message(text, chat.folder)
         files = tuple({each.name: each for each in (*old.attachments, *new.attachments)}.values())
-        _rewind(chat, old.id, None, worth_keeping=True)
+        _, report = await offer_revert(chat, old.id)
+        _rewind(chat, old.id, None, report, worth_keeping=True)
         agent.say(User(text=text, attachments=files, images=tuple(dict.fromkeys((*old.images, *new.images)))))
         chat.attachments.items.clear()
         await agent.answer()
@@ -78,7 +85,10 @@ async def fork(chat: Chat, arguments: str) -> Report:
         )
         before = point.id if isinstance(point, Rewind) else next(later, before)
     original = session.record.id
+    _, report = await offer_revert(chat, before, leaving=True)
     chat.open(library.fork(chat.runtime.catalog, session, before))
+    if report:
+        chat.runtime.emit(report)
     return Forked(original)
 
 
@@ -99,8 +109,10 @@ def _last_input(chat: Chat, verb: str) -> User:
     raise ChatError("usage", f"There is nothing to {verb} yet.")
 
 
-def _rewind(chat: Chat, to: int, answering: int | None, *, worth_keeping: bool) -> None:
+def _rewind(chat: Chat, to: int, answering: int | None, files: Report | None, *, worth_keeping: bool) -> None:
     branched = rewind(chat.session, to, answering)
     chat.runtime.emit(Opened())
     if worth_keeping or branched.cuts or branched.pins:
         chat.runtime.emit(branched)
+    if files:
+        chat.runtime.emit(files)

@@ -6,9 +6,10 @@ from ctxchat.agent.chat import Chat
 from ctxchat.agent.compaction import undoing
 from ctxchat.agent.compaction.cutter import Order
 from ctxchat.commands.parse import entry_id, given_or_edited, options, selected, size, whole_number
-from ctxchat.core.entry import handle
+from ctxchat.core.describe import cut_line
+from ctxchat.core.entry import Cut, FileChange, Revert, User, handle
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Review
+from ctxchat.core.event import Confirm, Notice, Review
 from ctxchat.core.report import Report, Rewritten, Unchanged, Undone
 from ctxchat.core.text import one_line
 
@@ -60,14 +61,34 @@ async def offload(chat: Chat, arguments: str) -> Report | None:
     return None if await agent.cutter.offload(agent.window.shrinker.named(ids)) else Unchanged("offloaded already")
 
 
-async def undo(chat: Chat, arguments: str) -> Report:
+async def undo(chat: Chat, arguments: str) -> Report | None:
     window = (await chat.agent()).window
+    cut, log = next(chat.session.cuts_in_force(), None), chat.session.log
+    latest = next(log.backwards(Revert, FileChange, User, page=1), None)
+    if not arguments and latest and latest.id > (cut.id if cut else 0):
+        if isinstance(latest, Revert):
+            return await chat.reverter.revert(latest.first)
+        if isinstance(latest, FileChange) and not await _means_the_cut(chat, cut):
+            return None
     before, cuts = (
         window.tokens,
         undoing.undo(window, entry_id(arguments, "/undo, or /undo e42") if arguments else None),
     )
     await window.warm()
     return Undone(tuple(cuts), before, window.tokens, fits=window.spare >= 0, held=window.view.held)
+
+
+async def _means_the_cut(chat: Chat, cut: Cut | None) -> bool:
+    """Just after an edit, the user may well expect /undo to take that back."""
+    other = "/revert takes back changes to files."
+    if cut is None:
+        raise ChatError("usage", f"There is no cut to undo. {other}")
+    detail = f"/undo takes back the cut {handle(cut.id)}: {cut_line(cut)}. {other}"
+    if not chat.runtime.front.on_screen:
+        chat.runtime.emit(Notice(detail))
+    return await chat.runtime.front.asker.confirm(
+        Confirm("Undo the cut?", detail, "Undo the cut", "Cancel", unasked=True)
+    )
 
 
 async def summary(chat: Chat, arguments: str) -> Report | None:

@@ -5,7 +5,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ctxchat.agent.chat import Chat
-from ctxchat.commands import aside, branching, cuts, editing, files, inspecting, ledger, memory, switching, tools
+from ctxchat.commands import (
+    aside,
+    branching,
+    changes,
+    cuts,
+    editing,
+    files,
+    inspecting,
+    ledger,
+    memory,
+    shell,
+    switching,
+    tools,
+)
 from ctxchat.core.error import ChatError
 from ctxchat.core.report import CommandsListed, Quit, Report
 
@@ -95,6 +108,15 @@ COMMANDS = (
     Command("edit", "[ENTRY] [TEXT]", "Change one of your messages, and go on from there", branching.edit),
     Command("fork", "[ENTRY]", "Go on in a copy of this session", branching.fork),
     Command("branches", "", "List what /retry and /edit replaced", branching.branches, instant=True),
+    Command("diff", "", "Show all that the file tools changed", changes.diff, instant=True),
+    Command(
+        "revert",
+        "[ENTRY] [force]",
+        "Take back the last changes to files, or all since that message",
+        changes.revert,
+        words=("force",),
+    ),
+    Command("shell", "COMMAND", "Run a command, and send its output with your next message", shell.shell),
     Command("attach", "PATH", "Send a file or an image with your next message", files.attach),
     Command("detach", "", "Take the attachments off again", files.detach),
     Command(

@@ -17,6 +17,7 @@ from ctxchat.core.entry import (
     DropReasoning,
     Edit,
     Entry,
+    FileChange,
     Fold,
     Insert,
     Ledger,
@@ -27,6 +28,7 @@ from ctxchat.core.entry import (
     PutBack,
     Restore,
     Result,
+    Revert,
     Revision,
     Rewrite,
     Said,
@@ -42,6 +44,9 @@ from ctxchat.core.entry import (
 )
 from ctxchat.core.message import Signed
 
+_REVERTED = "the user has reverted your recent changes to these files. Read one again before you change it."
+_REVERT_UNDONE = "the user has taken back a revert, so these files are again as they were before it."
+_MOST_PATHS = 60
 _STATUS: dict[Action, Status] = {"clear": "cleared", "offload": "offloaded", "shorten": "shortened"}
 
 
@@ -105,6 +110,7 @@ class View:
         self.block: Signed | None = None
         self.ledger = Ledger()
         self.notes = ""
+        self.reverted: tuple[str, ...] = ()  # the files that the user has put back, and the model has not changed since
         self.linked: tuple[str, ...] = ()  # the sessions that this one goes on from
         self.units: dict[int, Unit] = {}
         self.inserts: dict[int, Insert] = {}
@@ -137,6 +143,13 @@ class View:
             case Rewrite() if self.compaction and entry.cut == self.compaction.id:
                 self.summary, self.records, self.block = entry.summary, entry.records, None
                 self._begin_anew(entry)
+            case FileChange() if not entry.reverting:
+                self.reverted = tuple(path for path in self.reverted if path != entry.path)
+            case Revert():
+                others = tuple(path for path in self.reverted if path not in entry.paths)
+                self.reverted = others if entry.again else (*others, *entry.paths)
+                text = note(_REVERT_UNDONE if entry.again else _REVERTED, "\n".join(entry.paths[:_MOST_PATHS]))
+                self.inserts[entry.id] = Insert(id=entry.id, topic="pin", text=text)
             case Link():
                 self.linked += (entry.session,)
             case Revision() if self.compaction and entry.cut == self.compaction.id:
@@ -256,7 +269,7 @@ class View:
         self.units = {key: unit for key, unit in self.units.items() if key >= cut.boundary or key == cut.kept_input}
         self._replies = {result: reply for result, reply in self._replies.items() if reply in self.units}
         self.compaction, self.summary, self.block, self.ledger = cut, cut.summary, cut.block, cut.ledger
-        self.records, self.words = cut.records, cut.words
+        self.records, self.words, self.reverted = cut.records, cut.words, cut.ledger.files_reverted
         self._past_changed(cut)
         self._begin_anew(cut)
 
@@ -302,6 +315,7 @@ class View:
         """The request changes near its start. Pins move to the ledger, and every other insert goes."""
         if self._users_notes is not None and not isinstance(cut, Compaction):
             self.ledger = msgspec.structs.replace(self.ledger, notes=self._users_notes)
+        self.ledger = msgspec.structs.replace(self.ledger, files_reverted=self.reverted[-_MOST_PATHS:])
         self.inserts, self.last_cut, self._users_notes = {}, cut.id, None
 
     def _drop_inserts(self, cut: Entry, changed_from: int) -> None:

@@ -52,6 +52,14 @@ class Started(_Entry, frozen=True):
     index: int
 
 
+class Diff(Struct, frozen=True, array_like=True):
+    """Of a change to a file, for the user."""
+
+    text: str  # perhaps only its start
+    added: int
+    removed: int
+
+
 class Result(_Entry, frozen=True):
     """Answers call number `index` of the assistant entry `reply`. Call ids repeat, so they cannot pair the two."""
 
@@ -61,6 +69,27 @@ class Result(_Entry, frozen=True):
     text: str
     success: bool = True
     images: tuple[Image, ...] = ()  # which the text names
+    diff: Diff | None = None
+    seconds: float = 0.0  # that it ran for, from one second up
+
+
+class FileChange(_Entry, frozen=True):
+    """Logged just before a file tool or a revert writes. If that fails, its opposite follows."""
+
+    workspace: str
+    path: str
+    before: bytes | None  # compressed; None where there is no file
+    after: bytes | None
+    folders: int = 0  # how many above it have to be made
+    reverting: bool = False
+
+
+class Revert(_Entry, frozen=True):
+    """Tells the model that the user has had these files put back. Their changes come just before it."""
+
+    paths: tuple[str, ...]
+    first: int  # the id of the first of those
+    again: bool = False  # it takes back a revert
 
 
 class Ledger(Struct, frozen=True, omit_defaults=True):
@@ -70,6 +99,7 @@ class Ledger(Struct, frozen=True, omit_defaults=True):
     rules: tuple[str, ...] = ()
     files_read: tuple[str, ...] = ()
     files_changed: tuple[str, ...] = ()
+    files_reverted: tuple[str, ...] = ()
     notes: str = ""
 
 
@@ -297,7 +327,7 @@ CUTS: tuple[type, ...] = get_args(Cut)
 Housekeeping = Insert | DropInserts | DropReasoning
 """Entries about the request alone, which say nothing of the conversation."""
 Decision = Cut | Revision | Undo | Restore | Rewind | Pin | Unpin
-Entry = System | Message | Started | Decision | Notes | Aside | Link | Spend | Housekeeping
+Entry = System | Message | Started | Decision | Notes | Aside | Link | FileChange | Revert | Spend | Housekeeping
 
 Status = Literal["live", "compacted", "cleared", "offloaded", "shortened", "dropped", "undone"]
 """How the model sees a message now. A cut is "live" or "undone"."""

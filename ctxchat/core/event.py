@@ -47,10 +47,25 @@ class Calling(Struct, frozen=True):
     call: ToolCall
 
 
+class Waiting(Struct, frozen=True):
+    """The user is being asked whether this call may run."""
+
+    call: ToolCall
+
+
+class Running(Struct, frozen=True):
+    """Sent as a call begins to run, and a few times a second after that."""
+
+    call: ToolCall
+    seconds: float
+    output: str = ""  # the end of what it has printed
+
+
 class Activity(Struct, frozen=True):
     """What the engine is busy with, such as a summary or a countdown. Empty when that is over."""
 
     text: str
+    ending: str = ""  # of the text, which must stay in view where not all of it fits
 
 
 class Warned(Struct, frozen=True):
@@ -104,6 +119,8 @@ Event = (
     | Requested
     | Delta
     | Calling
+    | Waiting
+    | Running
     | Activity
     | Warned
     | Recalled
@@ -128,9 +145,10 @@ class Review(Struct, frozen=True):
 
 
 class Confirm(Struct, frozen=True):
-    """Asks for a yes or a no. Where nobody can be asked, the answer is no."""
+    """Asks for a yes or a no."""
 
     title: str
     detail: str
     yes: str
     no: str
+    unasked: bool = False  # the answer where nobody can be asked

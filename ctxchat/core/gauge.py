@@ -101,6 +101,9 @@ class Gauge(Struct, frozen=True):
     steps: int = 0  # the most that a turn may make
     spent: tuple[str, ...] = ()  # of the running turn's other limits, in words
     summary: str = ""
+    notes: str = ""
+    turn_seconds: float = 0.0  # of the running turn
+    turn_tokens: int = 0  # that its replies have had so far
     alerts: tuple[Alert, ...] = ()  # most pressing first
 
     @property

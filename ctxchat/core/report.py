@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from ctxchat.core.entry import Compaction, Cut, Ledger
+from ctxchat.core.entry import Compaction, Cut, Ledger, Result
 from ctxchat.core.gauge import Gauge, RequestItem, Totals
+from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Model
 from ctxchat.core.recall import Hit, Memory, Scope
 from ctxchat.core.server import ServerState
@@ -19,7 +20,8 @@ class Report(Struct, frozen=True):
 
 Reason = Literal[
     "little to compact", "summary dropped", "nothing to clear", "little history", "offloaded already",
-    "nothing large", "no summary", "no cut", "same setting", "dropped already", "in view already", "brief dropped",
+    "nothing large", "no summary", "no cut", "same setting", "dropped already", "in view already",
+    "brief dropped", "no file changed",
 ]  # fmt: skip
 
 
@@ -52,6 +54,37 @@ class StillHeld(Report, frozen=True):
 
 class HandedOff(Report, frozen=True):
     original: str
+
+
+class Diffed(Report, frozen=True):
+    text: str
+    files: int
+    added: int
+    removed: int
+    changed_by_others: tuple[str, ...]
+
+
+class Reverted(Report, frozen=True):
+    to: int  # the entry before which the files were so
+    first: int  # reverting to this entry takes it back
+    restored: tuple[str, ...]
+    removed: tuple[str, ...]
+    contested: tuple[str, ...]  # left, since someone else had changed them
+    faults: tuple[str, ...]
+
+
+class FilesStay(Report, frozen=True):
+    """A command has left changed files as they are."""
+
+    paths: tuple[str, ...]
+    since: int
+    session: str = ""  # in which they can be reverted, if not the open one
+
+
+class ShellRan(Report, frozen=True):
+    call: ToolCall
+    result: Result
+    attached: bool
 
 
 class Rewritten(Report, frozen=True):

@@ -43,6 +43,12 @@ def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
+def clock(seconds: float) -> str:
+    """8 s, 2:05."""
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}" if minutes else f"{rest} s"
+
+
 def duration(seconds: float) -> str:
     """40 s, 12 min, 3 h, 2 days."""
     if seconds >= 2 * 86400:

@@ -1,6 +1,7 @@
 """What a tool's failure looks like to the model, and what a tool asks of the user."""
 
 import json
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -64,3 +65,9 @@ class Permission(Struct, frozen=True):
 class Verdict(Struct, frozen=True):
     allow: Literal["once", "session", "no"]
     reason: str = ""  # of a no, for the model
+
+
+def exit_status(result: str) -> int:
+    """Of a command that ran to its end."""
+    found = re.match(r"\[Exit status (-?\d{1,9})[.,]", result)
+    return int(found[1]) if found else 0

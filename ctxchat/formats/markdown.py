@@ -18,6 +18,7 @@ from ctxchat.core.entry import (
     PutBack,
     Restore,
     Result,
+    Revert,
     Revision,
     System,
     Undo,
@@ -73,6 +74,9 @@ def _blocks(entry: Entry) -> Iterator[str]:
             yield _note(entry, _inline(cut_line(entry)), cut_summary(entry) or _named(entry))
         case Aside():
             yield from (heading("side question"), _prose(entry.question), heading("side answer"), _prose(entry.answer))
+        case Revert():
+            done = "took back a revert of" if entry.again else "reverted"
+            yield _note(entry, f"The user {done} {', '.join(map(_code, entry.paths))}")
         case Link():
             yield _note(entry, f"This goes on from the session {_code(entry.session)}")
         case Revision():

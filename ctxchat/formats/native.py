@@ -1,5 +1,6 @@
 """Reads ctxchat's own JSON export, which holds the whole log."""
 
+import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from ctxchat.core.entry import (
     DropInserts,
     DropReasoning,
     Entry,
+    FileChange,
     Fold,
     Insert,
     Message,
@@ -33,6 +35,7 @@ from ctxchat.formats.records import JsonRecord, Unreadable
 from ctxchat.formats.source import Source
 
 VERSION = 1
+_LARGEST_FILE = 9_000_000  # bytes; more than the file tools write
 _LAST_ID = 50_000_000  # the search index has 26 bits for an id, and the session must have room to go on
 
 
@@ -117,6 +120,12 @@ def _check_references(entry: Entry, earlier: Mapping[int, Entry]) -> None:
                 need(number, Message, "message")
             if isinstance(entry, PutBack) and any(earlier.get(each.id) != each for each in entry.messages):
                 raise ValueError("a message that it puts back differs from the original")
+        case FileChange():
+            try:
+                for data in filter(None, (entry.before, entry.after)):
+                    zlib.decompressobj().decompress(data, _LARGEST_FILE)
+            except zlib.error:
+                raise ValueError("the content of its file is damaged") from None
         case Rewind():
             need(entry.to, Entry, "entry")
         case Compaction():

@@ -3,11 +3,14 @@
 import difflib
 import re
 
+from ctxchat.core.entry import Diff
+
 _ODD = re.compile(r"[^ -~\n\t]")
 # Python counts these as printable, though they draw nothing.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CONTEXT = 3
+_LONGEST_KEPT = 10_000  # characters
 _MOST_COMPARED = 5_000  # lines; difflib's time grows with their square
 
 
@@ -48,6 +51,14 @@ def diff(name: str, before: str | None, after: str, line_end: str) -> str:
             add(" " if kind == "equal" else "-", old[old_from:old_to])
             add("+", [] if kind == "equal" else new[new_from:new_to])
     return "\n".join(rows)
+
+
+def counted(text: str) -> Diff:
+    """Of one file's unified diff, without its heading."""
+    rows = text.split("\n")[2:]
+    body = "\n".join(rows)
+    shown = body if len(body) <= _LONGEST_KEPT else f"{body[:_LONGEST_KEPT]}\n… /diff shows all of it"
+    return Diff(shown, sum(row.startswith("+") for row in rows), sum(row.startswith("-") for row in rows))
 
 
 def _shared(old: list[str], new: list[str]) -> int:

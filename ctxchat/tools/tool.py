@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from ctxchat.core.entry import Diff, FileChange
 from ctxchat.core.message import Image, Json
 from ctxchat.core.server import ServerState
 from ctxchat.core.tool import Permission, ToolError
@@ -26,6 +27,9 @@ class Job:
 
     run: Callable[[], Awaitable[str | WithImages]]
     permission: Permission | None = None
+    change: FileChange | None = None  # that it will make
+    diff: Diff | None = None
+    printed: Callable[[], str] = str  # the end of its output so far
 
 
 @dataclass(frozen=True, slots=True)

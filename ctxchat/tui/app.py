@@ -15,6 +15,7 @@ from textual.screen import Screen
 from textual.widgets import TextArea
 
 from ctxchat.api.client import Client
+from ctxchat.api.wording import diff_summary
 from ctxchat.config.state import read_state, remember
 from ctxchat.core.entry import parse_handle
 from ctxchat.core.error import ChatError
@@ -23,6 +24,7 @@ from ctxchat.core.report import (
     Arrived,
     CommandsListed,
     Copy,
+    Diffed,
     Found,
     Inspected,
     MemoriesListed,
@@ -177,6 +179,10 @@ class ChatApp(TracelessApp):
             case Searched():
                 self._shown = "recall"
                 self.call_later(self.push_screen, HitListing(self.client, event), self._follow_up)
+            case Diffed(text):
+                self.call_later(
+                    self.push_screen, Viewer("Changes to files", text, diff_summary(event), language="diff")
+                )
             case Copy(text):
                 self.copy_to_clipboard(text)
             case Quit():

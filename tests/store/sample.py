@@ -12,10 +12,11 @@ import msgspec
 
 from benchmarks.rig import rig
 from ctxchat.core.entry import Link, User
+from ctxchat.core.tool import Verdict
 from ctxchat.recall.index import IndexedLog
 from ctxchat.recall.memories import Memories
 from ctxchat.store.schema import MIGRATIONS
-from tests.harness import PNG, filler, prose, reads
+from tests.harness import PNG, Permitter, filler, prose, reads
 from tests.server import Fault, Reply
 
 FOLDER = Path(__file__).with_name("samples")
@@ -53,6 +54,9 @@ async def converse(chat):
     await chat.send(*filler(4), "/btw Is it grey?", f"/drop e{chat.logged(User)[1].id} rewrite", "/undo", "/undo")
     first, last = (each.id for each in chat.logged(User)[-3::2])
     await chat.send(f"/compact e{first}..e{last}", f"/restore e{first}")
+    chat.chat.runtime.front.asker = Permitter(Verdict("once"))
+    chat.server.script(Reply(calls=[("write_file", {"path": "nest.txt", "content": "twigs"})]), "Built.")
+    await chat.send("Build a nest.", "/revert")
     chat.chat.session.append(Link(session="0123abcd"))
     assert not chat.errors, chat.errors
     chat.chat.session.save_draft("half a thought")
@@ -68,6 +72,7 @@ async def main():
             catalog = chat.chat.runtime.catalog
             catalog.database.write("UPDATE sessions SET workspace = '/workspace'")
             catalog.database.write("UPDATE memories SET workspace = '/workspace' WHERE workspace IS NOT NULL")
+            catalog.database.write("UPDATE entries SET body = replace(body, ?, '/workspace')", str(chat.workspace))
             FOLDER.mkdir(exist_ok=True)
             catalog.database.write("VACUUM INTO ?", str(path))
             path.with_suffix(".json").write_text(json.dumps(contents(catalog), indent=1, ensure_ascii=False), "utf-8")

@@ -30,6 +30,14 @@ class Allowance:
         self._next_cost = prices.cost(again) if prices else 0
 
     @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def written(self) -> int:
+        return self._totals().output - self._before.output
+
+    @property
     def money_left(self) -> float | None:
         return next((use.most - use.used for use in self.uses() if use.limit == "cost"), None)
 
@@ -39,13 +47,13 @@ class Allowance:
             Use("iterations", self.steps, limits.iterations),
             Use("total_tokens", now.input + now.output - before.input - before.output, limits.total_tokens or 0),
             Use("cost", now.cost - before.cost, limits.cost or 0),
-            Use("seconds", time.monotonic() - self._began, limits.seconds or 0),
+            Use("seconds", self.seconds, limits.seconds or 0),
         ]
         return [use for use in uses if use.most]
 
     def short_of(self, calls: int, tokens: int) -> Use | None:
         """The limit that so many more calls of this size would break. A turn always gets its first call."""
-        pace = (time.monotonic() - self._began) / max(self.steps, 1)
+        pace = self.seconds / max(self.steps, 1)
         growth = 1.25 if calls > 1 else 1  # each call is larger than the one before
         each = {
             "iterations": 1,

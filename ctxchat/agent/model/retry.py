@@ -35,16 +35,16 @@ async def with_retries(
             if not passing or number >= settings.attempts or (asked or 0) > _LONGEST_WAIT or not allowed():
                 raise
             backoff = min(settings.delay * 2 ** (number - 1), 30) * random.uniform(0.75, 1.25)
-            reason = f"{one_line(error.text, 90)} Try {number + 1} of {settings.attempts}"
-            await _count_down(runtime if shown else None, max(backoff, asked or 0), reason)
+            reason, next_try = one_line(error.text, 90), f" Try {number + 1} of {settings.attempts}"
+            await _count_down(runtime if shown else None, max(backoff, asked or 0), reason, next_try)
     raise AssertionError
 
 
-async def _count_down(runtime: Runtime | None, seconds: float, reason: str) -> None:
+async def _count_down(runtime: Runtime | None, seconds: float, reason: str, next_try: str) -> None:
     try:
         for left in range(max(math.ceil(seconds), 1), 0, -1):
             if runtime:
-                runtime.emit(Activity(f"{reason} in {left} s"))
+                runtime.emit(Activity(f"{reason}{next_try} in {left} s", f"{next_try} in {left} s"))
             await asyncio.sleep(seconds - (left - 1))
             seconds = left - 1
     finally:

@@ -40,5 +40,5 @@ def notes_tool(window: ContextWindow) -> Tool:
 
         return Job(run)
 
-    description = "Your task list and findings, kept through compactions. text replaces them; no text reads them."
+    description = "Your tasks ([ ], [x]) and findings, kept through compactions. text replaces them; none reads them."
     return built_in("notes", description, _Notes, prepare, side_effects=True)

@@ -4,7 +4,11 @@ import asyncio
 import difflib
 import json
 import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import groupby
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,16 +19,44 @@ from ctxchat.agent.tools.consent import Asking, Consent
 from ctxchat.context.cuts.stubs import PLACEHOLDER
 from ctxchat.context.notes import unquote
 from ctxchat.context.request.messages import NOT_RUN, UNKNOWN_OUTCOME
-from ctxchat.core.entry import Assistant, Result, Started
+from ctxchat.core.entry import Assistant, Diff, Result, Started
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Calling
+from ctxchat.core.event import Calling, Event, Running, Waiting
 from ctxchat.core.message import ToolCall
 from ctxchat.core.text import one_line, storable
 from ctxchat.core.tool import ToolError
+from ctxchat.tools.files.versions import opposite
 from ctxchat.tools.tool import Job, Tool, WithImages
 
 _log = logging.getLogger(__name__)
 _SIDE_BY_SIDE = 8
+
+
+_TICK = 0.2  # seconds
+
+
+class _Answer(NamedTuple):
+    output: str | WithImages
+    success: bool = False
+    diff: Diff | None = None
+    seconds: float = 0.0
+
+
+@contextmanager
+def watched(job: Job, call: ToolCall, emit: Callable[[Event], None]) -> Iterator[None]:
+    """Tells the front end how a job is getting on."""
+
+    async def tell() -> None:
+        began = time.monotonic()
+        while True:
+            emit(Running(call, time.monotonic() - began, job.printed()))
+            await asyncio.sleep(_TICK)
+
+    telling = asyncio.create_task(tell())
+    try:
+        yield
+    finally:
+        telling.cancel()
 
 
 class ToolRunner:
@@ -45,7 +77,7 @@ class ToolRunner:
     async def run(self, reply: Assistant, asking: Asking) -> list[Result]:
         """Neighbouring calls without side effects run side by side, and any other runs alone."""
         reply = replace(reply, calls=tuple(call.meant() for call in reply.calls))
-        tasks: dict[int, asyncio.Task[tuple[str | WithImages, bool]]] = {}
+        tasks: dict[int, asyncio.Task[_Answer]] = {}
         started: set[int] = set()
         results: list[Result] = []
         try:
@@ -55,16 +87,14 @@ class ToolRunner:
                 batch = {index: asyncio.create_task(self._answer(reply, index, started, asking)) for index in group}
                 tasks |= batch
                 for index, task in batch.items():
-                    results.append(self._append_result(reply, index, *await task))
+                    results.append(self._append_result(reply, index, await task))
         except asyncio.CancelledError:
             for task in tasks.values():
                 task.cancel()
             outcomes = dict(zip(tasks, await asyncio.gather(*tasks.values(), return_exceptions=True), strict=True))
             for index in range(len(results), len(reply.calls)):
-                cut_short = (UNKNOWN_OUTCOME if index in started else NOT_RUN).result, False
-                self._append_result(
-                    reply, index, *(found if isinstance(found := outcomes.get(index), tuple) else cut_short)
-                )
+                found, cut_short = outcomes.get(index), UNKNOWN_OUTCOME if index in started else NOT_RUN
+                self._append_result(reply, index, found if isinstance(found, _Answer) else _Answer(cut_short.result))
             raise
         finally:
             for task in tasks.values():
@@ -73,19 +103,26 @@ class ToolRunner:
 
     def refuse(self, reply: Assistant, reason: str) -> None:
         for index in range(len(reply.calls)):
-            self._append_result(reply, index, ToolError("not_run", f"Not run: {reason}.", retryable=True).result, False)
+            self._append_result(
+                reply, index, _Answer(ToolError("not_run", f"Not run: {reason}.", retryable=True).result)
+            )
 
     def _alone(self, call: ToolCall) -> bool:
         return call.name in self.tools and self.tools[call.name].side_effects
 
-    def _append_result(self, reply: Assistant, index: int, output: str | WithImages, success: bool) -> Result:
-        name, (text, images) = reply.calls[index].name, (output, ()) if isinstance(output, str) else output
-        result = Result(reply=reply.id, index=index, name=name, text=storable(text), success=success, images=images)
-        return self._window.session.append(result)
+    def _append_result(self, reply: Assistant, index: int, answer: _Answer) -> Result:
+        text, images = (answer.output, ()) if isinstance(answer.output, str) else answer.output
+        result = Result(reply=reply.id, index=index, name=reply.calls[index].name, text=storable(text), images=images)
+        seconds = round(answer.seconds, 1) if answer.seconds >= 1 else 0.0
+        return self._window.session.append(replace(result, success=answer.success, diff=answer.diff, seconds=seconds))
 
-    async def _answer(
-        self, reply: Assistant, index: int, started: set[int], asking: Asking
-    ) -> tuple[str | WithImages, bool]:
+    async def _answer(self, reply: Assistant, index: int, started: set[int], asking: Asking) -> _Answer:
+        @contextmanager
+        def waiting() -> Iterator[None]:
+            self._runtime.emit(Waiting(call))
+            with asking():
+                yield
+
         call = reply.calls[index]
         self._runtime.emit(Calling(call))
         try:
@@ -93,18 +130,31 @@ class ToolRunner:
                 tool = self._tool(call)
                 job = await self._job(tool, call, reply)
                 if job.permission:
-                    await self._consent.require(self._runtime, job.permission, asking)
+                    await self._consent.require(self._runtime, job.permission, waiting)
                 self._window.session.append(Started(reply=reply.id, index=index))
                 started.add(index)
-                return await with_retries(self._runtime, job.run, allowed=lambda: not tool.side_effects), True
+                return await self._carry_out(job, tool, call)
         except ToolError as error:
             _log.info("%s failed: %s", call.name, error.error_type, exc_info=error.__cause__)
-            return error.result, False
+            return _Answer(error.result)
         except Exception as error:
             if isinstance(error, ChatError) and error.kind == "storage":
                 raise
             _log.exception("%s crashed", call.name)
-            return ToolError("failed", one_line(f"{type(error).__name__}: {error}", 300)).result, False
+            return _Answer(ToolError("failed", one_line(f"{type(error).__name__}: {error}", 300)).result)
+
+    async def _carry_out(self, job: Job, tool: Tool, call: ToolCall) -> _Answer:
+        session, began = self._window.session, time.monotonic()
+        if job.change:
+            session.append(job.change)
+        try:
+            with watched(job, call, self._runtime.emit):
+                output = await with_retries(self._runtime, job.run, allowed=lambda: not tool.side_effects)
+        except ToolError:
+            if job.change:
+                session.append(opposite(job.change))
+            raise
+        return _Answer(output, True, job.diff, time.monotonic() - began)
 
     def _tool(self, call: ToolCall) -> Tool:
         offered = self._window.offered

@@ -67,10 +67,11 @@ class TurnLoop:
         while True:
             if tried and (spent := turn.short_of(1, 0)):  # no summary for a request that will not be sent
                 return self._ran_out(spent, turn)
+            steered = bool(tried) and self.runtime.front.take_waiting()
             await self.pipeline.make_room(turn.allowance)
-            if not tried:
+            if steered or not tried:
                 await self.inserts.recall(turn)
-            elif spent := turn.short_of(1, window.tokens):
+            if tried and (spent := turn.short_of(1, window.tokens)):
                 return self._ran_out(spent, turn)
             last = turn.short_of(2, window.tokens) if tried else None
             self.alerts.announce(turn)

@@ -17,6 +17,7 @@ def next_ledger(view: View, leaving: Sequence[Unit]) -> Ledger:
         before,
         files_read=_latest([*before.files_read, *_paths(leaving, "read_file")]),
         files_changed=_latest([*before.files_changed, *_paths(leaving, "write_file", "edit_file")]),
+        files_reverted=view.reverted[-_MOST_FILES:],
         notes=view.notes,
     )
 

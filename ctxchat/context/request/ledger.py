@@ -11,6 +11,7 @@ _PINS = "Pinned by the user:"
 _RULES = "The user's standing instructions:"
 _OPENING = "The conversation began with this (history, not a task):"
 _NOTES = "Your notes:"
+_REVERTED = "Files in which the user reverted your changes:"
 _FULL = "(The ledger is full, so some of it is left out.)"
 
 
@@ -52,6 +53,7 @@ def write_ledger(pins: Sequence[str], ledger: Ledger, limit: int, count: Callabl
         _listed(_RULES, rules),
         "\n".join([_NOTES, *notes]) if notes else "",
         _listed(_OPENING, fitting(_OPENING, [opening] if opening else [])),
+        _in_line(_REVERTED, fitting(_REVERTED, ledger.files_reverted)),
         _in_line("Files changed:", fitting("Files changed:", ledger.files_changed)),
         _in_line("Files read:", fitting("Files read:", ledger.files_read)),
     ]

@@ -14,10 +14,11 @@ from ctxchat.tools.files.deadline import in_thread
 from ctxchat.tools.files.editing import edited, line_at, line_end, with_line_ends_of
 from ctxchat.tools.files.guard import Guard
 from ctxchat.tools.files.secrets import holds_secrets
+from ctxchat.tools.files.versions import change_of
 from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.files.writing import LARGEST, Original, load, save
 from ctxchat.tools.shell.tool import shell_tool
-from ctxchat.tools.showing import diff, visible_line
+from ctxchat.tools.showing import counted, diff, visible_line
 from ctxchat.tools.tool import Job, Tool, built_in
 
 
@@ -101,7 +102,9 @@ def _job(workspace: Workspace, tool: str, verb: str, given: str, original: Origi
     )
     detail = diff(original.name, original.text, text, line_end(original.text or text))
     always_asks = runs or original.other_names > 0
-    return Job(run, Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff", beyond_allow_list=always_asks))
+    permission = Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff", beyond_allow_list=always_asks)
+    before = None if original.text is None else original.text.encode(original.encoding, "surrogateescape")
+    return Job(run, permission, change_of(workspace, original.path, before, data), counted(detail))
 
 
 def _caution(workspace: Workspace, original: Original, given: str) -> str:

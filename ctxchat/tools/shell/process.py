@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 KEPT_BYTES = 50_000  # of each end of a stream
+_LATEST = 2000  # bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,10 +46,13 @@ async def run_process(
     given: bytes,
     seconds: float,
     merged: bool = False,
+    output: "Ends | None" = None,
 ) -> Finished:
     """A string goes to the shell. With `merged`, errors are part of the output. Raises OSError when it cannot start."""
     process = _start(command, folder, environment, given, merged)
-    output, errors = _Ends(process.stdout), _Ends(process.stderr)
+    output, errors = output or Ends(), Ends()
+    output.drain(process.stdout)
+    errors.drain(process.stderr)
     status = None
     try:
         with suppress(TimeoutError):
@@ -88,7 +92,7 @@ def _start(
         )
 
 
-def _finish(process: "subprocess.Popen[bytes]", *streams: "_Ends") -> None:
+def _finish(process: "subprocess.Popen[bytes]", *streams: "Ends") -> None:
     if sys.platform == "win32" and process.poll() is None:
         with suppress(OSError, subprocess.TimeoutExpired):
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, timeout=5)
@@ -99,12 +103,17 @@ def _finish(process: "subprocess.Popen[bytes]", *streams: "_Ends") -> None:
         stream.reader.join(1)  # a process that could not be ended may hold the pipe open
 
 
-class _Ends:
+class Ends:
     """Drains a stream, and keeps its start and its end."""
 
-    def __init__(self, stream: IO[bytes] | None) -> None:
+    def __init__(self) -> None:
         self._start = self._end = b""
         self._size = 0
+
+    def latest(self) -> str:
+        return (self._start[-_LATEST:] + self._end[-_LATEST:])[-_LATEST:].decode("utf-8", "replace")
+
+    def drain(self, stream: IO[bytes] | None) -> None:
         self.reader = threading.Thread(target=self._drain, args=(stream,), daemon=True)
         self.reader.start()
 

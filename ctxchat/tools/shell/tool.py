@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from msgspec import Meta, Struct
 
 from ctxchat.core.text import printable, storable
 from ctxchat.core.tool import Permission, ToolError
-from ctxchat.tools.shell.process import run_process
+from ctxchat.tools.shell.process import Ends, run_process
 from ctxchat.tools.shell.scopes import command_family
 from ctxchat.tools.showing import visible
 from ctxchat.tools.tool import Job, Tool, built_in
@@ -40,14 +41,19 @@ def shell_tool(
         scope = f"running `{family}` commands" if family else f"running exactly `{visible(command)}`"
         title = "Run a command" + (f", for up to {limit:g} s" if limit > seconds else "")
         permission = Permission("shell", title, scope, visible(command), "bash")
-        return Job(lambda: _run(command, folder, environment() | _UNATTENDED, limit), permission)
+        return replace(shell_job(command, folder, environment(), limit), permission=permission)
 
     shell = "cmd.exe" if sys.platform == "win32" else "shell"
     description = f"Run a {shell} command in the workspace. No stdin; background jobs end with it. seconds: time limit."
     return built_in("shell", description, _Shell, prepare, side_effects=True)
 
 
-async def _run(command: str, folder: Path, environment: dict[str, str], seconds: float) -> str:
+def shell_job(command: str, folder: Path, environment: dict[str, str], seconds: float) -> Job:
+    printed = Ends()
+    return Job(lambda: _run(command, folder, environment | _UNATTENDED, seconds, printed), printed=printed.latest)
+
+
+async def _run(command: str, folder: Path, environment: dict[str, str], seconds: float, printed: Ends) -> str:
     bash = sys.platform != "win32" and shutil.which("bash")  # models write bash, whatever /bin/sh is
     try:
         finished = await run_process(
@@ -57,6 +63,7 @@ async def _run(command: str, folder: Path, environment: dict[str, str], seconds:
             given=b"",
             seconds=seconds,
             merged=True,
+            output=printed,
         )
     except OSError as error:
         raise ToolError("failed", f"The command could not start: {error.strerror}.") from error

@@ -29,9 +29,12 @@ def hints(keys: Sequence[tuple[str, ...]], width: int, note: str = "") -> list[L
     return [spread(spans[:-1], right, width)]
 
 
-def activity(text: str, frame: int, scrolled: bool, width: int) -> list[Line]:
-    left = [Span(SPINNER[frame % len(SPINNER)] + " ", "accent"), Span(text, "muted")] if text else []
-    return [spread(left, [Span("↓ more below", "primary", "end")] if scrolled else [], width)]
+def activity(text: str, end: str, frame: int, scrolled: bool, width: int) -> list[Line]:
+    """`end` stays whole."""
+    right = [Span("↓ more below", "primary", "end")] if scrolled else []
+    mark, whole = Span(SPINNER[frame % len(SPINNER)] + " ", "accent"), Span(end, "muted")
+    left = [mark, *clip([Span(text, "muted")], width - cells([mark, whole, *right]) - 1), whole] if text else []
+    return [spread(left, right, width)]
 
 
 def queue(inputs: Sequence[str], width: int) -> list[Line]:

@@ -7,11 +7,14 @@ from itertools import groupby
 from ctxchat.core.describe import cache_line, cut_line
 from ctxchat.core.entry import Compaction, Cut, handle
 from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, CacheState, Gauge, fullness
+from ctxchat.core.tasks import tasks_in
 from ctxchat.core.text import dollars, plural, short_count
 from ctxchat.tui.draw.line import BLANK, Line, Span, cells, clip, hang, say, spread
+from ctxchat.tui.draw.tasks import task_count, task_lines
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _USED, _FREE, _TRIGGER, _RESERVE = "█", "░", "┃", "╳"
+_MOST_TASKS = 7
 _ROOMY = 34  # lines
 
 
@@ -20,6 +23,8 @@ def panel(gauge: Gauge | None, cuts: Sequence[tuple[Cut, bool]], width: int, hei
     if gauge is None:
         return [_heading("CONTEXT", width), *say("The model's window is not known yet.", width, "muted")]
     lines = figures(gauge, width, roomy=height >= _ROOMY)
+    if (tasks := tasks_in(gauge.notes)) and (room := min(height - len(lines) - 2, _MOST_TASKS)) > 0:
+        lines += [BLANK, _heading(f"TASKS {task_count(tasks)}", width), *task_lines(tasks, width, room)]
     room = height - len(lines) - 2
     events = _events(cuts, width, room - min(room // 2, 6) * bool(gauge.summary))
     if events:

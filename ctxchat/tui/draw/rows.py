@@ -1,28 +1,25 @@
 """The rows of the transcript."""
 
-import json
 import re
 import time
 from collections.abc import Sequence
 from itertools import islice
 
 from ctxchat.core.describe import cut_details, cut_items, cut_line, cut_summary
-from ctxchat.core.entry import Aside, Assistant, Compaction, Cut, Result, Status, User, handle
+from ctxchat.core.entry import Aside, Assistant, Compaction, Cut, Status, User, handle
 from ctxchat.core.event import Recalled
-from ctxchat.core.labels import call_subject
-from ctxchat.core.message import Finish, ToolCall
+from ctxchat.core.message import Finish
 from ctxchat.core.recall import Hit
 from ctxchat.core.text import one_line, plural
-from ctxchat.core.tool import error_type
 from ctxchat.tui.draw.block import Block
-from ctxchat.tui.draw.code import SHADE, code_lines, highlight, with_copy_links
+from ctxchat.tui.draw.code import SHADE, with_copy_links
 from ctxchat.tui.draw.flow import Flow
 from ctxchat.tui.draw.line import BLANK, Line, Span, cells, clip, hang, indent, say, spread, wrap
 from ctxchat.tui.draw.markdown import markdown_lines
 
 FOLD, SELECT = "fold", "select"
 _EXCERPTS = 50
-_RAIL = Span("│ ", "border")
+RAIL = Span("│ ", "border")
 _UNFINISHED: dict[Finish, str] = {
     "budget": "the turn's budget ran out",
     "length": "cut off at the length limit",
@@ -87,7 +84,7 @@ class Row(Block):
         return () if self.status == "live" else (Span(f" · {self.status}", "muted" if self.faded else "warning"),)
 
 
-def _start(text: str, lines: int) -> tuple[str, str]:
+def start_of(text: str, lines: int) -> tuple[str, str]:
     """As much of the text as belongs in a row, and a word on what is left."""
     shown = "\n".join(text[: lines * 150].split("\n")[:lines])
     rest = text[len(shown) :].rstrip()
@@ -109,7 +106,7 @@ class UserRow(MessageRow):
         super().__init__(3)
         self.entry_id, self.messages = entry.id, (entry.id,)
         self._entry = entry
-        self._text, self._more = _start(entry.text, 24)
+        self._text, self._more = start_of(entry.text, 24)
         self._open = f"open {handle(entry.id)}"
         self._opens = (self._open,) if self._more or entry.attachments else ()
         self._offers = ("copy", *(f"{verb} {handle(entry.id)}" for verb in ("edit", "pin", "fork")), SELECT)
@@ -206,7 +203,7 @@ class ReplyRow(MessageRow):
         head += self._links(self._offers)
         if self._reasoning and self.unfolded:
             if self._thoughts is None or self._thoughts.width != width - 2:
-                self._thoughts, self._thoughts_fed = Flow(width - 2, "muted italic", _RAIL), 0
+                self._thoughts, self._thoughts_fed = Flow(width - 2, "muted italic", RAIL), 0
             self._thoughts.feed("".join(self._reasoning[self._thoughts_fed :]))
             self._thoughts_fed = len(self._reasoning)
             thoughts = [*self._thoughts.lines, BLANK] if self._text else self._thoughts.lines
@@ -237,52 +234,6 @@ class ReplyRow(MessageRow):
         return None
 
 
-class ToolRow(Row):
-    """A call and its result. Without a result it is still running."""
-
-    def __init__(self, call: ToolCall, result: Result | None = None) -> None:
-        super().__init__()
-        self.call = call
-        self._result = result
-        self.entry_id, self.messages = (result.id, (result.id,)) if result else (0, ())
-
-    @property
-    def text(self) -> str:
-        return f"{self.call.name} {_start(self.call.arguments, 10)[0]}"
-
-    @property
-    def actions(self) -> tuple[str, ...]:
-        return (FOLD, f"open {handle(self.entry_id)}") if self._result and self.unfolded else (FOLD,)
-
-    def draw(self, width: int) -> Sequence[Line]:
-        arguments = self.call.parsed()
-        name = Span(self._arrow + one_line(self.call.name, 40), "part-results", FOLD)
-        outcome = [Span(" · ", "muted"), self._outcome(), *self._status, self._handle]
-        if len(self.actions) > 1:
-            outcome += [Span(" · ", "muted"), Span("open", "primary underline", self.actions[1])]
-        subject = f" {call_subject(self.call, self._result)}".rstrip()
-        title = Line(clip([name, *clip([Span(subject)], width - cells([name, *outcome])), *outcome], width))
-        if not self.unfolded:
-            return [title]
-        asked = self.call.arguments if arguments is None else json.dumps(arguments, ensure_ascii=False)
-        shown, more = _start(asked, 10)
-        body = wrap(highlight(f"{shown} {more}".rstrip(), "json"), width - 2)
-        body += self._excerpts(asked[len(shown) :], width - 2)
-        if self._result:
-            text, more = _start(self._result.text, 40)
-            body += code_lines(text, "text", width - 2)
-            body += [Line((Span(more, "muted", self.actions[1]),))] if more else []
-            body += self._excerpts(self._result.text[len(text) :], width - 2)
-        return [title, *indent(_RAIL, body)]
-
-    def _outcome(self) -> Span:
-        if self._result is None:
-            return Span("running…", "muted")
-        if not self._result.success:
-            return Span(f"✗ {one_line(error_type(self._result.text).replace('_', ' '), 20)}", "error")
-        return Span(plural(self._result.text.rstrip("\n").count("\n") + 1, "line"), "muted")
-
-
 def cut_ink(cut: Cut) -> str:
     return "part-summary" if isinstance(cut, Compaction) or cut_summary(cut) else "part-results"
 
@@ -306,8 +257,8 @@ class AsideRow(Row):
             Span(" · not in the context · ", "muted"),
             Span("copy", "primary underline", "copy"),
         ]
-        asked = say(_start(self._aside.question, 6)[0], width - 2, "italic")
-        return [Line(clip(title, width)), *indent(_RAIL, [*asked, BLANK, *markdown_lines(self.text, width - 2)])]
+        asked = say(start_of(self._aside.question, 6)[0], width - 2, "italic")
+        return [Line(clip(title, width)), *indent(RAIL, [*asked, BLANK, *markdown_lines(self.text, width - 2)])]
 
 
 class CutRow(Row):
@@ -364,7 +315,7 @@ class RecallRow(Row):
             Span(size, "muted"),
         ]
         body = [line for hit in hits for line in hit_lines(hit, 12, width - 2)] if self.unfolded else []
-        return [Line(clip(title, width)), *indent(_RAIL, body)]
+        return [Line(clip(title, width)), *indent(RAIL, body)]
 
 
 def hit_lines(hit: Hit, most: int, width: int) -> list[Line]:

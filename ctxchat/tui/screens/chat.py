@@ -16,28 +16,29 @@ from ctxchat.api.wording import dropped_line, worded
 from ctxchat.core.entry import Cut, DropInserts, Undo
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import (
-    Activity,
     Calling,
     Event,
     Failed,
     Logged,
     Notice,
     Opened,
-    Progress,
     QueueChanged,
     Recalled,
     Requested,
     Returned,
+    Running,
     TurnEnded,
+    Waiting,
 )
 from ctxchat.core.model import Delta
-from ctxchat.core.report import Report
+from ctxchat.core.report import Report, ShellRan
 from ctxchat.core.text import one_line
 from ctxchat.tui.draw import bars
 from ctxchat.tui.draw.line import Line
 from ctxchat.tui.draw.panel import status_row
 from ctxchat.tui.foresight import Foresight
 from ctxchat.tui.selection import Offer, offer_lines, offers
+from ctxchat.tui.status import Status
 from ctxchat.tui.widgets.composer import Composer
 from ctxchat.tui.widgets.editor import Editor
 from ctxchat.tui.widgets.finder import Finder
@@ -90,7 +91,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._status = Sheet(lambda width: status_row(self.panel.gauge, width), id="status")
         self._activity = Sheet(self._draw_activity, id="activity")
         self._sheets: list[Sheet] = []
-        self._doing = self._phase = self._progress = ""
+        self._doing = Status()
         self._rows_changed = False
         self._drawn_at = 0.0
         self._spins = 0
@@ -151,11 +152,14 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         return ["/" + text if re.match(r"/[\w?-]*(?:\s|$)", text) else text for text in texts]
 
     def hear(self, event: Event) -> None:
+        self._doing.hear(event)
         match event:
             case Opened():
                 self._open()
             case Logged(DropInserts() as dropped):
                 self.transcript.tell(dropped_line(dropped))
+            case ShellRan():
+                self.transcript.shell_ran(event)
             case Report():
                 self.hear(Notice(worded(event)))
             case Logged(entry):
@@ -164,19 +168,14 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                     self.panel.read_cuts()
             case Requested("chat" | "aside"):
                 self.transcript.drop_reply()
-                self._phase = "Waiting for the model"
             case Delta():
                 self.transcript.stream(event)
-                self._phase = "Thinking" if event.reasoning else "Writing"
             case Calling(call):
                 self.transcript.start_call(call)
-                self._phase = f"Running {call.name}"
-            case Activity(text):
-                self._doing = text
+            case Waiting(call) | Running(call):
+                self.transcript.follow_call(call, event if isinstance(event, Running) else None)
             case Recalled():
                 self.transcript.recalled(event)
-            case Progress(text):
-                self._progress = text
             case Notice(text):
                 self.transcript.tell(text)
                 self._echo(text)
@@ -188,7 +187,6 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                     self.composer.take_back(typed)
             case TurnEnded() | QueueChanged() if isinstance(event, TurnEnded) or not self._inbox.busy:
                 self.transcript.end_turn()
-                self._phase = ""
         self._rows_changed = True
         self.draw_soon()
 
@@ -208,6 +206,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if not self.app.is_running:  # the chat may be closed
             return
         self.panel.gauge = gauge = self._client.gauge(self.composer.draft)
+        self._doing.follow(gauge)
         self._attached = self._client.attached("" if self.composer.text.startswith("/") else self.composer.draft)
         self._banners.update(gauge.alerts if gauge else ())
         self._foresight.watch(self.composer.draft, session_changed=self._rows_changed)
@@ -216,7 +215,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.transcript.lay_out()
         for sheet in self._sheets:
             sheet.redraw()
-        spinning = self._work and self.is_active  # beneath a dialog, each turn would repaint the whole terminal
+        spinning = (
+            self._doing.words(self._inbox.busy)[0] and self.is_active
+        )  # beneath a dialog, each turn would repaint the whole terminal
         if spinning and self._spinner is None:
             self._spinner = self.set_interval(_SPIN, self._spin)
         elif not spinning and self._spinner is not None:
@@ -240,16 +241,12 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._cache_timer = None
         self.draw_soon()
 
-    @property
-    def _work(self) -> str:
-        return self._doing or ((self._phase or "Working") if self._inbox.busy else self._progress)
-
     def _draw_header(self, width: int) -> list[Line]:
         return bars.header(self._client.title, self._client.choice.name or "", width, self._label)
 
     def _draw_activity(self, width: int) -> list[Line]:
         scrolled = self.transcript.scroll_y < self.transcript.max_scroll_y
-        return bars.activity(self._work, self._spins, scrolled, width)
+        return bars.activity(*self._doing.words(self._inbox.busy), self._spins, scrolled, width)
 
     def _draw_offers(self, width: int) -> list[Line]:
         return offer_lines(f"{len(self.transcript.picked):,} selected", self._offers, width) if self._offers else []

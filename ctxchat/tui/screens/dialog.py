@@ -86,10 +86,12 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
 class Viewer(Dialog[None]):
     KEYS = (("↑↓ PgUp PgDn", "scroll"), ("c", "copy all"), ("Esc", "close"))
 
-    def __init__(self, heading: str, text: str, note: str = "", *, markdown: bool = False) -> None:
+    def __init__(
+        self, heading: str, text: str, note: str = "", *, markdown: bool = False, language: str = "text"
+    ) -> None:
         super().__init__(heading, note)
         self._text = text
-        self._pager = Pager(markdown_blocks(text) if markdown else text_blocks(text))
+        self._pager = Pager(markdown_blocks(text) if markdown else text_blocks(text, language))
 
     def body(self) -> ComposeResult:
         yield self._pager

@@ -13,7 +13,8 @@ from ctxchat.tui.widgets.pager import Pager
 
 KEYS = {
     "WRITING": (
-        ("Enter", "send, or queue while a reply streams"),
+        ("Enter", "send; during a turn it joins at the next step"),
+        ("!COMMAND, !!COMMAND", "run it and send its output with the next message; only run it"),
         ("Ctrl+J", "new line; Shift+Enter too, in some terminals"),
         ("Esc", "interrupt; when idle, dismiss the warning"),
         ("↑ ↓", "earlier inputs; ↑ first takes back a queued one"),

@@ -8,9 +8,10 @@ from textual.message import Message
 
 from ctxchat.api.client import Client
 from ctxchat.core.entry import Aside, Assistant, Cut, Entry, Restore, Result, Undo, User
-from ctxchat.core.event import Recalled
+from ctxchat.core.event import Recalled, Running
 from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Delta
+from ctxchat.core.report import ShellRan
 from ctxchat.tui.draw.block import Block
 from ctxchat.tui.draw.line import Line, with_role
 from ctxchat.tui.draw.rows import (
@@ -23,10 +24,10 @@ from ctxchat.tui.draw.rows import (
     RecallRow,
     ReplyRow,
     Row,
-    ToolRow,
     UserRow,
     WelcomeRow,
 )
+from ctxchat.tui.draw.tool_row import ToolRow
 from ctxchat.tui.widgets.pager import Pager
 from ctxchat.tui.widgets.sheet import Chosen
 
@@ -109,11 +110,8 @@ class Transcript(Pager, can_focus=True):
             return
         if isinstance(entry, Assistant | Aside):
             self.drop_reply()
-        if isinstance(row, ToolRow) and (running := next((r for r in self._calls if r.call == row.call), None)):
-            self._calls.remove(running)
-            row.unfolded, row.spaced = running.unfolded, running.spaced
-            self.blocks[self.blocks.index(running)] = row
-            self.cursor = row if self.cursor is running else self.cursor
+        if isinstance(row, ToolRow):
+            self._finish_call(row)
         elif row:
             self._add(row)
         self._mark_latest()
@@ -138,6 +136,24 @@ class Transcript(Pager, can_focus=True):
     def start_call(self, call: ToolCall) -> None:
         self._calls.append(ToolRow(call))
         self._add(self._calls[-1])
+
+    def follow_call(self, call: ToolCall, running: Running | None) -> None:
+        if row := next((each for each in self._calls if each.call == call), None):
+            row.progress(running)
+
+    def shell_ran(self, ran: ShellRan) -> None:
+        row = ToolRow(ran.call, ran.result, "goes with your next message" * ran.attached)
+        row.unfolded = True
+        self._finish_call(row)
+
+    def _finish_call(self, row: ToolRow) -> None:
+        if (running := next((each for each in self._calls if each.call.id == row.call.id), None)) is None:
+            self._add(row)
+            return
+        self._calls.remove(running)
+        row.unfolded, row.spaced = row.unfolded or running.unfolded, running.spaced
+        self.blocks[self.blocks.index(running)] = row
+        self.cursor = row if self.cursor is running else self.cursor
 
     def end_turn(self) -> None:
         """Whatever did not reach the log is no part of the conversation."""

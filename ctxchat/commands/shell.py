@@ -1,0 +1,37 @@
+"""Runs a command of the user's own."""
+
+import json
+import re
+import time
+
+from ctxchat.agent.chat import Chat
+from ctxchat.agent.session.attachments import Attached
+from ctxchat.agent.tools.runner import watched
+from ctxchat.core.entry import Result
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Calling
+from ctxchat.core.message import Attachment, ToolCall
+from ctxchat.core.report import ShellRan
+from ctxchat.core.text import one_line
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.shell.tool import LONGEST, shell_job
+
+
+async def shell(chat: Chat, arguments: str) -> ShellRan:
+    """With "!" straight before the command, its output is only shown."""
+    attaching = not re.match(r"!(?!\s)", arguments)
+    if not (command := arguments if attaching else arguments[1:]):
+        raise ChatError("usage", "Write: /shell COMMAND. Its output goes with your next message.")
+    call, began = ToolCall("", "shell", json.dumps({"command": command})), time.monotonic()
+    job = shell_job(command, chat.folder, chat.runtime.child_environment(), LONGEST)
+    chat.runtime.emit(Calling(call))
+    try:
+        with watched(job, call, chat.runtime.emit):
+            output, success = str(await job.run()), True
+    except ToolError as error:
+        output, success = error.result, False
+    if attaching:
+        name = "output of " + one_line(command, 80).replace('"', "'")
+        chat.attachments.items.append(Attached(name, Attachment(name, f"$ {command}\n{output}")))
+    result = Result(reply=0, index=0, name="shell", text=output, success=success, seconds=time.monotonic() - began)
+    return ShellRan(call, result, attaching)

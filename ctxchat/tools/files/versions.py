@@ -1,0 +1,111 @@
+"""Keeps what a file held before and after a change, and puts it back."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxchat.core.decode import decode
+from ctxchat.core.entry import FileChange
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.files.deadline import Deadline
+from ctxchat.tools.files.editing import line_end
+from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.files.writing import LARGEST, Original, save
+from ctxchat.tools.showing import diff
+
+
+@dataclass(frozen=True, slots=True)
+class NetChange:
+    """What some changes did to one file, taken together. None stands for no file."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    folders: int
+    touched: bool = False  # someone else changed it in between
+
+    @property
+    def diff(self) -> str:
+        before, after = (None if data is None else _text(data) for data in (self.before, self.after))
+        return diff(self.path, before, after or "", line_end(before or after or ""))
+
+
+def change_of(workspace: Workspace, path: Path, before: bytes | None, after: bytes | None) -> FileChange:
+    missing = len(list(takewhile(lambda folder: not folder.exists(), path.parents)))
+    old, new = (None if data is None else zlib.compress(data) for data in (before, after))
+    return FileChange(workspace=str(workspace.root), path=workspace.name(path), before=old, after=new, folders=missing)
+
+
+def opposite(change: FileChange) -> FileChange:
+    return replace(change, before=change.after, after=change.before)
+
+
+def net_changes(changes: Iterable[FileChange]) -> list[NetChange]:
+    """Of changes in the order in which they were made. A file that ends as it began is left out."""
+    by_path: dict[str, list[FileChange]] = {}
+    for change in changes:
+        by_path.setdefault(change.path, []).append(change)
+    found = (
+        NetChange(
+            path,
+            _unpacked(each[0].before),
+            _unpacked(each[-1].after),
+            each[0].folders,
+            any(one.after != other.before for one, other in pairwise(each)),
+        )
+        for path, each in by_path.items()
+    )
+    return [each for each in found if each.before != each.after]
+
+
+def content(workspace: Workspace, name: str) -> bytes | None:
+    """Raises ToolError for what could not be kept, or is no longer a file of the workspace."""
+    path = workspace.resolve(name)
+    if workspace.name(path) != name:
+        raise ToolError("changed", f"{name} now leads to another file.")
+    if not os.path.lexists(path):
+        return None
+    with workspace.open(path) as file:
+        if len(data := file.read(LARGEST + 1)) > LARGEST:
+            raise ToolError("failed", f"{name} is now over {LARGEST // 1_000_000} MB.")
+    return data
+
+
+def put_back(workspace: Workspace, change: NetChange, now: bytes | None, deadline: Deadline) -> None:
+    """`now` is what the file was just found to hold. Raises ToolError, and then it is as it was."""
+    path = workspace.resolve(change.path)
+    try:
+        if change.before is None:
+            if content(workspace, change.path) != now:
+                raise ToolError("changed", f"{change.path} has just been changed.")
+            path.unlink()
+            with suppress(OSError):  # one that holds anything else stays
+                for folder in path.parents[: min(change.folders, change.path.count("/"))]:
+                    folder.rmdir()
+            return
+        original = Original(path, change.path)
+        if now is not None:
+            original = Original(
+                path, change.path, "", hashlib.sha256(now).digest(), other_names=path.stat().st_nlink - 1
+            )
+    except OSError as error:
+        raise ToolError("failed", f"Cannot change {change.path}: {error.strerror}.") from None
+    save(workspace.unread(), original, change.before, deadline)  # the model has not seen this
+
+
+def _unpacked(data: bytes | None) -> bytes | None:
+    return None if data is None else zlib.decompressobj().decompress(data, LARGEST + 1)
+
+
+def _text(data: bytes) -> str:
+    try:
+        return decode(data)
+    except ValueError:
+        return "(binary data)\n"

@@ -1,0 +1,121 @@
+"""The row of a tool call: waiting, running, or with its result."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from ctxchat.core.entry import Result, handle
+from ctxchat.core.event import Running
+from ctxchat.core.labels import call_subject
+from ctxchat.core.message import ToolCall
+from ctxchat.core.tasks import Task, tasks_in
+from ctxchat.core.text import clock, one_line, plural, printable
+from ctxchat.core.tool import error_type, exit_status
+from ctxchat.tui.draw.code import code_lines, highlight
+from ctxchat.tui.draw.line import Line, Span, cells, clip, indent, wrap
+from ctxchat.tui.draw.rows import FOLD, RAIL, Row, start_of
+from ctxchat.tui.draw.tasks import task_count, task_lines
+
+_GLIMPSE, _DIFF_GLIMPSE, _UNFOLDED = 5, 12, 40  # lines
+_OUR_NOTES = re.compile(r"\A\[Exit status [^\n]*\]\n?|\n+\[Lines \d[^\n]*\]\Z")
+
+
+class ToolRow(Row):
+    def __init__(self, call: ToolCall, result: Result | None = None, remark: str = "") -> None:
+        super().__init__()
+        self.call, self._result, self._remark = call, result, remark
+        self._arguments = call.parsed()
+        self.entry_id = result.id if result else 0
+        self.messages = (self.entry_id,) if self.entry_id else ()
+        self._running: Running | None = None
+        self._waiting = False
+
+    def progress(self, running: Running | None) -> None:
+        """None while it waits for the user's yes."""
+        self._running, self._waiting = running, running is None
+        self.redraw()
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return (FOLD, f"open {handle(self.entry_id)}") if self.entry_id and self.unfolded else (FOLD,)
+
+    def draw(self, width: int) -> Sequence[Line]:
+        name = Span(self._arrow + one_line(self.call.name, 40), "part-results", FOLD)
+        outcome = [Span(" · ", "muted"), *self._outcome(), *self._status, self._handle]
+        if len(self.actions) > 1:
+            outcome += [Span(" · ", "muted"), Span("open", "primary underline", self.actions[1])]
+        subject = Span("" if self._tasks else f" {call_subject(self.call, self._result)}".rstrip())
+        title = Line(clip([name, *clip([subject], width - cells([name, *outcome])), *outcome], width))
+        return [title, *indent(RAIL, self._body(width - 2) if self.unfolded else self._glimpse(width - 2))]
+
+    @property
+    def _tasks(self) -> list[Task]:
+        written = self.call.name == "notes" and self._result and self._result.success
+        return tasks_in(str((self._arguments or {}).get("text") or "")) if written else []
+
+    @property
+    def _output(self) -> str:
+        return _OUR_NOTES.sub("", self._result.text).rstrip("\n") if self._result else ""
+
+    @property
+    def _exit(self) -> int:
+        return exit_status(self._result.text) if self._result and self.call.name == "shell" else 0
+
+    def _outcome(self) -> list[Span]:
+        result = self._result
+        if result is None:
+            took = self._running.seconds if self._running else 0
+            return [
+                Span("waiting", "warning")
+                if self._waiting
+                else Span(f"running… {clock(took) * (took >= 1)}".strip(), "muted")
+            ]
+        if not result.success:
+            return [Span(f"✗ {one_line(error_type(result.text).replace('_', ' '), 20)}", "error")]
+        if result.diff:
+            return [Span(f"+{result.diff.added:,}", "success"), Span(f" −{result.diff.removed:,}", "error")]
+        if tasks := self._tasks:
+            return [Span(f"{task_count(tasks)} done", "muted")]
+        size = plural(self._output.count("\n") + 1, "line") if self._output else "no output"
+        facts = " · ".join(filter(None, [size, clock(result.seconds) * (result.seconds >= 1), self._remark]))
+        return [
+            *[Span(f"exit {self._exit}", "error bold"), Span(" · ", "muted")] * bool(self._exit),
+            Span(facts, "muted"),
+        ]
+
+    def _glimpse(self, width: int) -> list[Line]:
+        """What is worth seeing without asking."""
+        if self._result and self._result.diff:
+            text, more = start_of(self._result.diff.text, _DIFF_GLIMPSE)
+            return [*code_lines(text, "diff", width), *[Line((Span(more, "muted", FOLD),))] * bool(more)]
+        if self._tasks:
+            return task_lines(self._tasks, width, _DIFF_GLIMPSE)
+        printed = self._running.output if self._running else self._output[-2000:] if self._exit else ""
+        return self._last_lines(printed, _GLIMPSE, width)
+
+    def _body(self, width: int) -> list[Line]:
+        if self._result and self._result.diff:
+            return code_lines(self._result.diff.text, "diff", width) + self._excerpts(self.call.arguments, width)
+        command = (self._arguments or {}).get("command") if self.call.name == "shell" else None
+        asked = self.call.arguments if self._arguments is None else json.dumps(self._arguments, ensure_ascii=False)
+        asked, language = (command, "bash") if isinstance(command, str) else (asked, "json")
+        shown, more = start_of(asked, 10)
+        body = (
+            wrap(highlight(f"{shown} {more}".rstrip(), language), width)
+            if self._result is None or self.entry_id
+            else []
+        )
+        body += self._excerpts(asked[len(shown) :], width)
+        if self._result is None:
+            return body + self._last_lines(self._running.output if self._running else "", _UNFOLDED, width)
+        text, more = start_of(self._result.text, _UNFOLDED if self.entry_id else 1000)  # else there is nothing to open
+        body += code_lines(text, "text", width)
+        body += [Line((Span(more, "muted", self.actions[-1]),))] if more else []
+        return body + self._excerpts(self._result.text[len(text) :], width)
+
+    def _last_lines(self, output: str, count: int, width: int) -> list[Line]:
+        # A progress bar writes its line again after each carriage return.
+        rows = [row.rstrip("\r").rpartition("\r")[2] for row in output.rstrip().split("\n")[-count:]]
+        return (
+            [Line(clip([Span(printable(row).expandtabs(4), "muted")], width)) for row in rows] if output.strip() else []
+        )
