@@ -28,12 +28,14 @@ class Reverter:
 
     def last_turn(self) -> int | None:
         """The latest message since which the model has changed a file that is still changed."""
-        log, start = self._session.log, None
-        for change in self._changes(0):
-            if not change.reverting and (start is None or change.id < start):
-                start = next((each.id for each in log.backwards(User, before=change.id, page=1)), 0)
-                if self.since(start):
-                    return start
+        log, before = self._session.log, None
+        while latest := next(log.backwards(FileChange, Revert, before=before, page=1), None):
+            if isinstance(latest, Revert):
+                before = min(latest.to, latest.id)
+                continue
+            before = next((each.id for each in log.backwards(User, before=latest.id, page=1)), 0)
+            if self.since(before):
+                return before
         return None
 
     async def changed_by_others(self, changes: Sequence[NetChange]) -> list[str]:
@@ -60,7 +62,7 @@ class Reverter:
         finally:
             if done:
                 again = any(isinstance(each, Revert) and each.first == to for each in session.log.backwards(Revert))
-                session.append(Revert(paths=tuple(each.path for each in done), first=first, again=again))
+                session.append(Revert(paths=tuple(each.path for each in done), first=first, to=to, again=again))
         restored, removed = ([each.path for each in done if (each.before is None) == gone] for gone in (False, True))
         return Reverted(to, first, tuple(restored), tuple(removed), tuple(contested), tuple(failed))
 

@@ -146,8 +146,8 @@ class View:
             case FileChange() if not entry.reverting:
                 self.reverted = tuple(path for path in self.reverted if path != entry.path)
             case Revert():
-                others = tuple(path for path in self.reverted if path not in entry.paths)
-                self.reverted = others if entry.again else (*others, *entry.paths)
+                rest = tuple(path for path in self.reverted if path not in entry.paths)
+                self.reverted = rest if entry.again else (*rest, *entry.paths)
                 text = note(_REVERT_UNDONE if entry.again else _REVERTED, "\n".join(entry.paths[:_MOST_PATHS]))
                 self.inserts[entry.id] = Insert(id=entry.id, topic="pin", text=text)
             case Link():

@@ -149,7 +149,7 @@ async def test_a_message_sent_during_a_turn_joins_its_next_step(chat, server):
     assert server.refused == []
 
 
-async def test_a_commands_output_goes_with_the_next_message_and_a_script_sends_a_bang(chat):
-    await chat.send("/shell echo $((6*7)); exit 3", "Why?", "!echo $((5*5))")
-    assert chat.requests[0].mentions("[Exit status 3.]\n42", "Why?")
-    assert chat.last.messages[-1]["content"] == "!echo $((5*5))"
+def test_a_commands_output_goes_with_the_next_message_and_a_script_sends_a_bang(shell, server):
+    shell.script(["/shell echo $((6*7)); exit 3", "Why?", "!echo $((5*5))"])
+    assert server.requests[0].mentions("[Exit status 3.]\n42", "Why?")
+    assert server.requests[1].messages[-1]["content"] == "!echo $((5*5))"
