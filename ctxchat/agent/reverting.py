@@ -62,7 +62,14 @@ class Reverter:
         finally:
             if done:
                 again = any(isinstance(each, Revert) and each.first == to for each in session.log.backwards(Revert))
-                session.append(Revert(paths=tuple(each.path for each in done), first=first, to=to, again=again))
+                session.append(
+                    Revert(
+                        paths=tuple(each.path for each in done),
+                        first=first,
+                        to=first if contested or failed else to,
+                        again=again,
+                    )
+                )
         restored, removed = ([each.path for each in done if (each.before is None) == gone] for gone in (False, True))
         return Reverted(to, first, tuple(restored), tuple(removed), tuple(contested), tuple(failed))
 

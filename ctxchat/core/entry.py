@@ -89,7 +89,7 @@ class Revert(_Entry, frozen=True):
 
     paths: tuple[str, ...]
     first: int  # the id of the first of those
-    to: int  # the files are as they were before this entry
+    to: int  # all files are as they were before this entry
     again: bool = False  # it takes back a revert
 
 
