@@ -14,7 +14,7 @@ from ctxchat.agent.model.loading import EmbeddedLoader
 from ctxchat.agent.model.policy import plan_budget
 from ctxchat.agent.reverting import Reverter
 from ctxchat.agent.runtime import Runtime
-from ctxchat.agent.session.attachments import PendingAttachments
+from ctxchat.agent.session.attachments.pending import PendingAttachments
 from ctxchat.agent.session.session import Session
 from ctxchat.agent.tools.consent import Consent
 from ctxchat.agent.tools.memory import propose_memories
@@ -42,7 +42,7 @@ class Chat:
         self.runtime = runtime
         self.recorded = recorded  # the replies are a recording, so there is no model to choose
         self.on_summary: Callable[[], None] = lambda: None  # one has been written in the background
-        self.attachments = PendingAttachments()
+        self.attachments = PendingAttachments(runtime.emit)
         self.toolbox = Toolbox(runtime.home, runtime.settings, Path(record.workspace), runtime.emit)
         self.loader = EmbeddedLoader(runtime.transport, runtime.front)
         self.connected: Agent | None = None  # once the model is ready

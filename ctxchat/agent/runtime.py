@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -44,6 +44,10 @@ class Unattended:
         return question.unasked
 
 
+async def _none_waiting() -> bool:
+    return False
+
+
 @dataclass
 class FrontEnd:
     """The way to the user."""
@@ -52,7 +56,8 @@ class FrontEnd:
     listeners: list[Callable[[Event], None]] = field(default_factory=list)
     on_screen: bool = False
     lasting: bool = True  # more input may come, so work in the background is not wasted
-    take_waiting: Callable[[], bool] = lambda: False  # logs the messages sent during a turn, and says if there were any
+    # Logs the messages sent during a turn, and says if there were any.
+    take_waiting: Callable[[], Awaitable[bool]] = _none_waiting
     told: set[str] = field(default_factory=set)  # since the model was connected
 
     def emit(self, event: Event) -> None:

@@ -12,6 +12,7 @@ from ctxchat.agent.session import library
 from ctxchat.agent.session.history import History
 from ctxchat.api.completion import Suggestion, complete
 from ctxchat.api.inbox import Inbox
+from ctxchat.api.paths import FileIndex
 from ctxchat.commands import tools
 from ctxchat.commands.table import BY_NAME, COMMANDS, Command
 from ctxchat.config.settings import Settings
@@ -33,7 +34,7 @@ class Client:
         self._chat, self._catalog = chat, chat.runtime.catalog
         self.inbox = Inbox(chat)
         self.front, self.home, self.recorded = chat.runtime.front, chat.runtime.home, chat.recorded
-        self.attachments = chat.attachments
+        self.attachments, self._files = chat.attachments, FileIndex()
         self.begin, self.explained = chat.begin, chat.runtime.explained
 
     def subscribe(self, listener: Callable[[Event], None]) -> None:
@@ -103,20 +104,29 @@ class Client:
     def attached(self, draft: str) -> list[tuple[str, int | None]]:
         """The name and size of each file that would go with this message. A fault has its text and no size."""
         try:
-            items = self.attachments.pending(draft, self.folder)
+            coming = self.attachments.coming(draft, self.folder)
         except ChatError as error:
             return [(error.text, None)]
         window = self._chat.connected.window if self._chat.connected else None
         return [
-            (each.name, self.attachments.tokens(each, window.meter, window.model) if window else 0) for each in items
+            *(
+                (each.name, self.attachments.tokens(each, window.meter, window.model) if window else 0)
+                for each in coming.items
+            ),
+            *((f"{name} · reading…", 0) for name in coming.reading),
+            *((note, None) for note in coming.notes),
         ]
+
+    def watch_files(self, attached: Callable[[], None], listed: Callable[[], None]) -> None:
+        """They are called when work in the background has given `attached` or `complete` more to say."""
+        self.attachments.preview.on_ready, self._files.on_ready = attached, listed
 
     def frees(self, kind: EditKind, spans: Iterable[range]) -> int:
         """About how many tokens this command would free on these messages; below 0 for those that it would add."""
         return agent.editor.frees(kind, self.history.whole_units(spans)) if (agent := self._chat.connected) else 0
 
     def complete(self, text: str) -> list[Suggestion]:
-        return complete(text, self.folder, self.history)
+        return complete(text, self.folder, self.history, self._files)
 
     def inspect(self) -> list[RequestItem]:
         return agent.panel.items(agent.turn) if (agent := self._chat.connected) else []

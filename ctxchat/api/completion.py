@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import UnionType
 
-from ctxchat.agent.session.attachments import paths_like
 from ctxchat.agent.session.history import History
+from ctxchat.api.paths import FileIndex, paths_like
 from ctxchat.commands.table import BY_NAME, COMMANDS
 from ctxchat.config.keys import setting_keys
 from ctxchat.core.describe import cut_line
@@ -34,12 +34,14 @@ class Suggestion:
     help: str
 
 
-def complete(text: str, folder: Path | None = None, history: History | None = None) -> list[Suggestion]:
+def complete(
+    text: str, folder: Path | None = None, history: History | None = None, files: FileIndex | None = None
+) -> list[Suggestion]:
     """What the text's end may become. Paths are relative to `folder`."""
     if folder and (path := _PATH.search(text[-500:])):
         begun = path["attached"] if path["mentioned"] is None else path["mentioned"]
         space = " " if path["mentioned"] is None else "\\ "
-        names = [name.replace(" ", space) for name in paths_like(begun.replace("\\ ", " "), folder)]
+        names = [name.replace(" ", space) for name in paths_like(begun.replace("\\ ", " "), folder, files)]
         return [Suggestion(text.removesuffix(begun) + name, name, "") for name in names if name != begun]
     if not text.startswith("/") or "\n" in text or len(text) > 200:
         return []

@@ -94,12 +94,15 @@ class Inbox:
             return Invocation("shell", found[1] + found[2].strip())
         return parse_input(text, BY_NAME)
 
-    def _join_turn(self) -> bool:
+    async def _join_turn(self) -> bool:
         """Log the messages that were sent during this turn. Those behind a command wait for it."""
         chat, joined = self._chat, False
-        while self._queue and chat.connected and isinstance(text := self._parsed(self._queue[0]), str):
+        while self._queue and chat.connected and isinstance(text := self._parsed(first := self._queue[0]), str):
             try:
-                chat.connected.say(chat.attachments.message(text, chat.folder))
+                message = await chat.attachments.message(text, chat.folder)
+                if not self._queue or self._queue[0] is not first:  # taken back while its files were read
+                    continue
+                chat.connected.say(message)
             except ChatError:
                 break  # it gets its error, and comes back, when its own turn comes
             chat.attachments.items.clear()
@@ -172,7 +175,7 @@ class Inbox:
                     self._emit(report)
                 return
             agent = await chat.agent_with_tools()
-            agent.say(chat.attachments.message(parsed, chat.folder))
+            agent.say(await chat.attachments.message(parsed, chat.folder))
         except BaseException as error:
             if not isinstance(parsed, Invocation) or (
                 isinstance(error, ChatError) and error.kind in ("usage", "settings")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ctxchat.agent.runtime import Unattended
-from ctxchat.agent.session.attachments import Attached
+from ctxchat.agent.session.attachments.loading import Attached
 from ctxchat.api.client import Client
 from ctxchat.cli.pipe import is_full, report_full, silence_stdout
 from ctxchat.cli.printing import JsonPrinter, TextPrinter

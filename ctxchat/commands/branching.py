@@ -61,7 +61,7 @@ async def edit(chat: Chat, arguments: str) -> None:
     note = "The conversation goes on from here. What followed stays as an old branch."
     text = given or await chat.runtime.front.asker.review(Review("Edit your message", old.text, note, editing=True))
     if text and text.strip():
-        new = chat.attachments.message(text, chat.folder)
+        new = await chat.attachments.message(text, chat.folder)
         files = tuple({each.name: each for each in (*old.attachments, *new.attachments)}.values())
         _, report = await offer_revert(chat, old.id)
         _rewind(chat, old.id, None, report, worth_keeping=True)

@@ -1,29 +1,50 @@
 """The commands that bring text in from files, and take it out to files and the clipboard."""
 
+import os
 import re
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
 from ctxchat.agent.chat import Chat
-from ctxchat.agent.session import attachments
+from ctxchat.agent.session.attachments.globs import Found, attach_glob, split_glob
+from ctxchat.agent.session.attachments.loading import attach_file, attach_page, locate, locate_lines
 from ctxchat.commands.parse import whole_number
 from ctxchat.core.entry import Assistant
 from ctxchat.core.error import ChatError
+from ctxchat.core.event import Notice
 from ctxchat.core.message import Image
 from ctxchat.core.report import Copy, Detached, Exported, FileAttached, Report
 from ctxchat.core.text import plural
 from ctxchat.store.files import write_whole
+from ctxchat.tools.files.deadline import Deadline, in_thread
 
 
 async def attach(chat: Chat, arguments: str) -> Report:
     if not arguments:
-        raise ChatError("usage", "Write: /attach PATH, or @PATH in a message. /detach takes attachments off again.")
-    window, item = (await chat.agent()).window, attachments.attach(arguments, chat.folder)
-    if isinstance(item.content, Image) and not window.model.vision:
+        raise ChatError("usage", "Write: /attach PATH or URL, or @PATH in a message. /detach takes them off again.")
+    window, emit = (await chat.agent()).window, chat.runtime.emit
+    found = await in_thread(partial(_gather, arguments, chat.folder))
+    items, notes = found.items, "\n".join(found.notes)
+    if not items:
+        raise ChatError("usage", notes)
+    if any(isinstance(item.content, Image) for item in items) and not window.model.vision:
         raise ChatError("usage", f"{chat.session.record.choice.name} cannot see images. Choose another with /model.")
-    chat.attachments.items.append(item)
-    size = chat.attachments.tokens(item, window.meter, window.model)
-    return FileAttached(item.name, size, fits=size <= window.budget.tokens, secret=item.secret)
+    if notes:
+        emit(Notice(notes))
+    chat.attachments.items += items
+    size = sum(chat.attachments.tokens(item, window.meter, window.model) for item in items)
+    name = items[0].name if len(items) == 1 else f"{arguments} ({len(items)} files)"
+    return FileAttached(name, size, fits=size <= window.budget.tokens, secret=items[0].secret)
+
+
+def _gather(name: str, folder: Path, deadline: Deadline) -> Found:
+    if re.match(r"https?://", url := name.strip("\"'<>"), re.IGNORECASE):
+        return Found((attach_page(url, deadline),))
+    path, lines = locate_lines(name, folder)
+    if not os.path.lexists(path) and (glob := split_glob(name.strip("\"'"))):
+        return attach_glob(*glob, folder, deadline)
+    return Found((attach_file(path, lines, folder, deadline),))
 
 
 async def detach(chat: Chat, arguments: str) -> Report:
@@ -52,7 +73,7 @@ async def export(chat: Chat, arguments: str) -> Report:
     if chat.session.empty:
         raise ChatError("usage", "There is nothing to export yet.")
     kind = arguments.lower() if arguments.lower() in ("md", "json") else ""
-    path = attachments.locate("" if kind else arguments, chat.folder)
+    path = locate("" if kind else arguments, chat.folder)
     try:
         if path.is_dir():
             path = _unused(

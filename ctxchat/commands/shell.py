@@ -5,7 +5,7 @@ import re
 import time
 
 from ctxchat.agent.chat import Chat
-from ctxchat.agent.session.attachments import Attached
+from ctxchat.agent.session.attachments.loading import Attached
 from ctxchat.agent.tools.runner import watched
 from ctxchat.core.entry import Result
 from ctxchat.core.error import ChatError

@@ -117,7 +117,7 @@ COMMANDS = (
         words=("force",),
     ),
     Command("shell", "COMMAND", "Run a command, and send its output with your next message", shell.shell),
-    Command("attach", "PATH", "Send a file or an image with your next message", files.attach),
+    Command("attach", "PATH|URL", "Send a file, an image or a web page with your next message", files.attach),
     Command("detach", "", "Take the attachments off again", files.detach),
     Command(
         "copy", "[code [N] | ENTRY]", "Copy the last reply, or its code", files.copy, instant=True, words=("code",)

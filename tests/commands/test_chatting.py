@@ -68,7 +68,7 @@ async def test_an_image_is_attached_and_kept_through_a_resume(chat, workspace):
 @pytest.mark.parametrize(
     ("typed", "told"),
     [
-        ("/attach missing", "No such file"),
+        ("/attach missing", "missing does not exist"),
         ("/attach .", "not a file"),
         ("/attach empty.png", "is empty"),
         ("/attach broken.png", "neither text nor"),

@@ -5,7 +5,7 @@ from ctxchat.core.entry import Assistant, Result
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.deadline import Deadline, OutOfTime
-from ctxchat.tools.files.reading import read_page
+from ctxchat.tools.files.reading import document_kind, read_page
 from ctxchat.tools.files.workspace import Workspace
 
 
@@ -37,6 +37,8 @@ class Staleness:
     def _differs(self, result: Result, name: str, offset: int, limit: int) -> bool:
         path = self._workspace.resolve(name)
         status = path.stat()
+        if path.is_file() and document_kind(self._workspace, path):  # converting it again would keep the screen waiting
+            return status.st_mtime > result.time
         version = status.st_mtime_ns, status.st_ctime_ns, status.st_size
         if result.id not in self._known or self._known[result.id][0] != version:
             try:

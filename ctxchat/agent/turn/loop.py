@@ -67,7 +67,7 @@ class TurnLoop:
         while True:
             if tried and (spent := turn.short_of(1, 0)):  # no summary for a request that will not be sent
                 return self._ran_out(spent, turn)
-            steered = bool(tried) and self.runtime.front.take_waiting()
+            steered = bool(tried) and await self.runtime.front.take_waiting()
             await self.pipeline.make_room(turn.allowance)
             if steered or not tried:
                 await self.inserts.recall(turn)

@@ -47,7 +47,12 @@ def read_tools(workspace: Workspace) -> list[Tool]:
         return lambda arguments: asyncio.to_thread(check, workspace, arguments)
 
     return [
-        built_in("read_file", "Read a text file. offset (from 1) and limit count lines.", _Read, checked_by(_read)),
+        built_in(
+            "read_file",
+            "Read a text, PDF, Word or Excel file. offset (from 1) and limit count lines.",
+            _Read,
+            checked_by(_read),
+        ),
         built_in("list_files", "List workspace files, recursively.", _List, checked_by(_list)),
         built_in("search_files", "Find lines matching a regex in workspace files.", _Search, checked_by(_search)),
     ]

@@ -9,6 +9,8 @@ from ctxchat.core.decode import encoding_name, find_encoding
 from ctxchat.core.text import plural, storable
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.deadline import Deadline, OutOfTime
+from ctxchat.tools.files.documents.converting import document_text
+from ctxchat.tools.files.documents.kinds import START, Kind, Unreadable, kind_of
 from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.files.writing import LARGEST
 
@@ -30,6 +32,23 @@ def open_lines(workspace: Workspace, path: Path, deadline: Deadline) -> Iterator
             yield _lines(text, deadline), encoding_name(encoding)
 
 
+def document_kind(workspace: Workspace, path: Path) -> Kind | None:
+    with workspace.open(path) as file:
+        return kind_of(path.name, file.read(START))
+
+
+@contextmanager
+def _open_document(
+    workspace: Workspace, path: Path, deadline: Deadline, kind: Kind
+) -> Iterator[tuple[Iterator[str], str]]:
+    try:
+        with workspace.open(path) as file:
+            text = document_text(kind, file, deadline)
+    except Unreadable as error:
+        raise ToolError("failed", f"{workspace.name(path)} {error}") from None
+    yield _lines(io.StringIO(text), deadline), ""
+
+
 def _lines(text: io.TextIOBase, deadline: Deadline) -> Iterator[str]:
     """A longer one than LONGEST_LINE counts as several, so that an offset can reach any part."""
     while line := text.readline(LONGEST_LINE):
@@ -44,7 +63,9 @@ def read_page(workspace: Workspace, path: Path, offset: int, limit: int | None, 
     page: list[str] = []
     size = last = 0
     total: int | None = None
-    with open_lines(workspace, path, deadline) as (source, encoding), suppress(OutOfTime):
+    kind = document_kind(workspace, path)
+    opened = _open_document(workspace, path, deadline, kind) if kind else open_lines(workspace, path, deadline)
+    with opened as (source, encoding), suppress(OutOfTime):
         for last, line in enumerate(source, 1):
             if last < offset:
                 continue

@@ -11,6 +11,7 @@ from pathlib import Path
 from ctxchat.core.decode import encoding_name, find_encoding
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.deadline import Deadline, OutOfTime
+from ctxchat.tools.files.documents.kinds import START, kind_of
 from ctxchat.tools.files.workspace import Workspace
 
 LARGEST = 8_000_000  # bytes; below the size from which a fingerprint stops being a hash
@@ -64,6 +65,10 @@ def load(workspace: Workspace, path: Path) -> Original:
         if os.path.lexists(path) or not above.is_dir():
             raise ToolError("bad_arguments", f"{name} cannot be made: part of its path is no folder.") from None
         return Original(path, name)
+    if kind := kind_of(name, data[:START]):
+        raise ToolError(
+            "bad_encoding", f"{name} is a document ({kind}), which can be read but not changed. Write a text file."
+        )
     if len(data) > LARGEST:
         raise ToolError("failed", f"{name} is over {LARGEST // 1_000_000} MB, too large to change with this tool.")
     try:

@@ -46,11 +46,12 @@ def queue(inputs: Sequence[str], width: int) -> list[Line]:
 
 def attachments(items: Sequence[tuple[str, int | None]], width: int) -> list[Line]:
     """Each file's name and tokens. One without tokens is a fault."""
+    faults, items = [each for each in items if each[1] is None], [each for each in items if each[1] is not None]
     if len(items) > _QUEUE_SHOWN:
         rest = items[_QUEUE_SHOWN - 1 :]
         items = [*items[: _QUEUE_SHOWN - 1], (f"{len(rest)} more files", sum(tokens or 0 for _, tokens in rest))]
     lines: list[Line] = []
-    for name, tokens in items:
+    for name, tokens in (*items, *faults[:_QUEUE_SHOWN]):
         if tokens is None:
             lines += wrap([Span(name, "error")], width, (Span("✗ ", "error bold"),))[:2]
         else:

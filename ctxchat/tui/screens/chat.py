@@ -120,6 +120,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self._sheets = list(self.query(Sheet))
+        self._client.watch_files(self.draw_soon, self.composer.suggest_again)
         self._fit(self.app.size.width)
         self._open()
         self.watch(self.transcript, "scroll_y", self._activity.redraw, init=False)

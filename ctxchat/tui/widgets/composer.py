@@ -47,6 +47,7 @@ class Composer(Editor):
         self.typed_at = 0.0
         self.suggestions: list[Suggestion] = []
         self._choice: int | None = None
+        self._suggested_for: str | None = None
         self._pastes: dict[str, str] = {}
         self._inputs: list[str] = []
         self._recalled = 0  # how far back in the inputs
@@ -64,11 +65,11 @@ class Composer(Editor):
         """Put text ahead of whatever has been typed since."""
         self.insert(self._boxed(text) + "\n" * bool(self.text), (0, 0))
         self.move_cursor(self.document.end)
-        self.suggestions = []
+        self.suggestions, self._suggested_for = [], None
 
     def set_draft(self, text: str) -> None:
         self._set(self._boxed(text))
-        self.suggestions = []
+        self.suggestions, self._suggested_for = [], None
 
     def lend(self, text: str) -> None:
         """Begin another input. What was in the box comes back after it, as after a recalled one."""
@@ -127,6 +128,13 @@ class Composer(Editor):
         command = self.document.line_count == 1 and self.document[0].startswith("/")
         mention = at_end and "@" in self.document[-1][-500:]
         self.suggestions, self._choice = self._complete(self.text) if command or mention else [], None
+        self._suggested_for = self.text if command or mention else None
+
+    def suggest_again(self) -> None:
+        """More files are known. A list that was put away, or that the user is choosing from, stays as it is."""
+        if self._suggested_for == self.text and self._choice is None:
+            self._suggest(at_end=True)
+            self.post_message(self.Suggested())
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
@@ -160,7 +168,7 @@ class Composer(Editor):
         elif key == "tab" or (key == "enter" and (self._choice is not None or not whole)):
             self.accept(self._choice or 0)
         elif key == "escape":
-            self.suggestions = []
+            self.suggestions, self._suggested_for = [], None
         else:
             return False
         return True
@@ -190,4 +198,4 @@ class Composer(Editor):
             self._unsent = self.text
         self._recalled = back
         self._set(self._boxed(self._inputs[-back]) if back else self._unsent)
-        self.suggestions = []
+        self.suggestions, self._suggested_for = [], None

@@ -1,0 +1,1 @@
+"""What goes with a message besides its words."""

@@ -1,0 +1,78 @@
+"""The files that go with the next message: those from /attach, and those that it names with @."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from ctxchat.agent.session.attachments.globs import Found
+from ctxchat.agent.session.attachments.loading import Attached
+from ctxchat.agent.session.attachments.mentions import Mention, mentions_in, resolve
+from ctxchat.agent.session.attachments.preview import Preview, Reading
+from ctxchat.context.counting.images import dimensions, image_tokens
+from ctxchat.context.counting.meter import Meter
+from ctxchat.core.entry import User
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Event, Notice
+from ctxchat.core.message import Attachment, Image
+from ctxchat.core.model import Model
+from ctxchat.tools.files.deadline import in_thread
+
+
+@dataclass(frozen=True, slots=True)
+class Coming:
+    """What is known so far of a draft's attachments."""
+
+    items: list[Attached]
+    reading: list[str]
+    notes: list[str]
+
+
+class PendingAttachments:
+    def __init__(self, emit: Callable[[Event], None]) -> None:
+        self.items: list[Attached] = []
+        self.mentions = True  # off for text that nobody typed
+        self.preview = Preview()
+        self._emit = emit
+        self._sizes: WeakKeyDictionary[Attached, tuple[Meter, int]] = WeakKeyDictionary()
+
+    def coming(self, draft: str, workspace: Path) -> Coming:
+        """Quick enough for every frame. Raises ChatError for a named file that cannot be attached."""
+        items, reading, notes = list(self.items), [], list[str]()
+        for outcome in self.preview.outcomes(self._mentioned(draft, workspace), workspace):
+            match outcome:
+                case ChatError():
+                    raise ChatError(outcome.kind, outcome.text)
+                case Reading(name):
+                    reading.append(name)
+                case Found():
+                    items += outcome.items
+                    notes += outcome.notes
+        return Coming(_once_each(items), reading, notes)
+
+    async def message(self, text: str, workspace: Path) -> User:
+        """Raises ChatError likewise. The user is told of a mention that attaches nothing."""
+        found = [await in_thread(partial(resolve, each, workspace)) for each in self._mentioned(text, workspace)]
+        if notes := [note for each in found for note in each.notes]:
+            self._emit(Notice("\n".join(notes)))
+        contents = [each.content for each in _once_each([*self.items, *(item for of in found for item in of.items)])]
+        files = tuple(each for each in contents if isinstance(each, Attachment))
+        return User(text=text, attachments=files, images=tuple(each for each in contents if isinstance(each, Image)))
+
+    def tokens(self, item: Attached, meter: Meter, model: Model) -> int:
+        known = self._sizes.get(item)
+        if known is None or known[0] is not meter:
+            if isinstance(item.content, Attachment):
+                size = meter.text(item.content.text) + 15
+            else:
+                size = image_tokens(*dimensions(item.content) or (1, 1), model.claude)
+            self._sizes[item] = known = meter, size
+        return known[1]
+
+    def _mentioned(self, text: str, workspace: Path) -> list[Mention]:
+        return list(dict.fromkeys(mentions_in(text, workspace))) if self.mentions else []
+
+
+def _once_each(items: Iterable[Attached]) -> list[Attached]:
+    return list({each.name: each for each in items}.values())

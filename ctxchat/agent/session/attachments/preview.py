@@ -1,0 +1,78 @@
+"""Works out what a draft's mentions would attach, without making a frame wait for anything slow."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ctxchat.agent.session.attachments.globs import Found
+from ctxchat.agent.session.attachments.loading import NeedsConverting, attach_file, locate_lines
+from ctxchat.agent.session.attachments.mentions import MOST_MENTIONS, Mention, resolve
+from ctxchat.core.error import ChatError
+from ctxchat.tools.files.deadline import in_thread
+
+_FRESH = 5.0  # seconds for which what a glob or a missing name came to is trusted
+_PAUSE = 0.15  # a name that is still being typed is not worth looking up
+
+_Key = tuple[Mention, Path, int]  # the last is when the file was changed
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A mention whose outcome is not known yet."""
+
+    name: str
+
+
+class Preview:
+    def __init__(self) -> None:
+        self.on_ready: Callable[[], None] = lambda: None
+        self._known: dict[_Key, tuple[Found | ChatError, float]] = {}
+        self._running: dict[_Key, asyncio.Task[None]] = {}
+
+    def outcomes(self, mentions: Iterable[Mention], workspace: Path) -> list[Found | ChatError | Reading]:
+        outcomes: list[Found | ChatError | Reading] = []
+        wanted: list[_Key] = []
+        for mention in mentions:
+            try:
+                changed = 0
+                if mention.kind == "file":
+                    path, lines = locate_lines(mention.name, workspace)
+                    try:
+                        outcomes.append(Found((attach_file(path, lines, workspace, None, mentioned=True),)))
+                        continue
+                    except NeedsConverting:
+                        changed = path.stat().st_mtime_ns
+                wanted.append(key := (mention, workspace, changed))
+                outcomes += self._later(key)
+            except ChatError as error:
+                outcomes.append(error)
+            except OSError:  # gone this moment
+                continue
+        if wanted:  # the panel also asks about an empty draft, which says nothing of what is being typed
+            for key in self._running.keys() - wanted:
+                self._running.pop(key).cancel()
+        return outcomes
+
+    def _later(self, key: _Key) -> list[Found | ChatError | Reading]:
+        mention, known = key[0], self._known.get(key)
+        stale = known is None or (mention.kind != "file" and time.monotonic() - known[1] > _FRESH)
+        if stale and key not in self._running:
+            self._running[key] = asyncio.create_task(self._look_up(key))
+        if known:
+            return [known[0]]
+        return [Reading(mention.name)] if mention.kind in ("file", "glob") else []
+
+    async def _look_up(self, key: _Key) -> None:
+        await asyncio.sleep(_PAUSE)
+        outcome: Found | ChatError
+        try:
+            outcome = await in_thread(partial(resolve, *key[:2]))
+        except ChatError as error:
+            outcome = ChatError(error.kind, error.text)
+        self._known.pop(key, None)
+        self._known = dict(list(self._known.items())[-MOST_MENTIONS:]) | {key: (outcome, time.monotonic())}
+        del self._running[key]
+        self.on_ready()

@@ -1,0 +1,84 @@
+"""Finds the paths that a few typed letters may mean."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from ctxchat.agent.session.attachments.loading import locate
+from ctxchat.core.tool import ToolError
+from ctxchat.tools.files.deadline import Deadline, OutOfTime, in_thread
+from ctxchat.tools.files.listing import walk
+from ctxchat.tools.files.workspace import Workspace
+
+_MOST = 50
+_MOST_RANKED = 1000
+_MOST_INDEXED = 100_000
+_FRESH = 3.0  # seconds; ten times as long as the walk took, if that is more
+
+_Names = list[tuple[str, str]]  # each path, and the same in lower case
+
+
+class FileIndex:
+    """The files that git does not ignore. They are listed in a thread, so no key waits for a large tree."""
+
+    def __init__(self) -> None:
+        self.on_ready: Callable[[], None] = lambda: None
+        self._folder: Path | None = None
+        self._names: _Names = []
+        self._fresh_until = 0.0
+        self._listing: asyncio.Task[None] | None = None
+
+    def containing(self, part: str, folder: Path) -> list[str]:
+        """Among those listed so far. A match in the file's own name ranks above one in its folder's."""
+        if folder != self._folder:
+            if self._listing:
+                self._listing.cancel()
+            self._folder, self._names, self._fresh_until, self._listing = folder, [], 0.0, None
+        if self._listing is None and time.monotonic() >= self._fresh_until:
+            self._listing = asyncio.create_task(self._list(folder))
+        if not (part := part.lower()):
+            return []
+
+        def rank(names: tuple[str, str]) -> tuple[bool, bool]:
+            own = names[1].rpartition("/")[2]
+            return not own.startswith(part), part not in own
+
+        found = islice((each for each in self._names if part in each[1]), _MOST_RANKED)
+        return [name for name, _ in sorted(found, key=rank)[:_MOST]]
+
+    async def _list(self, folder: Path) -> None:
+        began, before = time.monotonic(), len(self._names)
+        names: _Names = [] if before else self._names  # the first list is searched as it grows
+        await in_thread(partial(_fill, names, folder))
+        now = time.monotonic()
+        self._names, self._fresh_until, self._listing = names, now + max(_FRESH, 10 * (now - began)), None
+        if len(names) != before:
+            self.on_ready()
+
+
+def _fill(names: _Names, folder: Path, deadline: Deadline) -> None:
+    with suppress(OutOfTime, ToolError, OSError):
+        workspace = Workspace(folder)
+        for item in islice(walk(workspace, workspace.root, None, deadline), _MOST_INDEXED):
+            if not item.is_folder and item.name.isprintable():
+                names.append((item.name, item.name.lower()))
+
+
+def paths_like(begun: str, workspace: Path, index: FileIndex | None) -> list[str]:
+    """Those that begin so, as a shell offers them, and then those that hold it. A folder's ends with a slash."""
+    folder, slash, start = begun.rpartition("/")
+    names = []
+    with suppress(OSError, ValueError), os.scandir(locate(folder + slash, workspace)) as entries:
+        names = [
+            folder + slash + each.name + "/" * each.is_dir()
+            for each in islice(entries, 5000)
+            if each.name.lower().startswith(start.lower()) and each.name.isprintable()
+            if start or not each.name.startswith(".")
+        ]
+    elsewhere = index.containing(begun, workspace) if index else []
+    return list(dict.fromkeys([*sorted(names, key=str.lower), *elsewhere]))[:_MOST]

@@ -1,0 +1,1 @@
+"""Turns PDF, Word and Excel files, and web pages, into text."""
