@@ -26,11 +26,12 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Confirm, Failed, Notice, Opened, Ready
 from ctxchat.core.model import Choice
 from ctxchat.core.report import SetupWanted
-from ctxchat.core.text import plural
+from ctxchat.core.text import one_line, plural, short_path
 from ctxchat.providers.local.embedded import is_embedded
 from ctxchat.recall.memories import Memories
 from ctxchat.store.catalog import Record
 from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.rules import check_rules
 
 _SERVERS_WAIT = 10.0  # seconds
 _NO_MODEL = "No model is chosen. /setup finds one, and /model takes a name."
@@ -94,6 +95,7 @@ class Chat:
             self._tools_version = 0
             self.toolbox.start()
         self.session.report_damage()
+        self._tell_of_other_folder()
         if waiting := sum(each.proposed for each in self.memories.all()):
             emit(Notice(f"{plural(waiting, 'fact')} proposed for memory: /memory to keep or forget."))
         self._connecting = asyncio.create_task(connect())
@@ -140,6 +142,7 @@ class Chat:
 
     async def change_settings(self, settings: Settings) -> None:
         """Settings that cannot work are refused, and the old ones stay."""
+        check_rules(settings.tools.allow, "/set")
         await self._settled()
         runtime, old = dataclasses.replace(self.runtime, settings=settings), self.connected
         choice = self.session.record.choice if settings.model == self.settings.model else Choice(settings.model)
@@ -184,12 +187,26 @@ class Chat:
 
     def _enter(self, session: Session) -> None:
         """What the model has read and what the user has allowed last while the session is open."""
-        self.session, self._consent, home = session, Consent(), self.runtime.home
+        self.session, home = session, self.runtime.home
         # The model must not be able to change ctxchat's settings, or read its keys.
         self._workspace = Workspace(
             Path(session.record.workspace), [home.config, home.data, *self.runtime.config_files]
         )
+        self.consent = Consent(home, self._workspace.root)
         self._gone_told = False
+
+    def _tell_of_other_folder(self) -> None:
+        here, record = self.runtime.launched_in, self.session.record
+        if not here or self._workspace.root == Path(here) or not self._workspace.root.is_dir():
+            return
+        text = f"This session belongs to another folder, {short_path(record.workspace)}, and its tools work there."
+        if not (latest := self.runtime.catalog.latest_in(here)):
+            way = "--workspace . moves it here."
+        elif self.runtime.front.on_screen:
+            way = f"/sessions {latest.id} opens this folder's latest, “{one_line(latest.title or 'Untitled', 50)}”."
+        else:
+            way = "-c --here continues this folder's latest."
+        self.runtime.emit(Notice(f"{text} {way}"))
 
     async def _settle_workspace(self) -> None:
         """Tools must not go to work in another folder unasked."""
@@ -233,7 +250,7 @@ class Chat:
 
     async def _wire(self, runtime: Runtime, connected: ConnectedModel, *, strict: bool) -> Agent:
         plan_budget(runtime.settings, connected.model, strict=strict)
-        agent = Agent(runtime, self.session, connected, self._workspace, self._consent)
+        agent = Agent(runtime, self.session, connected, self._workspace, self.consent)
         agent.pipeline.background.on_ready = lambda: self.on_summary()
         agent.offer(toolset(agent, self.toolbox))
         await agent.window.warm()

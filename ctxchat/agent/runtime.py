@@ -92,6 +92,7 @@ class Runtime:
     front: FrontEnd = field(default_factory=FrontEnd)
     config_files: tuple[Path, ...] = ()  # named by --config
     yes: bool = False  # every tool is allowed without asking
+    launched_in: str = ""  # the folder that --workspace names, else the current one
     traffic: defaultdict[str | None, Traffic] = field(default_factory=lambda: defaultdict(Traffic))  # by api_base
     recorded_time: Callable[[], float] | None = None  # of a replay
 

@@ -35,6 +35,7 @@ class Client:
         self.inbox = Inbox(chat)
         self.front, self.home, self.recorded = chat.runtime.front, chat.runtime.home, chat.recorded
         self.attachments, self._files = chat.attachments, FileIndex()
+        self.launched_in = chat.runtime.launched_in
         self.begin, self.explained = chat.begin, chat.runtime.explained
 
     def subscribe(self, listener: Callable[[Event], None]) -> None:

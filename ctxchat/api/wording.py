@@ -36,6 +36,7 @@ from ctxchat.core.report import (
     Restored,
     Reverted,
     Rewritten,
+    RuleForgotten,
     Searched,
     SessionsListed,
     SettingsShown,
@@ -167,7 +168,9 @@ def worded(report: Report) -> str:
             return session_lines(sessions)
         case ToolsListed(tools, servers):
             rows = [f"{each.state:<8}{each.tokens:>5}  {each.name}: {one_line(each.description, 60)}" for each in tools]
-            return "\n".join([tools_summary(report), *rows, *map(server_line, servers)])
+            return "\n".join([tools_summary(report), *rows, *map(server_line, servers), *rule_lines(report)])
+        case RuleForgotten(rule):
+            return f"Removed the rule {rule}."
         case ToolsSwitched(names, on):
             return f"Switched {'on' if on else 'off'}, until you quit: {', '.join(names)}."
         case CommandsListed(helps):
@@ -189,6 +192,11 @@ def tools_summary(listed: ToolsListed) -> str:
         return "This model takes no tools."
     sent = [line.tokens for line in listed.tools if line.state == "on"]
     return f"{plural(len(sent), 'definition')} in each request, {sum(sent):,} tokens."
+
+
+def rule_lines(listed: ToolsListed) -> list[str]:
+    kept = [f"Always allowed in this workspace: {rule}" for rule in listed.kept]
+    return [*kept, *(f"Allowed by tools.allow: {rule}" for rule in listed.configured)]
 
 
 def server_line(server: ServerState) -> str:

@@ -7,6 +7,7 @@ from ctxchat import __version__
 _DEFAULTS = {
     "latest": False,
     "resume": None,
+    "here": False,
     "model": None,
     "api_base": None,
     "window": None,
@@ -78,6 +79,7 @@ def _options(settings: str) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="open the latest session")
     add("-r", "--resume", nargs="?", const="", metavar="ID", help="open a session by the start of its id, or pick one")
+    add("--here", action="store_true", help="with -c, -r and sessions: only this folder's sessions")
     add("-m", "--model", metavar="NAME", help="any litellm name, a name from [models], or embedded")
     add("--api-base", metavar="URL", help="the address of the model's server")
     add("--window", type=_tokens, metavar="N", help="the model's context window in tokens, such as 8192 or 128k")

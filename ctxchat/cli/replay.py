@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxchat.cli.stored import open_catalog
+from ctxchat.cli.stored import only_folder, open_catalog
 from ctxchat.cli.wiring import load
 from ctxchat.config.home import Home
 from ctxchat.config.models import resolve_model
@@ -77,7 +77,7 @@ def _conversations(home: Home, arguments: Namespace) -> list[Conversation]:
         names = [
             *arguments.files,
             *filter(None, [arguments.resume]),
-            *([catalog.latest().id] if arguments.latest else []),
+            *([catalog.latest(only_folder(arguments)).id] if arguments.latest else []),
         ]
         for name in names or [each.id for each in catalog.listed().values()][:_LATEST]:
             if (path := Path(name).expanduser()).exists() or not name.isalnum():

@@ -23,7 +23,7 @@ def main(arguments: Namespace) -> int:
         chat = open_chat(home, arguments, worker)
         from ctxchat.tui.app import ChatApp
 
-        app = ChatApp(Client(chat), pick=arguments.resume == "")
+        app = ChatApp(Client(chat), pick=arguments.resume == "", here=arguments.here)
         gc.freeze()  # nor need later collections, which hold up keys, look at them again
         gc.enable()
         gc.set_threshold(700, 10, 200)  # a full collection takes 50 ms or more beside a long reply, so it is rare

@@ -1,9 +1,11 @@
 """Finds the saved session that the options name."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from ctxchat.config.home import Home
 from ctxchat.core.error import ChatError
+from ctxchat.core.text import storable
 from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.database import Database
 
@@ -20,11 +22,29 @@ def _reindex(database: Database) -> None:
     reindex(database)
 
 
+def launch_folder(arguments: Namespace) -> str:
+    """The folder that --workspace names, else the current one."""
+    if arguments.workspace:
+        folder = Path(arguments.workspace).expanduser()
+        if not folder.is_dir():
+            raise ChatError("usage", f"--workspace {folder} is not a folder.")
+        return str(folder.resolve())
+    try:
+        return str(Path.cwd())
+    except OSError:
+        raise ChatError("usage", "The current folder no longer exists. Go to another, or give --workspace.") from None
+
+
+def only_folder(arguments: Namespace) -> str | None:
+    """The workspace that --here keeps to."""
+    return storable(launch_folder(arguments)) if arguments.here else None
+
+
 def chosen_record(catalog: Catalog, arguments: Namespace) -> Record | None:
     if name := getattr(arguments, "id", None) or arguments.resume:
-        return catalog.find(name)
+        return catalog.find(name, only_folder(arguments))
     if arguments.latest:
-        return catalog.latest()
+        return catalog.latest(only_folder(arguments))
     if arguments.command and (hasattr(arguments, "id") or arguments.resume == ""):
         raise ChatError("usage", "Name a session by its id, or the latest with -c. `ctxchat sessions` lists them.")
     return None

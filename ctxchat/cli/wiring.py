@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.runtime import FrontEnd, Runtime
-from ctxchat.cli.stored import chosen_record, open_catalog
+from ctxchat.cli.stored import chosen_record, launch_folder, open_catalog
 from ctxchat.config.home import Home
 from ctxchat.config.load import Loaded, load_settings
 from ctxchat.config.state import read_state
@@ -18,6 +18,7 @@ from ctxchat.core.model import Choice
 from ctxchat.providers.catalog import keys
 from ctxchat.providers.transport import Transport
 from ctxchat.store.catalog import Record
+from ctxchat.tools.rules import check_rules
 
 _LOG_BYTES = 2_000_000
 
@@ -26,7 +27,9 @@ def load(home: Home, arguments: Namespace) -> Loaded:
     """The settings. From here on, pasted keys are found too."""
     keys.keep_in(home.data)
     file = Path(arguments.config).expanduser() if arguments.config else None
-    return load_settings(home, file, os.environ, arguments.overrides)
+    loaded = load_settings(home, file, os.environ, arguments.overrides)
+    check_rules(loaded.settings.tools.allow, loaded.origins["tools.allow"])
+    return loaded
 
 
 def open_chat(home: Home, arguments: Namespace, transport: Transport, *, writable: bool = True) -> Chat:
@@ -34,13 +37,13 @@ def open_chat(home: Home, arguments: Namespace, transport: Transport, *, writabl
     catalog = open_catalog(home)
     keep_log(home)
     record = chosen_record(catalog, arguments) or Record(catalog.new_id(), "")
-    record = replace(
-        record, choice=choose_model(home, arguments, loaded, record), workspace=_workspace(arguments, record)
-    )
+    here = _launched_in(arguments, record)
+    workspace = here if arguments.workspace else record.workspace or here
+    record = replace(record, choice=choose_model(home, arguments, loaded, record), workspace=workspace)
     files = (Path(arguments.config).expanduser().absolute(),) if arguments.config else ()
     front = FrontEnd(on_screen=arguments.command is None)
     return Chat(
-        Runtime(home, loaded.settings, catalog, transport, front, files, arguments.yes), record, writable=writable
+        Runtime(home, loaded.settings, catalog, transport, front, files, arguments.yes, here), record, writable=writable
     )
 
 
@@ -55,18 +58,14 @@ def choose_model(home: Home, arguments: Namespace, loaded: Loaded, record: Recor
     return Choice(base.name, arguments.api_base or base.api_base, arguments.window or base.window)
 
 
-def _workspace(arguments: Namespace, record: Record) -> str:
-    if arguments.workspace:
-        folder = Path(arguments.workspace).expanduser()
-        if not folder.is_dir():
-            raise ChatError("usage", f"--workspace {folder} is not a folder.")
-        return str(folder.resolve())
-    if record.workspace:
-        return record.workspace
+def _launched_in(arguments: Namespace, record: Record) -> str:
+    """A session with a workspace of its own can be opened from a folder that is gone."""
     try:
-        return str(Path.cwd())
-    except OSError:
-        raise ChatError("usage", "The current folder no longer exists. Go to another, or give --workspace.") from None
+        return launch_folder(arguments)
+    except ChatError:
+        if arguments.workspace or not record.workspace:
+            raise
+        return record.workspace
 
 
 def keep_log(home: Home) -> None:

@@ -7,16 +7,17 @@ from ctxchat.agent.chat import Chat
 from ctxchat.agent.toolset import all_tools
 from ctxchat.context.request.tools import definition_text
 from ctxchat.core.error import ChatError
-from ctxchat.core.report import Report, ToolLine, ToolsListed, ToolsSwitched
+from ctxchat.core.report import Report, RuleForgotten, ToolLine, ToolsListed, ToolsSwitched
 from ctxchat.core.text import one_line
 
-_USAGE = "/tools, /tools off NAME, /tools on NAME, or /tools restart SERVER"
+_USAGE = "/tools, /tools off NAME, /tools on NAME, /tools forget RULE, or /tools restart SERVER"
 
 
 def listed(chat: Chat) -> ToolsListed:
     servers = tuple(chat.toolbox.servers.states())
+    kept, configured = chat.consent.rules, chat.settings.tools.allow
     if (agent := chat.connected) is None:
-        return ToolsListed(servers=servers)
+        return ToolsListed(servers=servers, kept=kept, configured=configured)
     offered = set(agent.window.offered)
     lines = (
         ToolLine(
@@ -27,7 +28,7 @@ def listed(chat: Chat) -> ToolsListed:
         )
         for each in all_tools(agent, chat.toolbox)
     )
-    return ToolsListed(tuple(lines), servers, agent.window.model.tools)
+    return ToolsListed(tuple(lines), servers, agent.window.model.tools, kept, configured)
 
 
 async def tools(chat: Chat, arguments: str) -> Report | None:
@@ -42,12 +43,23 @@ async def tools(chat: Chat, arguments: str) -> Report | None:
             chat.toolbox.version += 1
             await chat.agent()
             return ToolsSwitched(tuple(chosen), on)
+        case "forget", [_, *_]:
+            return _forget(chat, arguments.split(maxsplit=1)[1].strip())
         case "restart", [_, *_] if " ".join(names) in chat.settings.mcp:
             chat.toolbox.servers.restart(" ".join(names))
             return None
         case "restart", [_, *_]:
             raise ChatError("usage", f"The MCP servers are: {', '.join(chat.settings.mcp) or 'none'}.")
     raise ChatError("usage", f"Write: {_USAGE}")
+
+
+def _forget(chat: Chat, rule: str) -> RuleForgotten:
+    if rule in chat.consent.rules:
+        chat.consent.forget(rule)
+        return RuleForgotten(rule)
+    if rule in chat.settings.tools.allow:
+        raise ChatError("usage", f"{one_line(rule, 70)} comes from the setting tools.allow. Remove it there.")
+    raise ChatError("usage", f"This workspace has no rule {one_line(rule, 70)}. /tools lists them.")
 
 
 def _named(chat: Chat, name: str) -> list[str]:

@@ -91,6 +91,7 @@ class Settings(_Table, frozen=True):
     model: str | None = None
     system_prompt: str | None = None
     theme: str | None = None
+    bell: bool = True
     models: dict[str, ModelSpec] = {}
     context: ContextSettings = ContextSettings()
     summary: SummarySettings = SummarySettings()

@@ -16,11 +16,13 @@ from ctxchat.core.private import replace_private
 class State(msgspec.Struct, frozen=True, omit_defaults=True):
     theme: str | None = None
     model: Choice | None = None
+    allowed: dict[str, tuple[str, ...]] = {}  # rules as in tools.allow, by workspace
 
 
 class _Changes(TypedDict, total=False):
     theme: str | None
     model: Choice | None
+    allowed: dict[str, tuple[str, ...]]
 
 
 def read_state(home: Home) -> State:

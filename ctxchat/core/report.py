@@ -243,6 +243,12 @@ class ToolsListed(Report, frozen=True):
     tools: tuple[ToolLine, ...] = ()
     servers: tuple[ServerState, ...] = ()
     taken: bool = True  # whether the model takes tools at all
+    kept: tuple[str, ...] = ()  # the rules from answers of "always" in this workspace
+    configured: tuple[str, ...] = ()  # those of tools.allow
+
+
+class RuleForgotten(Report, frozen=True):
+    rule: str
 
 
 class ToolsSwitched(Report, frozen=True):

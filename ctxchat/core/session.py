@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ctxchat.core.entry import Entry
-from ctxchat.core.text import printable
+from ctxchat.core.text import printable, short_path
 
 NOT_IMPORTED = "[not imported]"  # the text of an attachment that an export names but does not hold
 
@@ -17,6 +17,7 @@ class SessionInfo(Struct, frozen=True):
     messages: int
     updated: float
     model: str
+    workspace: str = ""  # empty for an import that has not been opened
     excerpt: str = ""  # where a search matched
 
 
@@ -32,6 +33,7 @@ def session_lines(sessions: Sequence[SessionInfo]) -> str:
     rows = []
     for each in sessions:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
-        rows.append(f"{each.id}  {when}  {each.messages:>5} msgs  {printable(each.title) or '(untitled)'}")
+        where = f"  ({short_path(each.workspace)})" if each.workspace else ""
+        rows.append(f"{each.id}  {when}  {each.messages:>5} msgs  {printable(each.title) or '(untitled)'}{where}")
         rows += [f"          {each.excerpt}"] if each.excerpt else []
     return "\n".join(rows) or "No sessions."

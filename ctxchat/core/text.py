@@ -2,6 +2,8 @@
 
 import re
 import time
+from contextlib import suppress
+from pathlib import Path
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _SEQUENCE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]P^_X][^\x07\x1b\n]*(?:\x07|\x1b\\)")
@@ -28,6 +30,13 @@ def one_line(text: str, width: int) -> str:
     """The start of `text` as one printable line of at most `width` characters."""
     line = " ".join(printable(text.lstrip()[: width * 8]).split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def short_path(folder: str) -> str:
+    """On one line, with ~ for the home folder."""
+    with suppress(ValueError, RuntimeError):
+        folder = str("~" / Path(folder).relative_to(Path.home()))
+    return one_line(folder, 1000)
 
 
 def short_count(number: int) -> str:

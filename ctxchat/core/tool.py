@@ -51,6 +51,15 @@ def error_type(result: str) -> str:
         return "failed"
 
 
+class Need(Struct, frozen=True):
+    """One thing that a call does, for a rule to allow: a simple command, or the use of one file."""
+
+    tool: str
+    words: tuple[str, ...] = ()  # the command's, or the file's name in the workspace
+    guarded: tuple[str, ...] = ()  # those of the words for which a rule's * does not stand
+    rule: str = ""  # that would allow it, to offer to the user
+
+
 class Permission(Struct, frozen=True):
     """Asks whether a call may run."""
 
@@ -60,10 +69,13 @@ class Permission(Struct, frozen=True):
     detail: str = ""  # the diff, command or arguments, whole
     language: str = "text"  # of the detail
     beyond_allow_list: bool = False  # it would give the model more than the tool that tools.allow names
+    needs: tuple[Need, ...] = ()  # rules must allow each. Without any, only a rule that is the tool's name will do
+    workspace: str = ""
+    rules: tuple[str, ...] = ()  # what "always" would keep; empty if that is not on offer
 
 
 class Verdict(Struct, frozen=True):
-    allow: Literal["once", "session", "no"]
+    allow: Literal["once", "session", "always", "no"]
     reason: str = ""  # of a no, for the model
 
 

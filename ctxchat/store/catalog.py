@@ -15,7 +15,7 @@ from ctxchat.core.text import one_line, storable
 from ctxchat.store.database import Database
 from ctxchat.store.schema import rowids
 
-_INFO = "id, title, messages, updated, model"
+_INFO = "id, title, messages, updated, model, workspace"
 _BEGUN = "EXISTS (SELECT 1 FROM entries WHERE session = key)"
 _HAS_DRAFT = "EXISTS (SELECT 1 FROM scratch WHERE session = key AND name = 'draft')"
 
@@ -58,22 +58,33 @@ class Catalog:
         sql = "UPDATE sessions SET title = ?, model = ?, choice = ?, workspace = ? WHERE key = ?"
         self.database.write(sql, *_changing(record), record.key)
 
-    def find(self, prefix: str) -> Record:
+    def find(self, prefix: str, workspace: str | None = None) -> Record:
         """The session with this id, or the only one whose id begins so."""
         prefix = storable(prefix.strip().lower())
-        found = self._records("substr(id, 1, ?) = ? ORDER BY updated DESC LIMIT 6", len(prefix), prefix)
+        where = "substr(id, 1, ?) = ? AND workspace = coalesce(?, workspace) ORDER BY updated DESC LIMIT 6"
+        found = self._records(where, len(prefix), prefix, workspace and storable(workspace))
         if len(found) == 1 and prefix:
             return found[0]
         if found and prefix:
             ids = ", ".join(record.id for record in found[:5])
             raise ChatError("session", f"Several sessions begin with {prefix}: {ids}. Give more of the id.")
-        raise ChatError("session", f'No session has the id "{one_line(prefix, 40)}". `ctxchat sessions` lists them.')
+        there = f" in {one_line(workspace, 200)}" if workspace else ""
+        raise ChatError(
+            "session", f'No session{there} has the id "{one_line(prefix, 40)}". `ctxchat sessions` lists them.'
+        )
 
-    def latest(self) -> Record:
+    def latest(self, workspace: str | None = None) -> Record:
         """The session last written to or imported."""
-        if found := self._records(f"parent IS NULL AND {_BEGUN} ORDER BY max(updated, created) DESC, key DESC LIMIT 1"):
-            return found[0]
-        raise ChatError("session", "There is no session to continue yet. Run `ctxchat` to begin one.")
+        if found := self.latest_in(workspace):
+            return found
+        where = f" in {one_line(workspace, 200)}" if workspace else ""
+        raise ChatError("session", f"There is no session to continue{where} yet. Run `ctxchat` to begin one.")
+
+    def latest_in(self, workspace: str | None) -> Record | None:
+        """None stands for any workspace."""
+        order = "ORDER BY max(updated, created) DESC, key DESC LIMIT 1"
+        where = f"parent IS NULL AND {_BEGUN} AND workspace = coalesce(?, workspace) {order}"
+        return next(iter(self._records(where, workspace and storable(workspace))), None)
 
     def latest_keys(self, count: int) -> list[int]:
         """Of sessions that were held here, not merely imported."""

@@ -40,17 +40,19 @@ from ctxchat.core.report import (
     ToolsListed,
 )
 from ctxchat.core.text import plural, printable
+from ctxchat.tui.bell import Bell
 from ctxchat.tui.clipboard import copy_to_system
 from ctxchat.tui.demo import play
 from ctxchat.tui.internals import TracelessApp, keep_pastes_whole
 from ctxchat.tui.screens import questions
+from ctxchat.tui.screens.asker import ScreenAsker
 from ctxchat.tui.screens.chat import ChatScreen
 from ctxchat.tui.screens.dialog import Dialog, Viewer, stored_viewer
 from ctxchat.tui.screens.help import Help
 from ctxchat.tui.screens.inspector import Inspector
 from ctxchat.tui.screens.palette import CommandPicker
 from ctxchat.tui.screens.pickers import ThemePicker
-from ctxchat.tui.screens.questions import EditDialog, QuestionDialog, ScreenAsker
+from ctxchat.tui.screens.questions import EditDialog, QuestionDialog
 from ctxchat.tui.screens.remembered import HitListing, MemoryListing
 from ctxchat.tui.screens.sessions import SessionPicker
 from ctxchat.tui.screens.tools import Tools
@@ -81,13 +83,16 @@ class ChatApp(TracelessApp):
         Binding("f8", "command('/copy code')", priority=True),
     ]
 
-    def __init__(self, client: Client, pick: bool = False, demo: Sequence[tuple[float, str]] = ()) -> None:
+    def __init__(
+        self, client: Client, pick: bool = False, demo: Sequence[tuple[float, str]] = (), here: bool = False
+    ) -> None:
         super().__init__()
         self.animation_level = "none"
         self.client = client
         self.inbox = client.inbox
         self.theme_name = DEFAULT
-        self._pick = pick
+        self._pick, self._only_here = pick, here
+        self._bell = Bell(self, lambda: client.settings.bell)
         self._demo, self._label = demo, "recording" if demo else ""
         self._shown = ""  # the name of the dialog that was opened last
         self._typing_until = 0.0
@@ -108,9 +113,8 @@ class ChatApp(TracelessApp):
 
     def on_chat_screen_listening(self) -> None:
         self.client.subscribe(self._hear)
-        self.client.front.asker = ScreenAsker(
-            self, self.main.composer, self.inbox.interrupt, lambda: self.main.expecting
-        )
+        self.client.subscribe(self._bell.hear)
+        self.client.front.asker = ScreenAsker(self, self.main, self.inbox.interrupt, self._bell.ring)
         if self._theme_fault:
             self._hear(Failed("settings", self._theme_fault))
         self.client.begin()
@@ -248,7 +252,8 @@ class ChatApp(TracelessApp):
                 self.push_screen(Inspector(self.client, self.main.act))
             case "sessions":
                 self.push_screen(
-                    SessionPicker(self.client, self.main.act), lambda picked: self._command("/sessions", picked)
+                    SessionPicker(self.client, self.main.act, self._only_here),
+                    lambda picked: self._command("/sessions", picked),
                 )
             case "model":
                 from ctxchat.tui.screens.models import ModelPicker

@@ -33,6 +33,22 @@ def test_sessions_are_listed_latest_first(shell):
     assert [line.split()[0] for line in shell("sessions").out.splitlines()] == [second, first]
 
 
+def test_sessions_name_their_folder_and_here_keeps_to_this_one(shell, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    ours = shell.begin("apples")
+    assert "no session to continue in" in shell("export", "-c", "--here", "--workspace", str(other)).err
+    theirs = shell.begin("pears")
+    moved = shell("run", "-r", theirs, "--workspace", str(other), "more")
+    assert "another folder" not in moved.err
+    assert shell("sessions", "--json").json[0]["workspace"] == str(other)
+    assert shell("sessions").out.splitlines()[0].endswith("other)")
+    assert [each["id"] for each in shell("sessions", "--here", "--json").json] == [ours]
+    assert "apples" in shell("export", "-c", "--here").out
+    assert "No session in" in shell("export", theirs, "--here").err
+    told = shell("run", "-c", "go on").err
+    assert "belongs to another folder" in told and "-c --here" in told
+
+
 def test_search_takes_any_script_and_reads_query_syntax_as_text(shell):
     ids = {
         "chinese": imported(shell, "我们讨论数据库迁移的计划"),

@@ -19,6 +19,9 @@ PERMISSION = Permission(
         (["tab", "tab", "enter"], Verdict("session")),
         (["left", "enter", *"not now", "enter"], Verdict("no", "not now")),
         (["escape"], Verdict("no")),
+        (["y"], Verdict("once")),
+        (["2"], Verdict("session")),
+        (["n"], Verdict("no")),
     ],
 )
 async def test_a_permission_is_answered(sit, keys, verdict):

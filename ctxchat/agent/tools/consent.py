@@ -1,36 +1,77 @@
 """What the user has allowed. Only the user's own answers and settings add to it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from ctxchat.agent.runtime import Runtime
-from ctxchat.core.tool import Permission, ToolError
+from ctxchat.config.home import Home
+from ctxchat.config.state import read_state, remember
+from ctxchat.core.error import ChatError
+from ctxchat.core.event import Notice
+from ctxchat.core.text import storable
+from ctxchat.core.tool import Need, Permission, ToolError
+from ctxchat.tools.rules import allows, names_tool
 
 Asking = Callable[[], AbstractContextManager[None]]
 """Entered while the user is being asked."""
 
 
 class Consent:
-    """Lasts while a session is open."""
+    """Lasts while a session is open. Rules are kept for good, for each workspace by itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, home: Home, workspace: Path) -> None:
+        self._home, self._workspace = home, storable(str(workspace))
         self._granted: set[str] = set()
+        self._unsaved: tuple[str, ...] = ()  # rules that the disk did not take
         self._one_at_a_time = asyncio.Lock()
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """Read each time, so that a rule removed in another terminal ends here too."""
+        return (*read_state(self._home).allowed.get(self._workspace, ()), *self._unsaved)
+
+    def forget(self, rule: str) -> None:
+        self._save(each for each in self.rules if each != rule)
 
     async def require(self, runtime: Runtime, permission: Permission, asking: Asking) -> None:
         """Raises ToolError for a no."""
-        listed = any(fnmatchcase(permission.tool, pattern) for pattern in runtime.settings.tools.allow)
-        if runtime.yes or (listed and not permission.beyond_allow_list):
+        if runtime.yes or not self._unmet(runtime, permission):
             return
         async with self._one_at_a_time:
-            if permission.scope in self._granted:
+            if permission.scope in self._granted or not (unmet := self._unmet(runtime, permission)):
                 return
+            offered = tuple(dict.fromkeys(need.rule for need in unmet)) if all(need.rule for need in unmet) else ()
             with asking():
-                verdict = await runtime.front.asker.permit(permission)
+                question = replace(permission, workspace=self._workspace, rules=offered)
+                verdict = await runtime.front.asker.permit(question)
             if verdict.allow == "session":
                 self._granted.add(permission.scope)
+            elif verdict.allow == "always":
+                self._keep(runtime, offered)
         if verdict.allow == "no":
             reason = verdict.reason.strip().rstrip(".") or "the user said no"
             raise ToolError("denied", f"Not allowed: {reason}. Do not try it again unchanged.")
+
+    def _unmet(self, runtime: Runtime, permission: Permission) -> list[Need]:
+        rules = (*runtime.settings.tools.allow, *self.rules)
+        if names_tool(rules, permission.tool) and not permission.beyond_allow_list:
+            return []
+        if not permission.needs:
+            return [Need(permission.tool)]
+        return [need for need in permission.needs if not allows(rules, need)]
+
+    def _keep(self, runtime: Runtime, rules: tuple[str, ...]) -> None:
+        try:
+            self._save((*self.rules, *rules))
+        except ChatError as error:
+            self._unsaved += rules
+            runtime.emit(Notice(error.text))
+
+    def _save(self, rules: Iterable[str]) -> None:
+        allowed = read_state(self._home).allowed | {self._workspace: tuple(dict.fromkeys(rules))}
+        remember(self._home, allowed={folder: kept for folder, kept in allowed.items() if kept})
+        self._unsaved = ()

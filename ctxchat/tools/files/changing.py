@@ -17,6 +17,7 @@ from ctxchat.tools.files.secrets import holds_secrets
 from ctxchat.tools.files.versions import change_of
 from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.files.writing import LARGEST, Original, load, save
+from ctxchat.tools.rules import path_need
 from ctxchat.tools.shell.tool import shell_tool
 from ctxchat.tools.showing import counted, diff, visible_line
 from ctxchat.tools.tool import Job, Tool, built_in
@@ -45,17 +46,18 @@ def change_tools(workspace: Workspace, environment: Callable[[], dict[str, str]]
     return [
         built_in("edit_file", editing, _Edit, edit, side_effects=True),
         built_in("write_file", "Create a file, or replace one you have read.", _Write, write, side_effects=True),
-        shell_tool(workspace.root, partial(_is_ordinary, workspace), environment, seconds),
+        shell_tool(workspace.root, partial(_ordinary_name, workspace), environment, seconds),
     ]
 
 
-def _is_ordinary(workspace: Workspace, given: str) -> bool:
-    """False for a path that the file tools would refuse, or ask about by itself."""
+def _ordinary_name(workspace: Workspace, given: str) -> str | None:
+    """None for a path that the file tools would refuse, or ask about by itself."""
     try:
         path = workspace.resolve(given)
     except ToolError:
-        return False
-    return not any(Guard(workspace.root, needs_care).find(given, path) for needs_care in (holds_secrets, runs_code))
+        return None
+    guarded = any(Guard(workspace.root, needs_care).find(given, path) for needs_care in (holds_secrets, runs_code))
+    return None if guarded else workspace.name(path)
 
 
 def _edit(workspace: Workspace, arguments: _Edit) -> Job:
@@ -102,7 +104,8 @@ def _job(workspace: Workspace, tool: str, verb: str, given: str, original: Origi
     )
     detail = diff(original.name, original.text, text, line_end(original.text or text))
     always_asks = runs or original.other_names > 0
-    permission = Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff", beyond_allow_list=always_asks)
+    needs = () if always_asks or _ordinary_name(workspace, given) is None else (path_need(tool, original.name),)
+    permission = Permission(tool, f"{verb} {name}{caution}", scope, detail, "diff", always_asks, needs)
     before = None if original.text is None else original.text.encode(original.encoding, "surrogateescape")
     return Job(run, permission, change_of(workspace, original.path, before, data), counted(detail))
 

@@ -19,6 +19,7 @@ from ctxchat.tools.files.reading import read_page
 from ctxchat.tools.files.searching import Search, compile_pattern
 from ctxchat.tools.files.secrets import holds_secrets
 from ctxchat.tools.files.workspace import Workspace
+from ctxchat.tools.rules import path_need
 from ctxchat.tools.tool import Arguments, Job, Tool, built_in
 
 _Count = Annotated[int, Meta(ge=0)]  # models write 0 for "from the start" and for "no limit"
@@ -102,5 +103,6 @@ def _permission(
         return Permission(tool, f"{verb} {one_line(name, 200)}, which may hold secrets", f"reading {name}")
     if workspace.is_broad:
         title = f"{verb} {one_line(name, 200)}, in a workspace that holds all your files"
-        return Permission(tool, title, f"reading anything under {workspace.root} but secrets")
+        needs = (path_need(tool, name),) if tool == "read_file" else ()
+        return Permission(tool, title, f"reading anything under {workspace.root} but secrets", needs=needs)
     return None

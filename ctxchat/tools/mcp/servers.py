@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from ctxchat.core.message import Json
 from ctxchat.core.server import ServerSpec, ServerState
 from ctxchat.core.text import one_line, storable
-from ctxchat.core.tool import Permission, ToolError
+from ctxchat.core.tool import Need, Permission, ToolError
 from ctxchat.tools.mcp.connection import Connection
 from ctxchat.tools.mcp.conversion import offered_names, parameters, prefixes
 from ctxchat.tools.mcp.transport import Transport
@@ -110,7 +110,9 @@ class Servers:
         async def prepare(arguments: Json) -> Job:
             what = f"{visible_line(listed.name)} on the MCP server {visible_line(server)}"
             detail = visible(json.dumps(arguments, ensure_ascii=False, indent=2))
-            permission = Permission(name, f"Call {what}", f"calling {what}", detail, "json")
+            permission = Permission(
+                name, f"Call {what}", f"calling {what}", detail, "json", needs=(Need(name, rule=name),)
+            )
             if storable(text := json.dumps(arguments, ensure_ascii=False)) != text:
                 raise ToolError("bad_arguments", "The arguments hold half of a surrogate pair, which cannot be sent.")
             return Job(lambda: self._call(server, listed.name, arguments), permission)

@@ -12,8 +12,9 @@ from msgspec import Meta, Struct
 
 from ctxchat.core.text import printable, storable
 from ctxchat.core.tool import Permission, ToolError
+from ctxchat.tools.shell.parsing import parse
 from ctxchat.tools.shell.process import Ends, run_process
-from ctxchat.tools.shell.scopes import command_family
+from ctxchat.tools.shell.scopes import OrdinaryName, needs_of, session_family
 from ctxchat.tools.showing import visible
 from ctxchat.tools.tool import Job, Tool, built_in
 
@@ -27,9 +28,7 @@ class _Shell(Struct, forbid_unknown_fields=True):
     seconds: Annotated[int, Meta(ge=0)] = 0
 
 
-def shell_tool(
-    folder: Path, is_ordinary: Callable[[str], bool], environment: Callable[[], dict[str, str]], seconds: float
-) -> Tool:
+def shell_tool(folder: Path, name_of: OrdinaryName, environment: Callable[[], dict[str, str]], seconds: float) -> Tool:
     """A command that names a path which is not ordinary must be allowed by itself."""
 
     async def prepare(arguments: _Shell) -> Job:
@@ -37,10 +36,12 @@ def shell_tool(
         if not command.strip() or storable(command) != command:
             raise ToolError("bad_arguments", "command is empty, or holds a character that no command can.")
         limit = max(seconds, min(arguments.seconds, LONGEST))
-        family = await asyncio.to_thread(command_family, command, is_ordinary)
+        script = await asyncio.to_thread(parse, command)
+        needs = await asyncio.to_thread(needs_of, script, folder, name_of) if script else ()
+        family = script and session_family(script, needs)
         scope = f"running `{family}` commands" if family else f"running exactly `{visible(command)}`"
         title = "Run a command" + (f", for up to {limit:g} s" if limit > seconds else "")
-        permission = Permission("shell", title, scope, visible(command), "bash")
+        permission = Permission("shell", title, scope, visible(command), "bash", needs=needs)
         return replace(shell_job(command, folder, environment(), limit), permission=permission)
 
     shell = "cmd.exe" if sys.platform == "win32" else "shell"

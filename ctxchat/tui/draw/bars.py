@@ -10,10 +10,12 @@ SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _QUEUE_SHOWN = 3
 
 
-def header(title: str, model: str, width: int, label: str = "") -> list[Line]:
+def header(title: str, folder: str, model: str, width: int, label: str = "") -> list[Line]:
     name = clip([Span(model or "no model yet", "muted", "model")], width // 2)
     if label:
         name = (Span(f" ● {label} ", "background on-warning bold"), *(() if model == label else (Span(" "), *name)))
+    if folder:
+        name = (*clip([Span(f"{folder}/", "accent")], width // 5), Span(" · ", "muted"), *name)
     left = clip([Span(title or "New session", "bold", "sessions")], width - cells(name) - 4)
     return [Line((*left, Span(f" {'─' * (width - cells([*left, *name]) - 2)} ", "border"), *name))]
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from pathlib import Path
 
 from textual import events
 from textual.app import ComposeResult
@@ -136,6 +137,10 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.panel.display, self._status.display = width >= WIDE, width < WIDE
         self.draw_soon()
 
+    def end_transcript_at(self, y: int | None) -> None:
+        """Keep the latest messages above a dialog that begins in this row. None gives them their room back."""
+        self.transcript.styles.max_height = None if y is None else max(y - self.transcript.region.y, 1)
+
     def _open(self) -> None:
         self.transcript.load()
         self.panel.read_cuts()
@@ -243,7 +248,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.draw_soon()
 
     def _draw_header(self, width: int) -> list[Line]:
-        return bars.header(self._client.title, self._client.choice.name or "", width, self._label)
+        folder = "" if self._label else Path(self._client.history.record.workspace).name
+        return bars.header(self._client.title, folder, self._client.choice.name or "", width, self._label)
 
     def _draw_activity(self, width: int) -> list[Line]:
         scrolled = self.transcript.scroll_y < self.transcript.max_scroll_y

@@ -1,22 +1,20 @@
 """The dialogs in which the engine asks the user something."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import TypeVar
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 
 from ctxchat.core.event import Confirm, Review
 from ctxchat.core.text import printable
-from ctxchat.core.tool import Permission, Verdict
 from ctxchat.tui.draw.block import markdown_blocks, text_blocks
-from ctxchat.tui.draw.line import Line, Span, clip, say
+from ctxchat.tui.draw.line import Line, Span, clip
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.widgets.composer import Composer
-from ctxchat.tui.widgets.editor import Editor, Field
-from ctxchat.tui.widgets.pager import Pager
+from ctxchat.tui.widgets.editor import Editor
+from ctxchat.tui.widgets.pager import FittedPager, Pager
 from ctxchat.tui.widgets.sheet import Chosen, Sheet
 
 PAUSE = 0.7  # seconds without a key, after which the user has stopped typing and may have seen the question
@@ -24,7 +22,7 @@ Answer = TypeVar("Answer")
 
 
 class QuestionDialog(Dialog[Answer]):
-    """Opens unasked, so no letter answers it, nothing is chosen at first, and typing goes on into the draft."""
+    """Opens unasked, so nothing is chosen at first, and typing goes on into the draft."""
 
     AUTO_FOCUS = ""
     CHOICES: tuple[str, ...] = ()
@@ -48,16 +46,19 @@ class QuestionDialog(Dialog[Answer]):
 
     def on_key(self, event: events.Key) -> None:
         if self.focused is None and event.is_printable:
-            self._go_on_typing(event.character or "")
+            self.typed(event.character or "")
         elif self.focused is None and event.key == "backspace":
             self._composer.action_delete_left()
-            self._go_on_typing("")
+            self.go_on_typing("")
 
     def on_paste(self, event: events.Paste) -> None:
         if self.focused is None:
-            self._go_on_typing(event.text)
+            self.go_on_typing(event.text)
 
-    def _go_on_typing(self, text: str) -> None:
+    def typed(self, character: str) -> None:
+        self.go_on_typing(character)
+
+    def go_on_typing(self, text: str) -> None:
         self._composer.put(text)
         self._composer.typed_at = time.monotonic()
         self._point(None)
@@ -84,53 +85,11 @@ class QuestionDialog(Dialog[Answer]):
         self.take(int(message.argument))
 
 
-class PermissionDialog(QuestionDialog[Verdict]):
-    KEYS = (("← →", "choose"), ("Enter", "answer"), ("↑↓", "scroll"), ("Esc", "stop the turn"))
-    CHOICES = ("Allow once", "Allow for this session", "No")
-
-    def __init__(self, asked: Permission, composer: Composer) -> None:
-        detail = Pager(text_blocks(_spelled_out(asked.detail), asked.language))
-        super().__init__(asked.title, f"{asked.tool} is waiting for your permission.", detail, composer)
-        self._scope = asked.scope
-        self._reason = Field("Why not? The model will read this. Enter answers no.", self._press_in_reason)
-        self._reason.display = False
-
-    def body(self) -> ComposeResult:
-        yield self.detail
-        yield self._buttons
-        yield self._reason
-
-    def draw_buttons(self, width: int) -> list[Line]:
-        return [*super().draw_buttons(width), *say(f"For this session means: {self._scope}", width, "muted")[:3]]
-
-    def take(self, choice: int) -> None:
-        allowed: tuple[Literal["once", "session"], ...] = ("once", "session")
-        if choice < len(allowed):
-            self.answer(Verdict(allowed[choice]))
-        else:
-            self._reason.display = True
-            self.set_focus(self._reason)
-
-    def _press_in_reason(self, key: str) -> bool:
-        if key == "enter":
-            self.answer(Verdict("no", self._reason.text.strip()))
-        elif key == "escape":
-            self._reason.display = False
-            self.set_focus(None)
-        return key in ("enter", "escape")
-
-
-def _spelled_out(detail: str) -> str:
-    """Dropping an escape sequence would hide part of what the user is asked to allow."""
-    unseen = {ord(each): ascii(each)[1:-1] for each in set(detail) if printable(each) != each}
-    return detail.translate(unseen)
-
-
 class ConfirmDialog(QuestionDialog[bool]):
     KEYS = (("← →", "choose"), ("Enter", "answer"), ("Esc", "no"))
 
     def __init__(self, asked: Confirm, composer: Composer) -> None:
-        super().__init__(asked.title, "", Pager(text_blocks(asked.detail)), composer)
+        super().__init__(asked.title, "", FittedPager(text_blocks(asked.detail)), composer)
         self.CHOICES = (asked.yes, asked.no)
 
     def body(self) -> ComposeResult:
@@ -222,44 +181,3 @@ class EditDialog(Dialog[str]):
         if key == "enter":
             self.answer(self._editor.text)
         return key == "enter" or super().press(key)
-
-
-class ScreenAsker:
-    """Answers the engine's questions by asking the user, one question at a time."""
-
-    def __init__(
-        self, app: App[Any], composer: Composer, interrupt: Callable[[], None], expected: Callable[[], bool]
-    ) -> None:
-        self._expected = expected
-        self._app = app
-        self._composer = composer
-        self._interrupt = interrupt
-        self._turn = asyncio.Lock()
-
-    async def review(self, asked: Review) -> str | None:
-        editing = asked.editing and self._expected()
-        return await self._ask(EditDialog(asked) if editing else ReviewDialog(asked, self._composer))
-
-    async def confirm(self, asked: Confirm) -> bool:
-        return bool(await self._ask(ConfirmDialog(asked, self._composer)))
-
-    async def permit(self, asked: Permission) -> Verdict:
-        verdict = await self._ask(PermissionDialog(asked, self._composer))
-        if verdict is None:
-            self._interrupt()
-        return verdict or Verdict("no")
-
-    async def _ask(self, dialog: Dialog[Answer]) -> Answer | None:
-        async with self._turn:
-            answered: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
-
-            def deliver(answer: Answer | None) -> None:
-                if not answered.done():
-                    answered.set_result(answer)
-
-            # Both run in the app's own task, and so in order, whenever this one is cancelled.
-            self._app.call_later(self._app.push_screen, dialog, deliver)
-            try:
-                return await answered
-            finally:
-                self._app.call_later(dialog.answer, None)

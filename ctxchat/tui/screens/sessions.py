@@ -13,7 +13,7 @@ from ctxchat.core.entry import Assistant, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, QueueChanged
 from ctxchat.core.session import SessionInfo
-from ctxchat.core.text import one_line, plural
+from ctxchat.core.text import one_line, plural, short_path
 from ctxchat.tui.draw.block import Block, DrawnBlock
 from ctxchat.tui.draw.line import BLANK, Line, Span, say, spread
 from ctxchat.tui.draw.markdown import markdown_lines
@@ -27,11 +27,11 @@ _LINES_EACH = 7
 
 
 class SessionPicker(Picker):
-    KEYS = (("↑↓", "choose"), ("Enter", "open"), ("Ctrl+R", "rename"), ("Ctrl+X", "delete"), ("Esc", "close"))
     AUTO_FOCUS = "Field"
 
-    def __init__(self, client: Client, act: Callable[[str], None]) -> None:
+    def __init__(self, client: Client, act: Callable[[str], None], only_here: bool = False) -> None:
         super().__init__("Sessions", "Search titles and messages")
+        self._only_here = only_here
         self._client, self._act = client, act
         self._infos: dict[str, SessionInfo] = {}
         self._title = Field("The new title", self._press_in_title)
@@ -42,6 +42,10 @@ class SessionPicker(Picker):
         self._open_title = client.title
         self._timer: Timer | None = None
 
+    def keys(self) -> Sequence[tuple[str, str]]:
+        folders = ("Tab", "all" if self._only_here else "this folder")
+        return (("Enter", "open"), folders, ("Ctrl+R", "rename"), ("Ctrl+X", "delete"), ("Esc", "close"))
+
     def body(self) -> ComposeResult:
         yield self._field
         yield self._title
@@ -50,7 +54,9 @@ class SessionPicker(Picker):
             yield self._preview
 
     def options(self, query: str) -> Sequence[Block]:
-        self._infos = {info.id: info for info in self._client.sessions(query)}
+        here, found = self._client.launched_in, self._client.sessions(query)
+        self.retitle(f"Sessions in {short_path(here)}" if self._only_here else "Sessions")
+        self._infos = {info.id: info for info in found if not self._only_here or info.workspace == here}
         return [DrawnBlock(partial(self._draw, info), 2, f"pick {info.id}") for info in self._infos.values()]
 
     def typed(self) -> None:
@@ -82,6 +88,10 @@ class SessionPicker(Picker):
         if doomed:
             if key.lower() == "y":
                 self._change(partial(self._client.delete, doomed), "Deleted.")
+        elif key == "tab":
+            self._only_here, self._query = not self._only_here, None
+            self._search()
+            self.tell("")
         elif key == "ctrl+x" and (info := self._pointed):
             self._ask_to_delete(info)
         elif key == "ctrl+r" and (info := self._pointed):
@@ -161,7 +171,11 @@ class SessionPicker(Picker):
         age = Span("open now", "success") if info.id == self._client.session_id else Span(_age(info.updated), "muted")
         facts = " · ".join(filter(None, (plural(info.messages, "message"), info.model)))
         about = Span(one_line(info.excerpt, width) or facts, "muted", f"pick {info.id}")
-        return [spread(title, [age], width), spread([about], [], width)]
+        here = info.workspace == self._client.launched_in
+        path = "this folder" if here else short_path(info.workspace)
+        room = max(width // 2, 4)
+        folder = Span(path if len(path) <= room else "…" + path[1 - room :], "muted" if here else "accent")
+        return [spread(title, [age], width), spread([about], [folder], width)]
 
 
 def _age(moment: float) -> str:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ctxchat.api.client import Client
-from ctxchat.api.wording import server_line, tools_summary
+from ctxchat.api.wording import rule_lines, server_line, tools_summary
 from ctxchat.core.report import ToolLine
 from ctxchat.core.server import ServerState
 from ctxchat.core.text import one_line
@@ -15,7 +15,7 @@ _INKS = {"on": "success", "ready": "success", "no room": "warning", "failed": "e
 
 
 class Tools(Listing):
-    KEYS = (("↑↓", "choose"), ("Enter", "switch a tool, or restart a server"), ("Esc", "close"))
+    KEYS = (("↑↓", "choose"), ("Enter", "switch a tool, restart a server, remove a rule"), ("Esc", "close"))
 
     def __init__(self, client: Client) -> None:
         self._client, self._inbox = client, client.inbox
@@ -30,17 +30,28 @@ class Tools(Listing):
     async def _show_again(self, number: int) -> None:
         await self._inbox.drain()
         self._menu.show(blocks := self._blocks())
-        self._menu.point_at(blocks[min(number + 1, len(blocks) - 1)])
+        self._menu.point_at(blocks[min(number + 1, len(self._commands))])
 
     def _blocks(self) -> list[Block]:
         listed = self._client.tools()
         lines, servers = listed.tools, listed.servers
-        self._commands = [f"/tools restart {server.name}" for server in servers]
+        self._commands = [f"/tools forget {rule}" for rule in listed.kept]
+        self._commands += [f"/tools restart {server.name}" for server in servers]
         self._commands += [f"/tools {'on' if line.state == 'off' else 'off'} {line.name}" for line in lines]
-        rows = [*(partial(_server, server) for server in servers), *(partial(_tool, line) for line in lines)]
+        rules = [partial(_rule, text) for text in rule_lines(listed)]
+        rows, configured = rules[: len(listed.kept)], rules[len(listed.kept) :]
+        rows += [*(partial(_server, server) for server in servers), *(partial(_tool, line) for line in lines)]
         summary = tools_summary(listed)
         head = DrawnBlock(lambda width: say(summary, width, "muted"))
-        return [head, *(DrawnBlock(row, action=f"row {at}") for at, row in enumerate(rows))]
+        return [
+            head,
+            *(DrawnBlock(row, action=f"row {at}") for at, row in enumerate(rows)),
+            *map(DrawnBlock, configured),
+        ]
+
+
+def _rule(text: str, width: int) -> list[Line]:
+    return say(text, width, "warning")
 
 
 def _server(server: ServerState, width: int) -> list[Line]:

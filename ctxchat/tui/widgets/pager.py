@@ -345,6 +345,20 @@ class Pager(ScrollView, can_focus=False, inherit_bindings=False):
         return "".join(parts), "\n"
 
 
+class FittedPager(Pager):
+    """As high as its text, up to a share of the terminal."""
+
+    _AROUND = 9  # rows for the rest of its dialog
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        most, height = max(self.app.size.height * 7 // 10 - self._AROUND, 2), 0
+        for block in self.blocks:
+            height += len(block.lines(max(width - MARGIN - 2, NARROWEST)))
+            if height >= most:
+                return most
+        return height
+
+
 def _within(line: Line, start: int, end: int) -> tuple[int, int]:
     """Turn columns of a selection into columns of the line's spans."""
     lead = MARGIN + sum(len(span.text) for span in line.lead)

@@ -1,0 +1,116 @@
+"""Rules that allow calls unasked: a tool's name, `shell(pytest *)` or `edit_file(src/**)`."""
+
+import difflib
+import re
+import shlex
+from collections.abc import Iterable
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+from ctxchat.core.error import ChatError
+from ctxchat.core.text import one_line
+from ctxchat.core.tool import Need, ToolError
+from ctxchat.tools.files.autorun import runs_code
+from ctxchat.tools.files.patterns import Glob
+from ctxchat.tools.files.secrets import holds_secrets
+from ctxchat.tools.shell.parsing import parse
+
+_WITH_PATTERN = re.compile(r"([^()]*)\((.*)\)", re.DOTALL)
+_BY_PATH = ("edit_file", "write_file", "read_file")
+_BUILT_IN = (
+    *_BY_PATH,
+    *("shell", "list_files", "search_files", "remember", "notes", "recall", "read_stored"),
+    *("compact_conversation", "delegate", "ask_user"),
+)
+
+
+def names_tool(rules: Iterable[str], tool: str) -> bool:
+    """Whether a rule allows the tool with any arguments."""
+    return any(fnmatchcase(tool, rule) for rule in rules)
+
+
+def allows(rules: Iterable[str], need: Need) -> bool:
+    for rule in rules:
+        if fnmatchcase(need.tool, rule):
+            return True
+        if (found := _WITH_PATTERN.fullmatch(rule)) and found[1] == need.tool and need.words:
+            with suppress(ValueError, ToolError):  # state.toml may have been edited
+                if (
+                    _fits_command(found[2], need)
+                    if need.tool == "shell"
+                    else _glob(found[2]).matches(need.words, False)
+                ):
+                    return True
+    return False
+
+
+def path_need(tool: str, name: str) -> Need:
+    """For an ordinary file. The rule on offer covers its folder, or at the top of the workspace only itself."""
+    folder = name.rpartition("/")[0]
+    plain = re.fullmatch(r"[\w./@+-]+(?: [\w./@+-]+)*", folder or name)
+    return Need(tool, (name,), rule=f"{tool}({f'{folder}/**' if folder else name})" if plain else "")
+
+
+def check_rules(rules: Iterable[str], place: str) -> None:
+    """Raises ChatError for a rule that can never match."""
+    for rule in rules:
+        if fault := _fault(rule):
+            raise ChatError("settings", f'{place}: "{one_line(rule, 80)}" in tools.allow can never match. {fault}')
+
+
+def _fits_command(pattern: str, need: Need) -> bool:
+    wanted = shlex.split(pattern)
+    if not set(need.guarded) <= set(wanted):
+        return False
+    # No word holds a NUL, so a space inside quotes cannot pass for the end of one.
+    command, expression = "\0".join(need.words), re.sub(r"[?\[]", r"[\g<0>]", "\0".join(wanted))
+    return fnmatchcase(command, expression) or fnmatchcase(command, expression.removesuffix("\0*"))
+
+
+def _glob(pattern: str) -> Glob:
+    """Unlike a line of .gitignore, it always starts at the top of the workspace."""
+    return Glob("/" + pattern.strip().removeprefix("./"))
+
+
+def _fault(rule: str) -> str:
+    if not (found := _WITH_PATTERN.fullmatch(rule)):
+        return _name_fault(rule)
+    tool, pattern = found.groups()
+    if tool != "shell" and tool not in _BY_PATH:
+        return f"Only shell, {', '.join(_BY_PATH)} take a pattern, as in shell(pytest *)."
+    if not pattern.strip():
+        return f"Write a pattern in the brackets, or {tool} alone to allow every call."
+    return _command_fault(pattern) if tool == "shell" else _path_fault(pattern.strip())
+
+
+def _name_fault(rule: str) -> str:
+    if any(fnmatchcase(name, rule) for name in _BUILT_IN):
+        return ""
+    if re.fullmatch(r"(?:[\w*?-]|\[.+?\])+", rule, re.ASCII) and re.search(r"__|[*?\[]", rule):
+        return ""  # an MCP server may offer it
+    close = difflib.get_close_matches(rule.lower(), _BUILT_IN, 1, 0.8)
+    hint = f"Did you mean {close[0]}?" if close else "Write a name from /tools, SERVER__*, or shell(pytest *)."
+    return f"No tool has that name. {hint}"
+
+
+def _command_fault(pattern: str) -> str:
+    script = parse(pattern.replace("*", "x"))
+    if script is None or "$?" in pattern:
+        return "Write one plain command, with * for what may vary. Commands with variables or loops always ask."
+    if len(script.commands) > 1 or [word.text for word in script.commands[0]] != shlex.split(pattern.replace("*", "x")):
+        return "Each part of a command is matched by itself. Write a rule for each, and write_file(PATH) for a > PATH."
+    return ""
+
+
+def _path_fault(pattern: str) -> str:
+    if pattern.startswith(("/", "~", "!")) or ".." in pattern.split("/"):
+        return "Write a path from the top of the workspace, such as src/**."
+    if pattern.endswith("/") or pattern == ".":
+        return f"It names a folder. For the files in it, write {one_line(pattern.rstrip('/'), 80)}/**."
+    try:
+        examples = ["/project" + each.replace("*", "x") for each in _glob(pattern).alternatives]
+    except ToolError as error:
+        return error.text
+    if all(holds_secrets(each) or runs_code(each) for each in examples):
+        return "No pattern covers secrets, or files that run code."
+    return ""

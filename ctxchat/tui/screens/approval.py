@@ -1,0 +1,132 @@
+"""The dialog that asks whether a tool may run. It takes the input's place, below what the model has said."""
+
+import time
+from collections.abc import Sequence
+
+from textual import events
+from textual.app import ComposeResult
+from textual.timer import Timer
+
+from ctxchat.core.text import printable, short_path
+from ctxchat.core.tool import Permission, Verdict
+from ctxchat.tui.draw.bars import hints
+from ctxchat.tui.draw.block import text_blocks
+from ctxchat.tui.draw.line import Line, Span, say, spread
+from ctxchat.tui.screens import questions
+from ctxchat.tui.screens.chat import ChatScreen
+from ctxchat.tui.widgets.editor import Field
+from ctxchat.tui.widgets.pager import FittedPager
+
+ALONE = 0.35  # seconds. A key that another follows within them was the start of a word
+# No letter grants more than one call, since a slow typist's word might begin with it.
+_ANSWERS = {"1": "Once", "2": "This session", "3": "Always", "n": "No", "r": "Say why not"}
+_VERDICTS = {"1": Verdict("once"), "2": Verdict("session"), "3": Verdict("always"), "n": Verdict("no")}
+
+
+class PermissionDialog(questions.QuestionDialog[Verdict]):
+    def __init__(self, asked: Permission, main: ChatScreen) -> None:
+        detail = FittedPager(text_blocks(_spelled_out(asked.detail), asked.language))
+        detail.display = bool(asked.detail)
+        super().__init__(asked.title, "", detail, main.composer)
+        self._asked, self._main = asked, main
+        self._answer_keys = [key for key in _ANSWERS if key != "3" or asked.rules]
+        self.CHOICES = tuple(f"{key} {_ANSWERS[key]}" for key in self._answer_keys)
+        self._reason = Field("Why not? The model will read this. Enter answers no.", self._press_in_reason)
+        self._reason.display = False
+        self._opened_at = time.monotonic()
+        self._held = ""  # a key that answers, unless another follows
+        self._hold_timer: Timer | None = None
+
+    def body(self) -> ComposeResult:
+        yield self.detail
+        yield self._buttons
+        yield self._reason
+
+    def on_mount(self) -> None:
+        self._opened_at = time.monotonic()
+        self.screen_layout_refresh_signal.subscribe(self, self._make_room)
+
+    def on_unmount(self) -> None:
+        self._main.end_transcript_at(None)
+
+    def _make_room(self, _screen: object) -> None:
+        frame = self.query_one("#frame")
+        frame.styles.margin = (0, self._main.panel.outer_size.width if self._main.panel.display else 0, 0, 0)
+        self._main.end_transcript_at(frame.region.y)
+        self._foot.redraw()
+
+    def _draw_heading(self, width: int) -> list[Line]:
+        where = f"in {short_path(self._asked.workspace)}" if self._asked.workspace else ""
+        if len(self._heading) + len(where) + 2 <= width and self._heading.isascii():
+            return [spread([Span(self._heading, "bold")], [Span(where, "muted")], width)]
+        return [*super()._draw_heading(width), *(say(where, width, "muted")[:2] if where else ())]
+
+    def draw_buttons(self, width: int) -> list[Line]:
+        lines = [*super().draw_buttons(width), *say(f"2 allows {self._asked.scope}", width, "muted")[:2]]
+        if self._asked.rules:
+            lines += say(f"3 allows {', '.join(self._asked.rules)} in this workspace", width, "muted")
+        return lines
+
+    def _draw_foot(self, width: int) -> list[Line]:
+        return [spread([self._told], [], width)] * bool(self._told.text) + hints(self.keys(), width)
+
+    def keys(self) -> Sequence[tuple[str, str]]:
+        if self._reason.display:
+            return (("Enter", "answer no"), ("Esc", "back"))
+        more = [("↑↓", f"scroll {self.detail.max_scroll_y:,} more lines")] if self.detail.max_scroll_y else []
+        return (("y", "allow once"), ("Esc", "stop the turn"), *more, ("← → Enter", "choose"))
+
+    def typed(self, character: str) -> None:
+        quiet = time.monotonic() - max(self._composer.typed_at, self._opened_at) >= questions.PAUSE
+        if quiet and not self._held and character in (*self._answer_keys, "y"):
+            self._held, self._hold_timer = character, self.set_timer(ALONE, self._take_held)
+            self._point(self._answer_keys.index(character.replace("y", "1")))
+        else:
+            self.go_on_typing(character)
+
+    def go_on_typing(self, text: str) -> None:
+        super().go_on_typing(self._release() + text)
+        draft = " ".join(self._composer.text[-50:].split())
+        self.tell(draft and f"Your draft: {draft}", "accent")
+
+    def on_key(self, event: events.Key) -> None:
+        if self._held and not event.is_printable:
+            if event.key == "enter" and not self._composer.text:
+                self._take_held()
+            else:
+                self.go_on_typing("")
+
+    def _release(self) -> str:
+        if self._hold_timer:
+            self._hold_timer.stop()
+        held, self._held = self._held, ""
+        return held
+
+    def _take_held(self) -> None:
+        held, self._held = self._held, ""
+        if held and self.choice is not None:
+            self.take(self.choice)
+
+    def take(self, choice: int) -> None:
+        if verdict := _VERDICTS.get(self._answer_keys[choice]):
+            self.answer(verdict)
+        else:
+            self._ask_why(True)
+
+    def _ask_why(self, asking: bool) -> None:
+        self._reason.display = asking
+        self.set_focus(self._reason if asking else None)
+        self.tell("")
+
+    def _press_in_reason(self, key: str) -> bool:
+        if key == "enter":
+            self.answer(Verdict("no", self._reason.text.strip()))
+        elif key == "escape":
+            self._ask_why(False)
+        return key in ("enter", "escape")
+
+
+def _spelled_out(detail: str) -> str:
+    """Dropping an escape sequence would hide part of what the user is asked to allow."""
+    unseen = {ord(each): ascii(each)[1:-1] for each in set(detail) if printable(each) != each}
+    return detail.translate(unseen)

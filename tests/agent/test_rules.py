@@ -1,0 +1,101 @@
+"""Patterns in tools.allow, and the rules that an answer of "always" keeps."""
+
+import pytest
+
+from ctxchat.config.state import read_state
+from ctxchat.core.error import ChatError
+from ctxchat.core.report import ToolsListed
+from ctxchat.core.tool import Verdict
+from tests.harness import Permitter
+from tests.server import Reply
+
+NO = Verdict("no")
+
+
+def runs(command):
+    return "shell", {"command": command}
+
+
+def writes(path):
+    return "write_file", {"path": path, "content": "x"}
+
+
+async def asked_about(chat, server, calls, *verdicts):
+    chat.client.front.asker = user = Permitter(*verdicts, *[NO] * len(calls))
+    server.script(Reply(calls=calls), "Done.")
+    await chat.send("Go.")
+    return user.asked
+
+
+async def test_a_command_runs_unasked_only_if_every_part_is_allowed(chat, server, workspace):
+    (workspace / ".env").write_text("TOKEN=1")
+    (workspace / "out").mkdir()
+    allowed = ["echo", "echo 'a; b' \"c\"", "echo a && echo b | wc -l", "echo $(echo a) 2>&1", "echo a > out/a"]
+    allowed += ["echo a >/dev/null; echo $?", "wc -l out/* < out/a", "A=1 wc /dev/null", "cd out && echo a"]
+    asking = ["echoes", "echo a; touch b", "echo a\ntouch b", "echo $(touch b)", 'echo "`touch b`"', "echo a > b"]
+    asking += ["wc <(touch b)", "wc .env", "wc .e*", "wc < .env", "echo a > out/.env", "echo a > out/../b", "wc ../b"]
+    asking += ["echo $HOME", "A=2 echo", "echo a\n\\\ntouch b", "cd out; echo a > out/b", "wc <<E\na\nE", "echo 'a"]
+    rules = '["shell(echo *)", "shell(wc *)", "shell(cd *)", "shell(A=1 wc /dev/null)", "write_file(out/**)"]'
+    await chat.open(window=32_000, tools__allow=rules)
+    asked = await asked_about(chat, server, [runs(each) for each in allowed + asking])
+    assert [question.detail for question in asked] == asking
+    assert (workspace / "out/a").read_text() == "a\n" and not (workspace / "b").exists()
+
+
+async def test_a_path_pattern_covers_only_ordinary_files_that_really_lie_there(chat, server, workspace):
+    (workspace / "src").mkdir()
+    (workspace / "src/up").symlink_to("..")
+    await chat.open(tools__allow='["write_file(src/**)", "write_file(*.md)", "edit_file(**)"]')
+    asking = ["src/.env", "src/.envrc", "src/up/a.py", "src/../b.py", "lib/src/a.py", "lib/a.md"]
+    asked = await asked_about(chat, server, [writes(path) for path in ("src/a/b.py", "a.md", *asking)])
+    assert len(asked) == len(asking) and [question.rules for question in asked[:2]] == [(), ()]
+    assert (workspace / "src/a/b.py").exists() and (workspace / "a.md").exists()
+
+
+async def test_always_lasts_in_this_workspace_until_it_is_forgotten(chat, server, home, workspace, tmp_path):
+    await chat.open(tools__allow='["shell(wc *)"]')
+    calls = [runs("echo a | wc -l && true 'b c'"), writes("src/a.py")]
+    asked = await asked_about(chat, server, calls, Verdict("always"), Verdict("always"))
+    rules = [("shell(echo *)", "shell(true 'b c')"), ("write_file(src/**)",)]
+    assert [(question.rules, question.workspace) for question in asked] == [(each, str(workspace)) for each in rules]
+    assert not home.config_file.exists()
+
+    await chat.open()
+    assert await asked_about(chat, server, [runs("echo b; true 'b c'"), writes("src/b.py")]) == []
+    await chat.send("/tools forget shell(echo *)", "/tools", "/tools forget shell(ls)")
+    assert chat.of(ToolsListed)[-1].kept == ("shell(true 'b c')", "write_file(src/**)")
+    assert "has no rule shell(ls)" in chat.errors
+    assert len(await asked_about(chat, server, [runs("echo b")])) == 1
+
+    (other := tmp_path / "other").mkdir()
+    await chat.open("--workspace", str(other))
+    assert len(await asked_about(chat, server, [writes("src/c.py")])) == 1
+    assert list(read_state(home).allowed) == [str(workspace)]
+
+
+@pytest.mark.parametrize(
+    ("rule", "advice"),
+    [
+        ("shel", "Did you mean shell?"),
+        ("shell(pytest *", "No tool has that name"),
+        ("Bash(ls)", "take a pattern"),
+        ("shell()", "Write a pattern"),
+        ("shell(a && b)", "Each part"),
+        ("shell(a > b)", "Each part"),
+        ("shell(echo $HOME)", "variables"),
+        ("edit_file(/etc/*)", "top of the workspace"),
+        ("edit_file(src/)", "src/**"),
+        ("edit_file(.git/**)", "run code"),
+        ("read_file(.env)", "secrets"),
+    ],
+)
+def test_a_rule_that_can_never_match_is_an_error(chat, rule, advice):
+    with pytest.raises(ChatError, match="can never match") as refusal:
+        chat.build(tools__allow=f'["{rule}"]')
+    assert advice in refusal.value.text and refusal.value.text.startswith("--set")
+
+
+async def test_names_still_work_and_a_bad_rule_changes_nothing(chat):
+    await chat.open(tools__allow='["*", "*_file", "recall", "docs__*", "docs__find", "sh?ll", "[er]*"]')
+    await chat.send('/set tools.allow=["shell(a | b)"]')
+    assert "can never match" in chat.errors and len(chat.chat.settings.tools.allow) == 7
