@@ -60,6 +60,13 @@ class Need(Struct, frozen=True):
     rule: str = ""  # that would allow it, to offer to the user
 
 
+def path_need(tool: str, name: str) -> Need:
+    """For an ordinary file. The rule on offer covers its folder, or at the top of the workspace only itself."""
+    folder = name.rpartition("/")[0]
+    plain = re.fullmatch(r"[\w./@+-]+(?: [\w./@+-]+)*", folder or name)
+    return Need(tool, (name,), rule=f"{tool}({f'{folder}/**' if folder else name})" if plain else "")
+
+
 class Permission(Struct, frozen=True):
     """Asks whether a call may run."""
 

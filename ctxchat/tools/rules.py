@@ -44,13 +44,6 @@ def allows(rules: Iterable[str], need: Need) -> bool:
     return False
 
 
-def path_need(tool: str, name: str) -> Need:
-    """For an ordinary file. The rule on offer covers its folder, or at the top of the workspace only itself."""
-    folder = name.rpartition("/")[0]
-    plain = re.fullmatch(r"[\w./@+-]+(?: [\w./@+-]+)*", folder or name)
-    return Need(tool, (name,), rule=f"{tool}({f'{folder}/**' if folder else name})" if plain else "")
-
-
 def check_rules(rules: Iterable[str], place: str) -> None:
     """Raises ChatError for a rule that can never match."""
     for rule in rules:

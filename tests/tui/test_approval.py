@@ -4,6 +4,7 @@ import asyncio
 
 from textual import events
 
+from ctxchat.core.event import Confirm
 from ctxchat.core.tool import Permission
 from ctxchat.tui import bell
 from ctxchat.tui.screens import approval, questions
@@ -45,6 +46,15 @@ async def test_a_key_that_begins_a_word_or_comes_too_soon_goes_to_the_draft(sit,
         assert not asking.done() and person.draft == "3 yes noy"
         assert "Your draft: 3 yes noy" in person.screen
         asking.cancel()
+
+
+async def test_a_confirmation_is_as_high_as_its_text(sit):
+    async with sit() as person:
+        asking = asyncio.create_task(person.app.client.front.asker.confirm(Confirm("Sure?", "one\ntwo", "Go", "Stay")))
+        await person.sees("two")
+        assert person.find("Stay")[1] - person.find("two")[1] == 2
+        await person.keys("right", "enter")
+        assert await asking
 
 
 async def test_the_bell_rings_only_for_someone_who_is_elsewhere(sit, server, monkeypatch):

@@ -19,6 +19,8 @@ from ctxchat.tools.rules import allows, names_tool
 Asking = Callable[[], AbstractContextManager[None]]
 """Entered while the user is being asked."""
 
+_LONGEST_OFFER = 240  # characters; the user must be able to read all that they allow
+
 
 class Consent:
     """Lasts while a session is open. Rules are kept for good, for each workspace by itself."""
@@ -44,7 +46,7 @@ class Consent:
         async with self._one_at_a_time:
             if permission.scope in self._granted or not (unmet := self._unmet(runtime, permission)):
                 return
-            offered = tuple(dict.fromkeys(need.rule for need in unmet)) if all(need.rule for need in unmet) else ()
+            offered = _offer(unmet)
             with asking():
                 question = replace(permission, workspace=self._workspace, rules=offered)
                 verdict = await runtime.front.asker.permit(question)
@@ -75,3 +77,9 @@ class Consent:
         allowed = read_state(self._home).allowed | {self._workspace: tuple(dict.fromkeys(rules))}
         remember(self._home, allowed={folder: kept for folder, kept in allowed.items() if kept})
         self._unsaved = ()
+
+
+def _offer(unmet: list[Need]) -> tuple[str, ...]:
+    """Rules that together would allow the call, or none."""
+    rules = tuple(dict.fromkeys(need.rule for need in unmet))
+    return rules if all(rules) and len(", ".join(rules)) <= _LONGEST_OFFER else ()

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ctxchat.core.decode import encoding_name
 from ctxchat.core.text import plural, storable
-from ctxchat.core.tool import Permission, ToolError
+from ctxchat.core.tool import Permission, ToolError, path_need
 from ctxchat.tools.files.autorun import runs_code
 from ctxchat.tools.files.deadline import in_thread
 from ctxchat.tools.files.editing import edited, line_at, line_end, with_line_ends_of
@@ -17,7 +17,6 @@ from ctxchat.tools.files.secrets import holds_secrets
 from ctxchat.tools.files.versions import change_of
 from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.files.writing import LARGEST, Original, load, save
-from ctxchat.tools.rules import path_need
 from ctxchat.tools.shell.tool import shell_tool
 from ctxchat.tools.showing import counted, diff, visible_line
 from ctxchat.tools.tool import Job, Tool, built_in

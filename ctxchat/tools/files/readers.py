@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from ctxchat.core.text import one_line
-from ctxchat.core.tool import Permission
+from ctxchat.core.tool import Permission, path_need
 from ctxchat.tools.files.deadline import in_thread
 from ctxchat.tools.files.guard import Guard
 from ctxchat.tools.files.listing import list_files
@@ -19,7 +19,6 @@ from ctxchat.tools.files.reading import read_page
 from ctxchat.tools.files.searching import Search, compile_pattern
 from ctxchat.tools.files.secrets import holds_secrets
 from ctxchat.tools.files.workspace import Workspace
-from ctxchat.tools.rules import path_need
 from ctxchat.tools.tool import Arguments, Job, Tool, built_in
 
 _Count = Annotated[int, Meta(ge=0)]  # models write 0 for "from the start" and for "no limit"

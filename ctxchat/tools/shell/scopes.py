@@ -7,8 +7,7 @@ from collections.abc import Callable
 from itertools import islice, takewhile
 from pathlib import Path
 
-from ctxchat.core.tool import Need
-from ctxchat.tools.rules import path_need
+from ctxchat.core.tool import Need, path_need
 from ctxchat.tools.shell.parsing import UNKNOWN, Script, Word
 
 OrdinaryName = Callable[[str], str | None]

@@ -73,7 +73,7 @@ class PermissionDialog(questions.QuestionDialog[Verdict]):
     def keys(self) -> Sequence[tuple[str, str]]:
         if self._reason.display:
             return (("Enter", "answer no"), ("Esc", "back"))
-        more = [("↑↓", f"scroll {self.detail.max_scroll_y:,} more lines")] if self.detail.max_scroll_y else []
+        more = [("↑↓", f"scroll, {self.detail.max_scroll_y:,} hidden")] if self.detail.max_scroll_y else []
         return (("y", "allow once"), ("Esc", "stop the turn"), *more, ("← → Enter", "choose"))
 
     def typed(self, character: str) -> None:
