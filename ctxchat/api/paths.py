@@ -18,6 +18,7 @@ from ctxchat.tools.files.workspace import Workspace
 _MOST = 50
 _MOST_RANKED = 1000
 _MOST_INDEXED = 100_000
+_GLIMPSE = 0.2  # seconds between looks at a list that is still growing
 _FRESH = 3.0  # seconds; ten times as long as the walk took, if that is more
 
 _Names = list[tuple[str, str]]  # each path, and the same in lower case
@@ -54,7 +55,13 @@ class FileIndex:
     async def _list(self, folder: Path) -> None:
         began, before = time.monotonic(), len(self._names)
         names: _Names = [] if before else self._names  # the first list is searched as it grows
-        await in_thread(partial(_fill, names, folder))
+        filling = asyncio.create_task(in_thread(partial(_fill, names, folder)))
+        try:
+            while not (await asyncio.wait([filling], timeout=_GLIMPSE))[0]:
+                if not before:
+                    self.on_ready()
+        finally:
+            filling.cancel()
         now = time.monotonic()
         self._names, self._fresh_until, self._listing = names, now + max(_FRESH, 10 * (now - began)), None
         if len(names) != before:

@@ -78,7 +78,7 @@ async def test_a_drafted_document_is_converted_once_and_off_the_event_loop(chat,
     write(SAMPLES)
     await chat.open()
     threads, start = [], subprocess.Popen
-    monkeypatch.setattr(converting, "_texts", {})
+    monkeypatch.setattr(converting, "_outcomes", {})
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: (threads.append(threading.get_ident()), start(*a, **k))[1])
     assert chat.client.attached("See @report.pdf") == [("report.pdf · reading…", 0)]
     assert await shown(chat, "See @report.pdf", lambda rows: rows[0][1]) == ["report.pdf"]

@@ -26,7 +26,7 @@ TEXTS = {
 
 @pytest.fixture
 def desk(workspace, monkeypatch):
-    monkeypatch.setattr(converting, "_texts", {})
+    monkeypatch.setattr(converting, "_outcomes", {})
     desk = Desk(workspace)
     desk.write(SAMPLES)
     return desk

@@ -121,3 +121,14 @@ async def test_inside_tmux_a_copy_goes_to_its_buffer_even_where_that_is_old(monk
     monkeypatch.setenv("TMUX", "yes")
     await copy_to_system("时区", dict(os.environ))
     assert (tmp_path / "buffer").read_text(encoding="utf-8") == "时区"
+
+
+async def test_what_is_found_in_the_background_shows_without_another_key(sit, workspace):
+    (workspace / "src").mkdir()
+    (workspace / "src" / "my_parser.py").write_text("x = 1")
+    async with sit() as person:
+        await person.paste("@nope.py and @pars")
+        await person.sees("src/my_parser.py")
+        await person.sees("nope.py does not exist")
+        await person.press("tab")
+        assert person.draft == "@nope.py and @src/my_parser.py"

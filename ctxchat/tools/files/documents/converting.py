@@ -13,11 +13,12 @@ from typing import BinaryIO
 
 from ctxchat.core.text import storable
 from ctxchat.tools.files.deadline import Deadline, OutOfTime
-from ctxchat.tools.files.documents.kinds import LARGEST_FILE, Kind, Unreadable
+from ctxchat.tools.files.documents.kinds import LARGEST_FILE, MOST_CHARACTERS, Kind, Unreadable
 
 REFUSED = 3  # the worker's status when its output is a reason and not the text
-_KEPT = 8
-_texts: dict[bytes, str] = {}  # by a hash of the file, so that paging through it converts it once
+_KEPT = 100
+# By a hash of the file, so that paging through it converts it once: the worker's status and its output.
+_outcomes: dict[bytes, tuple[int, str]] = {}
 _lock = threading.Lock()
 
 
@@ -27,21 +28,22 @@ def document_text(kind: Kind, file: BinaryIO, deadline: Deadline) -> str:
     if len(data := file.read(LARGEST_FILE + 1)) > LARGEST_FILE:
         raise Unreadable(f"is over the limit of {LARGEST_FILE // 10**6} MB for a document. Split it.")
     key = hashlib.sha256(data).digest() + kind.encode()
-    if (text := _texts.get(key)) is None:
-        text = _convert(kind, data, deadline, "takes too long to convert. Split it.")
+    if (outcome := _outcomes.get(key)) is None:
+        outcome = _convert(kind, data, deadline, "takes too long to convert. Split it.")
         with _lock:
-            _texts[key] = text
-            if len(_texts) > _KEPT:
-                del _texts[next(iter(_texts))]
-    return text
+            _outcomes[key] = outcome
+            while len(_outcomes) > _KEPT or sum(len(text) for _, text in _outcomes.values()) > 2 * MOST_CHARACTERS:
+                del _outcomes[next(iter(_outcomes))]
+    return _text(*outcome)
 
 
 def page_text(url: str, deadline: Deadline) -> str:
     """Raises Unreadable."""
-    return _convert("page", url.encode(), deadline, "takes too long. Try again, or copy the text from a browser.")
+    too_slow = "takes too long. Try again, or copy the text from a browser."
+    return _text(*_convert("page", url.encode(), deadline, too_slow))
 
 
-def _convert(kind: str, data: bytes, deadline: Deadline, too_slow: str) -> str:
+def _convert(kind: str, data: bytes, deadline: Deadline, too_slow: str) -> tuple[int, str]:
     command, output = [sys.executable, "-P", "-m", "ctxchat.tools.files.documents.worker", kind], None
     with tempfile.TemporaryFile() as given:  # not a pipe, which communicate stops filling after its first timeout
         given.write(data)
@@ -56,9 +58,12 @@ def _convert(kind: str, data: bytes, deadline: Deadline, too_slow: str) -> str:
                 raise Unreadable(too_slow) from None
             finally:
                 worker.kill()
-    text = storable(output.decode(errors="replace"))
-    if worker.returncode == REFUSED:
-        raise Unreadable(text)
-    if worker.returncode:
-        raise Unreadable("is damaged, or unpacks to more than can be read. Save the part that matters anew.")
-    return text
+    return worker.returncode, storable(output.decode(errors="replace"))
+
+
+def _text(status: int, output: str) -> str:
+    if status == REFUSED:
+        raise Unreadable(output)
+    if status:
+        raise Unreadable("is damaged, or unpacks to more than can be read. Save the part that matters as a new file.")
+    return output
