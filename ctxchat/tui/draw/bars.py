@@ -55,7 +55,8 @@ def attachments(items: Sequence[tuple[str, int | None]], width: int) -> list[Lin
     lines: list[Line] = []
     for name, tokens in (*items, *faults[:_QUEUE_SHOWN]):
         if tokens is None:
-            lines += wrap([Span(name, "error")], width, (Span("✗ ", "error bold"),), (Span("  "),))[:2]
+            first, *more = wrap([Span(name, "error")], width, (Span("  "),))[:2]
+            lines += [Line(first.spans, (Span("✗ ", "error bold"),)), *more]
         else:
             cost = Span(f" · ~{plural(tokens, 'token')}" if tokens else "", "muted")
             lines.append(Line((*clip([Span("+ ", "accent"), Span(name)], width - cells([cost])), cost)))
