@@ -20,6 +20,7 @@ def isolate():
             del os.environ[name]
     # Nor may they, or the programs that they start, reach that person's servers and keyring.
     os.environ["CTXCHAT_LOCAL_SERVERS"] = "none"
+    os.environ["CTXCHAT_WORKER__LINGER"] = "0"
     os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
     # boto would read their AWS files, and then ask the network for an instance's credentials.
     os.environ.update(

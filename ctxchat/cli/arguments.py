@@ -68,6 +68,8 @@ def build_parser() -> argparse.ArgumentParser:
     config = command("config", "the settings in force, and where each came from")
     config.add_argument("--init", action="store_true", help="write a starter config.toml, unless there is one")
     command("doctor", "check settings, keys, servers, storage and terminal")
+    worker = command("worker", "show or end the worker that stays warm between launches")
+    worker.add_argument("action", nargs="?", choices=("status", "stop"), default="status")
     completion = command("completion", "print a script that completes commands and options in a shell")
     completion.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser

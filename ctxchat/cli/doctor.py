@@ -10,10 +10,12 @@ from dataclasses import asdict
 from ctxchat.cli import checkup
 from ctxchat.cli.checkup import Finding
 from ctxchat.cli.wiring import choose_model, load
+from ctxchat.cli.worker import described
 from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import plural, printable
+from ctxchat.providers.litellm import warm
 
 _INDENT = 17
 
@@ -47,6 +49,7 @@ def _examine(home: Home, arguments: Namespace) -> list[Finding]:
         *checkup.local_servers(),
         *checkup.mcp_servers(settings, home),
         *checkup.storage(home),
+        Finding("worker", "ok", described(warm.states(home.workers))),
         *checkup.terminal(),
     ]
 

@@ -7,6 +7,7 @@ from argparse import Namespace
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ctxchat.cli.worker import started_worker
 from ctxchat.config.home import Home
 from ctxchat.core.decode import attachment_of, decode
 from ctxchat.core.error import ChatError
@@ -18,8 +19,7 @@ _SILENCE = 2.0  # seconds
 
 def main(arguments: Namespace) -> int:
     home = Home.find()
-    with closing(Worker(home.logs / "worker.log")) as worker:
-        worker.start()
+    with closing(started_worker(home, arguments)) as worker:
         try:
             return _run(home, arguments, worker)
         except ChatError as error:

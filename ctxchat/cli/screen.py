@@ -5,17 +5,16 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 
+from ctxchat.cli.worker import started_worker
 from ctxchat.config.home import Home
 from ctxchat.core.error import ChatError
-from ctxchat.providers.litellm.client import Worker
 
 
 def main(arguments: Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ChatError("usage", "The chat needs a terminal. In a pipe or a script, use `ctxchat run`.")
     home = Home.find()
-    with closing(Worker(home.logs / "worker.log")) as worker:
-        worker.start()  # first, so that litellm loads while the screen does
+    with closing(started_worker(home, arguments)) as worker:
         gc.disable()  # imports make many objects and no garbage
         from ctxchat.api.client import Client
         from ctxchat.cli.wiring import open_chat

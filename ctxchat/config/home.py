@@ -34,5 +34,9 @@ class Home(NamedTuple):
         return self.data / "state.toml"
 
     @property
+    def workers(self) -> Path:
+        return self.data / "worker"
+
+    @property
     def logs(self) -> Path:
         return self.data / "logs"

@@ -87,6 +87,10 @@ class HookSettings(_Table, frozen=True):
     timeout: Amount = 10.0
 
 
+class WorkerSettings(_Table, frozen=True):
+    linger: Annotated[float, Meta(ge=0)] = 900  # seconds that it stays warm after a launch
+
+
 class Settings(_Table, frozen=True):
     model: str | None = None
     system_prompt: str | None = None
@@ -105,3 +109,4 @@ class Settings(_Table, frozen=True):
     tools: ToolSettings = ToolSettings()
     mcp: dict[str, ServerSpec] = {}
     hooks: HookSettings = HookSettings()
+    worker: WorkerSettings = WorkerSettings()

@@ -73,7 +73,7 @@ def shell(server, worker, workspace, monkeypatch, capsys):
     class Shared:
         """A worker of its own would cost each call the seconds that litellm takes to load."""
 
-        def __init__(self, log):
+        def __init__(self, log, lingering):
             self.complete = worker.complete
 
         def start(self):
@@ -82,7 +82,7 @@ def shell(server, worker, workspace, monkeypatch, capsys):
         def close(self):
             pass
 
-    monkeypatch.setattr("ctxchat.cli.run.Worker", Shared)
+    monkeypatch.setattr("ctxchat.cli.worker.Worker", Shared)
     monkeypatch.setenv("OPENAI_API_BASE", server.url)  # a call that loses its --api-base still stays on loopback
     monkeypatch.chdir(workspace)
     server.respond = summarise

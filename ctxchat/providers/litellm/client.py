@@ -1,21 +1,20 @@
 """The parent's side of the worker process. It is imported before the screen is, so it stays light."""
 
 import itertools
-import os
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
+from typing import IO
 
 import msgspec
 
 from ctxchat.core.error import ModelError
 from ctxchat.core.model import Call, Completion, Delta, Embedded, ModelSpec
 from ctxchat.providers.catalog.endpoint import require
-from ctxchat.providers.litellm import protocol
+from ctxchat.providers.litellm import protocol, warm
+from ctxchat.providers.litellm.process import Fork, OwnProcess
 from ctxchat.providers.litellm.protocol import Answer, Cancel, Done, Embed, Failure, Interim, Job, Load, Start
 
 Listener = Callable[[Answer], None]
@@ -24,8 +23,9 @@ Listener = Callable[[Answer], None]
 class Worker:
     """Makes calls through litellm in a child process. Any number of threads and event loops may share one."""
 
-    def __init__(self, log: Path) -> None:
-        self._log = log
+    def __init__(self, log: Path, lingering: tuple[Path, float] | None = None) -> None:
+        """`lingering` is the folder of the process that stays warm, and the seconds for which it should."""
+        self._log, self._lingering = log, lingering if warm.SUPPORTED else None
         self._lock = threading.Lock()
         self._ids = itertools.count(1)
         self._child: _Child | None = None
@@ -100,7 +100,7 @@ class Worker:
                 raise ModelError("worker", "The process that talks to models has been closed.")
             if self._child is None or not self._child.alive:
                 try:
-                    self._child = _Child(self._log)
+                    self._child = _Child(self._log, self._lingering)
                 except OSError as error:
                     text = f"The process that talks to models could not start: {error}"
                     raise ModelError("worker", text, passing=True) from error
@@ -110,31 +110,23 @@ class Worker:
 class _Child:
     """One life of the worker process, and the calls that end with it."""
 
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, lingering: tuple[Path, float] | None) -> None:
         self.ready = False
         self._log = log
-        self._ended = False
+        self._ended = self._stopped = False
         self._lock = threading.Lock()
         self._listeners: dict[int, Listener] = {}
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
-        errors = _open_log(log)
+        self.process: Fork | OwnProcess
         try:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ctxchat.providers.litellm.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                env=_environment(),
-                start_new_session=True,  # out of reach of the terminal's Ctrl+C
-            )
-        finally:
-            os.close(errors)
-        for job in (self._read, self._write):
-            threading.Thread(target=job, name="ctxchat-worker", daemon=True).start()
+            self.process = Fork(log, *lingering) if lingering else OwnProcess(log)
+        except OSError:
+            self.process = OwnProcess(log)
+        threading.Thread(target=self._read, name="ctxchat-worker", daemon=True).start()
 
     @property
     def alive(self) -> bool:
-        return not self._ended and self.process.poll() is None
+        return not self._ended and self.process.status is None
 
     def begin(self, order: Job, listener: Listener) -> None:
         line = protocol.encode(order)
@@ -151,23 +143,36 @@ class _Child:
                 self._outbox.put(protocol.encode(Cancel(call_id)))
 
     def stop(self) -> None:
-        self.process.kill()  # it holds nothing that needs saving
-        self.process.wait()
+        with self._lock:
+            self._stopped = True
+        self.process.stop()
 
-    def _write(self) -> None:
+    def _open(self) -> tuple[IO[bytes], IO[bytes]]:
+        try:
+            return self.process.open()
+        except (OSError, ValueError):  # the lingering process is stuck, or has just ended
+            with self._lock:
+                if self._stopped:
+                    raise
+                self.process.stop()
+                self.process = OwnProcess(self._log)
+            return self.process.open()
+
+    def _write(self, orders: IO[bytes]) -> None:
         """On a thread, because a long request fills the pipe while the worker is busy."""
-        assert self.process.stdin
-        with suppress(OSError), self.process.stdin as pipe:
+        with suppress(OSError), orders:
             while line := self._outbox.get():
-                pipe.write(line)
-                pipe.flush()
+                orders.write(line)
+                orders.flush()
 
     def _read(self) -> None:
-        assert self.process.stdout
-        with self.process.stdout as pipe:
-            for line in pipe:
-                with suppress(msgspec.DecodeError):  # printed by a start-up hook, or cut short by the worker's death
-                    self._deliver(protocol.reports.decode(line))
+        with suppress(OSError, ValueError):
+            orders, reports = self._open()
+            threading.Thread(target=self._write, args=(orders,), name="ctxchat-worker", daemon=True).start()
+            with reports:
+                for line in reports:
+                    with suppress(msgspec.DecodeError):  # printed by a start-up hook, or cut short by its death
+                        self._deliver(protocol.reports.decode(line))
         self.stop()
         self._outbox.put(None)
         with self._lock:
@@ -187,26 +192,6 @@ class _Child:
                 self._listeners.pop(report.id, None)
 
     def _death(self, call_id: int) -> Failure:
-        text = f"The process that talks to models stopped (status {self.process.returncode}). Its log is {self._log}."
+        status = "" if self.process.status is None else f" (status {self.process.status})"
+        text = f"The process that talks to models stopped{status}. Its log is {self._log}."
         return Failure(call_id, "worker", text, passing=True)
-
-
-def _environment() -> dict[str, str]:
-    """-P keeps the current folder off the import path, but a relative entry in PYTHONPATH would put it back."""
-    environment = dict(os.environ)
-    entries = environment.pop("PYTHONPATH", "").split(os.pathsep)
-    if kept := [entry for entry in entries if Path(entry).is_absolute()]:
-        environment["PYTHONPATH"] = os.pathsep.join(kept)
-    return environment
-
-
-def _open_log(log: Path) -> int:
-    try:
-        log.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # on a first run, the data folder itself
-        log.parent.mkdir(mode=0o700, exist_ok=True)
-        log.touch(mode=0o600)
-        log.chmod(0o600)
-        full = log.stat().st_size > protocol.LOG_LIMIT
-        return os.open(log, os.O_WRONLY | os.O_APPEND | (os.O_TRUNC if full else 0))
-    except OSError:
-        return os.open(os.devnull, os.O_WRONLY)

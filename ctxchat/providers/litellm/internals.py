@@ -21,7 +21,7 @@ from ctxchat.providers.stream.body import BodyReader
 from ctxchat.providers.stream.chunk import Chunk, read_delta
 
 # Without these, importing litellm downloads catalogues and loads any .env file that it finds.
-_QUIET = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
+QUIET = {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
 _NOISE = re.compile(
     r"^(?:litellm\.\w+: *|\w+Exception (?=\w+Error)|\w+(?:Error|Exception)(?:: *| -(?: |$))"
     r"|Error code: \d+(?: - )?|Error_str: )+"
@@ -71,7 +71,7 @@ class _FinishReasons(dict[str, str]):
 
 class LiteLLM:
     def __init__(self) -> None:
-        os.environ.update(_QUIET)
+        os.environ.update(QUIET)
         gc.disable()  # the import makes a great many objects and almost no garbage
         import litellm
 
@@ -87,10 +87,13 @@ class LiteLLM:
         tables = litellm.litellm_core_utils.core_helpers
         tables._FINISH_REASON_MAP = _FinishReasons(tables._FINISH_REASON_MAP)
         _listen_to_responses()
-        self._library = litellm
+        self._library, self._warm = litellm, False
 
     async def warm_up(self) -> None:
         """A first call imports more of litellm. One that litellm answers itself pays for that while the user types."""
+        if self._warm:
+            return
+        self._warm = True
         request = {"model": "openai/warm-up", "api_base": "http://127.0.0.1:0", "api_key": "x", "mock_response": "hi"}
         with suppress(Exception):
             async for _ in self.stream(request | {"messages": [{"role": "user", "content": "hi"}], "stream": True}):

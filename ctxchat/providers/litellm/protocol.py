@@ -13,6 +13,13 @@ from ctxchat.providers.catalog.endpoint import Endpoint
 LOG_LIMIT = 1_000_000  # bytes
 
 
+class Launch(Struct, frozen=True):
+    """What a forked worker has to be told first, and any other inherits."""
+
+    environment: dict[str, str]
+    folder: str
+
+
 class Start(Struct, frozen=True, tag=True):
     id: int
     call: Call
@@ -79,11 +86,12 @@ Interim = Streamed | Fetching
 Answer = Interim | Done | Failure
 Report = Imported | Answer
 
+launches = msgspec.json.Decoder(Launch)
 orders: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
 reports: msgspec.json.Decoder[Report] = msgspec.json.Decoder(Report)
 
 
-def encode(message: Order | Report) -> bytes:
+def encode(message: Launch | Order | Report) -> bytes:
     try:
         return msgspec.json.encode(message) + b"\n"
     except UnicodeEncodeError:

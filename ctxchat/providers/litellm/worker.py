@@ -23,7 +23,7 @@ from ctxchat.providers.catalog.facts import rules_of
 from ctxchat.providers.errors.explain import explain, scrub
 from ctxchat.providers.litellm import protocol
 from ctxchat.providers.litellm.arguments import arguments, embedding_arguments, for_responses_api
-from ctxchat.providers.litellm.internals import LiteLLM, examine
+from ctxchat.providers.litellm.internals import QUIET, LiteLLM, examine
 from ctxchat.providers.litellm.protocol import Cancel, Done, Embed, Failure, Job, Load, Start
 from ctxchat.providers.local.embedded import EMBEDDED
 from ctxchat.providers.local.minilm import MiniLM
@@ -35,8 +35,8 @@ BATCH = 0.025  # seconds between deltas
 
 
 class Service:
-    def __init__(self, pipe: BinaryIO) -> None:
-        self._litellm = LiteLLM()
+    def __init__(self, pipe: BinaryIO, litellm: LiteLLM) -> None:
+        self._litellm = litellm
         self._pipe = pipe
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._minilm = MiniLM()
@@ -163,12 +163,13 @@ def _bound_log() -> None:
             os.ftruncate(2, 0)
 
 
-def _listen(loop: asyncio.AbstractEventLoop, inbox: asyncio.Queue[protocol.Order]) -> None:
+def _listen(orders: BinaryIO, loop: asyncio.AbstractEventLoop, inbox: asyncio.Queue[protocol.Order]) -> None:
     """The pipe closes when the parent ends, however it ends."""
     try:
-        with os.fdopen(os.dup(0), "rb") as pipe:
-            for line in pipe:
-                loop.call_soon_threadsafe(inbox.put_nowait, protocol.orders.decode(line))
+        for line in orders:
+            loop.call_soon_threadsafe(inbox.put_nowait, protocol.orders.decode(line))
+    except ConnectionError:
+        pass
     except Exception:
         traceback.print_exc()
         os._exit(1)
@@ -177,6 +178,7 @@ def _listen(loop: asyncio.AbstractEventLoop, inbox: asyncio.Queue[protocol.Order
 
 def _prepare_environment() -> None:
     # litellm falls back on these, and would hand OpenAI's key to any provider that lacks its own.
+    os.environ.update(QUIET)
     for name in resolved_variables():
         os.environ.pop(name, None)
     # A proxy for the outside world cannot reach a server on this machine.
@@ -187,15 +189,20 @@ def _prepare_environment() -> None:
     logging.disable()  # its records quote requests and keys
 
 
+def serve(orders: BinaryIO, reports: BinaryIO, litellm: LiteLLM | None = None) -> None:
+    """Until the orders end, and then the process does too."""
+    _prepare_environment()
+    loop = asyncio.new_event_loop()
+    inbox: asyncio.Queue[protocol.Order] = asyncio.Queue()
+    threading.Thread(target=_listen, args=(orders, loop, inbox), daemon=True).start()
+    loop.run_until_complete(Service(reports, litellm or LiteLLM()).serve(inbox))
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints goes to the log, not into the protocol
-    _prepare_environment()
-    loop = asyncio.new_event_loop()
-    inbox: asyncio.Queue[protocol.Order] = asyncio.Queue()
-    threading.Thread(target=_listen, args=(loop, inbox), daemon=True).start()
-    loop.run_until_complete(Service(pipe).serve(inbox))
+    serve(os.fdopen(os.dup(0), "rb"), pipe)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,13 @@ class ToolRow(Row):
 
     def draw(self, width: int) -> Sequence[Line]:
         name = Span(self._arrow + one_line(self.call.name, 40), "part-results", FOLD)
-        outcome = [Span(" · ", "muted"), *self._outcome(), *self._status, self._handle]
+        outcome = [
+            Span(" · ", "muted"),
+            *self._outcome(),
+            *self._status,
+            Span(" ·" * bool(self.entry_id), "pad muted"),
+            self._handle,
+        ]
         if len(self.actions) > 1:
             outcome += [Span(" · ", "muted"), Span("open", "primary underline", self.actions[1])]
         subject = Span("" if self._tasks else f" {call_subject(self.call, self._result)}".rstrip())
