@@ -18,6 +18,7 @@ _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_][^\x07\x1b]*(?:\x07|\x1
 def environment(home: Path) -> dict[str, str]:
     return {
         "CTXCHAT_LOCAL_SERVERS": "none",
+        "CTXCHAT_WORKER__LINGER": "0",
         "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         "PATH": os.defpath,
         "HOME": str(home),

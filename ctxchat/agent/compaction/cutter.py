@@ -121,16 +121,23 @@ class Cutter:
     async def _slid(self, split: Split) -> Compaction:
         view = self._window.view
         cut = await asyncio.to_thread(compact.slid, self._window.builder, view.after(), split)
-        return self._with_words(cut, view, split)
+        return await self._with_words(cut, view, split)
 
-    def _with_words(self, cut: Compaction, view: View, split: Split) -> Compaction:
-        cut = replace(cut, id=self._session.next_id)
-        return self.weighed(compact.with_words(self._window.builder, view, cut, split.landing), view)
+    async def _with_words(self, cut: Compaction, view: View, split: Split) -> Compaction:
+        """The new texts are counted off the event loop."""
+        window, cut = self._window, replace(cut, id=self._session.next_id)
+        await window.warm(view.after(cut))
+        cut = compact.with_words(window.builder, view, cut, split.landing)
+        await window.warm(view.after(cut))
+        return self.weighed(cut, view)
 
     async def _drafted(self, split: Split, summary: Summary, order: Order, view: View) -> Compaction:
         window = self._window
         cut = await asyncio.to_thread(compact.summarised, window.builder, view.after(), split, summary, order.focus)
-        cut, by_count = self._with_words(cut, view, split), order.automatic and window.trigger.messages is not None
+        cut, by_count = (
+            await self._with_words(cut, view, split),
+            order.automatic and window.trigger.messages is not None,
+        )
         if cut.after >= cut.before and not by_count and not order.everything:
             raise ChatError("summary", "The summary was unusable: it was no shorter than what it would replace.")
         return cut

@@ -99,6 +99,8 @@ class Shrinker:
 
     def _late(self, plans: list[Shrink]) -> list[Shrink]:
         """All after the first change is paid for again, so a small item far ahead of the others is left alone."""
+        if not plans:
+            return []
         view, sizes = self._view, self._builder.weigh(self._view).units
         gains = Counter[int]()
         for stub in (stub for plan in plans for stub in plan.stubs):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.meter import Meter
@@ -49,8 +50,9 @@ class RequestBuilder:
     def __init__(self, terms: Terms, meter: Meter) -> None:
         self.model, self.budget, self.meter, self._terms = terms.model, terms.budget, meter, terms
         self._sources = [kind(self._terms) for kind in SOURCES]
-        self._built: tuple[View, int, list[Piece]] | None = None
-        self._weighed: tuple[list[Piece], int, Weights] | None = None
+        # For each view, since trying out a cut must not make the screen build the open one again.
+        self._built: WeakKeyDictionary[View, tuple[int, list[Piece]]] = WeakKeyDictionary()
+        self._weighed: WeakKeyDictionary[View, tuple[tuple[int, int], Weights]] = WeakKeyDictionary()
 
     def system(self, view: View) -> str:
         return self._terms.system_prompt(view)
@@ -66,18 +68,18 @@ class RequestBuilder:
 
     def pieces(self, view: View) -> list[Piece]:
         """In the order in which they are sent."""
-        if not (self._built and self._built[0] is view and self._built[1] == view.version):
+        if (built := self._built.get(view)) is None or built[0] != view.version:
             pieces = [_FRAME]
             for source in self._sources:
                 pieces += source.pieces(view, tuple(pieces))
-            self._built = view, view.version, pieces
-        return self._built[2]
+            built = self._built[view] = view.version, pieces
+        return built[1]
 
     def weigh(self, view: View) -> Weights:
-        pieces = self.pieces(view)
-        if not (self._weighed and self._weighed[0] is pieces and self._weighed[1] == self.meter.version):
-            self._weighed = pieces, self.meter.version, self._weigh(pieces)
-        return self._weighed[2]
+        versions = view.version, self.meter.version
+        if (weighed := self._weighed.get(view)) is None or weighed[0] != versions:
+            weighed = self._weighed[view] = versions, self._weigh(self.pieces(view))
+        return weighed[1]
 
     def spare(self, view: View) -> int:
         """Tokens that the request could still take; negative where it does not fit."""

@@ -182,6 +182,7 @@ class LiveMessages:
 
     def __init__(self, terms: Terms) -> None:
         self._model = terms.model
+        self._time_note = lru_cache(16_384)(time_note)
         self._units: dict[int, tuple[Unit, tuple[bool, ...], list[Piece]]] = {}
 
     def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
@@ -202,7 +203,7 @@ class LiveMessages:
                 signed = unit.head.behind == sum_so_far or (not self._model.binds and key >= view.reasoning_from)
             finished = last_input is not None and key < last_input.id
             own = with_unique_ids(self._unit(unit, tools, signed, finished), taken)
-            if own and isinstance(unit.head, User) and (dating := time_note(unit.head.time, latest, told)):
+            if own and isinstance(unit.head, User) and (dating := self._time_note(unit.head.time, latest, told)):
                 own, told = (
                     [replace(text_piece("messages", "date", "user", dating), key=f"{key}.date", unit=key), *own],
                     unit.head.time,
@@ -213,7 +214,7 @@ class LiveMessages:
                     pieces.append(between)
                 pieces += own
                 role = (own[-1].message or own[0].message)["role"]
-        if len(self._units) > 2 * len(view.units) + 1000:
+        if len(self._units) > 2 * len(view.units) + 4000:
             self._units = {key: self._units[key] for key in view.units}
         return pieces[len(before) :]
 

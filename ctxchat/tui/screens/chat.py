@@ -78,7 +78,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._client = client
         self._inbox = client.inbox
         self._label = label
-        self.composer = Composer(client.complete, self._saved_inputs, client.inbox.take_back)
+        self.composer = Composer(client.complete, self._saved_inputs, client.inbox.take_back, self.submit)
         self.transcript = Transcript(client)
         self.finder = Finder(client, self.transcript, self._found)
         self.expecting = False  # the running input is the one just sent, so its dialog cannot catch the user typing
@@ -308,6 +308,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.save_draft()  # now, since the input may leave this session
         self._banners.go_on()
         self._inbox.submit(text)
+        self._drawn_at = time.monotonic()  # the next frame waits, so that the request goes out first
         self.draw_soon()
 
     def find(self, text: str) -> None:
@@ -323,9 +324,6 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def on_editor_fault(self, message: Editor.Fault) -> None:
         self.transcript.following = True
         self.hear(Failed("usage", message.text))
-
-    def on_composer_sent(self, message: Composer.Sent) -> None:
-        self.submit(message.text)
 
     def on_composer_suggested(self) -> None:
         self.draw_soon()

@@ -20,11 +20,6 @@ _SUGGESTIONS_SHOWN = 7
 
 
 class Composer(Editor):
-    class Sent(Message):
-        def __init__(self, text: str) -> None:
-            super().__init__()
-            self.text = text
-
     class Pressed(Message):
         """A key that is the screen's business."""
 
@@ -40,9 +35,12 @@ class Composer(Editor):
         complete: Callable[[str], list[Suggestion]],
         saved_inputs: Callable[[], list[str]],
         unqueue: Callable[[], str | None],
+        send: Callable[[str], None],
     ) -> None:
+        """`send` is called at once: a message to the screen would arrive only after the emptied box was painted."""
         super().__init__(placeholder="Write a message, / for commands, @ for files")
         self._complete, self._saved_inputs, self._unqueue = complete, saved_inputs, unqueue
+        self._submit = send
         self._sent: list[str] = []  # since the start, commands too
         self.typed_at = 0.0
         self.suggestions: list[Suggestion] = []
@@ -176,14 +174,14 @@ class Composer(Editor):
     def _send(self) -> None:
         text = self.draft
         if not text.strip():
-            self.post_message(self.Sent(""))  # attachments can go without a word
+            self._submit("")  # attachments can go without a word
             return
         # What was being written before an earlier input was recalled is not lost by sending that.
         self._set(self._unsent if self._recalled else "")
         self.history.clear()
         self._sent.append(text)
         self._recalled = 0
-        self.post_message(self.Sent(text))
+        self._submit(text)
 
     def _history(self) -> list[str]:
         """Oldest first, each input only where it was last used."""
