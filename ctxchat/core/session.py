@@ -18,7 +18,9 @@ class SessionInfo(Struct, frozen=True):
     updated: float
     model: str
     workspace: str = ""  # empty for an import that has not been opened
+    fork_of: str = ""  # a session's id
     excerpt: str = ""  # where a search matched
+    entry: int = 0  # the message of that
 
 
 class Conversation(Struct, frozen=True, omit_defaults=True):

@@ -15,7 +15,9 @@ from ctxchat.core.text import one_line, storable
 from ctxchat.store.database import Database
 from ctxchat.store.schema import rowids
 
-_INFO = "id, title, messages, updated, model, workspace"
+FORK_OF = "fork of"  # in a session's scratch
+_FORK_OF = f"(SELECT json_extract(value, '$') FROM scratch WHERE session = key AND name = '{FORK_OF}')"
+_INFO = f"id, title, messages, updated, model, workspace, coalesce({_FORK_OF}, '')"
 _BEGUN = "EXISTS (SELECT 1 FROM entries WHERE session = key)"
 _HAS_DRAFT = "EXISTS (SELECT 1 FROM scratch WHERE session = key AND name = 'draft')"
 

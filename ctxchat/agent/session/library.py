@@ -9,9 +9,10 @@ from ctxchat.core.branch import Branch
 from ctxchat.core.entry import Assistant, Rewind, Spend, User
 from ctxchat.core.text import one_line
 from ctxchat.recall.index import IndexedLog
-from ctxchat.store.catalog import Catalog, Record
+from ctxchat.store.catalog import FORK_OF, Catalog, Record
 from ctxchat.store.lock import SessionLock
 from ctxchat.store.log import Log
+from ctxchat.store.scratch import Scratch
 from ctxchat.store.unsent import delete_unsent
 
 
@@ -55,4 +56,5 @@ def fork(catalog: Catalog, session: Session, before: int) -> Record:
         record = catalog.add(replace(session.record, id=catalog.new_id(), title=title, parent=None))
         entries = (each for each in session.log.forwards(0, before) if not isinstance(each, Spend))
         IndexedLog(catalog.database, record.key).append(entries)
+        Scratch(catalog.database, record.key).put(FORK_OF, session.record.id)
     return record

@@ -38,6 +38,7 @@ from ctxchat.tui.draw import bars
 from ctxchat.tui.draw.line import Line
 from ctxchat.tui.draw.panel import status_row
 from ctxchat.tui.foresight import Foresight
+from ctxchat.tui.screens.pickers import InputPicker
 from ctxchat.tui.selection import Offer, offer_lines, offers
 from ctxchat.tui.status import Status
 from ctxchat.tui.widgets.composer import Composer
@@ -53,6 +54,7 @@ _SPIN = 0.12
 _SAVE_AFTER = 1.0
 _NOTE_FOR = 2.0
 _INPUTS = 200
+_CLEAR_NOTE = "Esc again clears the box"
 _SCREENS = (
     ("F1", "help", "help"),
     ("F2", "context", "context"),
@@ -189,7 +191,10 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self.transcript.tell(text, failure=True)
                 self._echo(text)
             case Returned(text):
-                if typed := "\n\n".join(part for part in text.split("\n\n") if part not in self._by_key):
+                typed = "\n\n".join(part for part in text.split("\n\n") if part not in self._by_key)
+                if re.fullmatch(r"/[\w?-]+(?: .*)?", typed):
+                    self.composer.offer_again(typed)
+                elif typed:
                     self.composer.take_back(typed)
             case TurnEnded() | QueueChanged() if isinstance(event, TurnEnded) or not self._inbox.busy:
                 self.transcript.end_turn()
@@ -351,7 +356,14 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         match message.key:
             case "escape" if self._inbox.busy:
                 self._inbox.interrupt()
+            case "escape" if self.note == _CLEAR_NOTE:
+                self.composer.set_draft("")
+                self.flash("Ctrl+Z brings it back")
+            case "ctrl+r":
+                self.app.push_screen(InputPicker(self.composer.inputs()), self._use_input)
             case "escape":
+                if self.composer.text and not self._banners.shown:
+                    self.flash(_CLEAR_NOTE)
                 self._banners.dismiss()
                 self.clear_selection()
             case "ctrl+d":
@@ -364,6 +376,10 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             case key:
                 self.transcript.scroll_by_key(key)
         self.draw_soon()
+
+    def _use_input(self, text: str | None) -> None:
+        if text:
+            self.composer.lend(text)
 
     def on_transcript_left(self, message: Transcript.Left) -> None:
         self.set_focus(self.composer)

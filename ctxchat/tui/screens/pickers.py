@@ -1,6 +1,7 @@
 """Dialogs that choose from a list narrowed by typing."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,7 +11,7 @@ from textual.widgets import TextArea
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import one_line
 from ctxchat.tui.draw.block import Block, DrawnBlock
-from ctxchat.tui.draw.line import Span, say, spread
+from ctxchat.tui.draw.line import Line, Span, clip, say, spread
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.theme import load_theme, theme_names
 from ctxchat.tui.widgets.editor import Field
@@ -109,3 +110,27 @@ def _option(name: str, about: list[Span]) -> Block:
 
 def _remark(text: str) -> Block:
     return DrawnBlock(lambda width: say(text, width, "muted"))
+
+
+class InputPicker(Picker):
+    """Its answer is an earlier input."""
+
+    KEYS = (("↑↓ Ctrl+R", "choose"), ("Enter", "put it in the box"), ("Esc", "close"))
+
+    def __init__(self, inputs: Sequence[str]) -> None:
+        super().__init__("Earlier inputs", "Search")
+        self._inputs = inputs[::-1]
+
+    def options(self, query: str) -> Sequence[Block]:
+        def draw(text: str, width: int) -> list[Line]:
+            return [Line(clip([Span(one_line(text, width))], width))]
+
+        words = query.casefold().split()
+        found = ((at, text) for at, text in enumerate(self._inputs) if all(each in text.casefold() for each in words))
+        return [DrawnBlock(partial(draw, text), action=f"pick {at}") for at, text in found]
+
+    def press(self, key: str) -> bool:
+        return super().press("down" if key == "ctrl+r" else key)
+
+    def picked(self, value: str) -> None:
+        self.answer(self._inputs[int(value)])

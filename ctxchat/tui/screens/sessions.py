@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.timer import Timer
 
 from ctxchat.api.client import Client
-from ctxchat.core.entry import Assistant, User
+from ctxchat.core.entry import Assistant, User, handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, QueueChanged
 from ctxchat.core.session import SessionInfo
@@ -30,7 +30,7 @@ class SessionPicker(Picker):
     AUTO_FOCUS = "Field"
 
     def __init__(self, client: Client, act: Callable[[str], None], only_here: bool = False) -> None:
-        super().__init__("Sessions", "Search titles and messages")
+        super().__init__("Sessions", "Search titles, messages and pins")
         self._only_here = only_here
         self._client, self._act = client, act
         self._infos: dict[str, SessionInfo] = {}
@@ -70,6 +70,10 @@ class SessionPicker(Picker):
 
     def searched(self) -> None:
         self._show_preview()
+
+    def picked(self, value: str) -> None:
+        info = self._infos.get(value)
+        self.answer(f"{value}:{handle(info.entry)}" if info and info.entry else value)
 
     def hear(self, event: Event) -> None:
         if isinstance(event, QueueChanged) and self._client.title != self._open_title:
@@ -167,7 +171,8 @@ class SessionPicker(Picker):
         return lines
 
     def _draw(self, info: SessionInfo, width: int) -> list[Line]:
-        title = [Span(info.title or "Untitled")]
+        forked = info.fork_of or info.title.endswith(" (fork)")  # the first release marked only the title
+        title = [Span("↳ fork " if forked else "", "accent"), Span(info.title.removesuffix(" (fork)") or "Untitled")]
         age = Span("open now", "success") if info.id == self._client.session_id else Span(_age(info.updated), "muted")
         facts = " · ".join(filter(None, (plural(info.messages, "message"), info.model)))
         about = Span(one_line(info.excerpt, width) or facts, "muted", f"pick {info.id}")

@@ -65,6 +65,12 @@ class Composer(Editor):
         self.move_cursor(self.document.end)
         self.suggestions, self._suggested_for = [], None
 
+    def offer_again(self, command: str) -> None:
+        """A command that failed. It is selected, so that typing replaces it and an arrow key keeps it."""
+        if not self.text:  # else it would be glued to that, and Up still has it
+            self.set_draft(command)
+            self.select_all()
+
     def set_draft(self, text: str) -> None:
         self._set(self._boxed(text))
         self.suggestions, self._suggested_for = [], None
@@ -73,8 +79,8 @@ class Composer(Editor):
         """Begin another input. What was in the box comes back after it, as after a recalled one."""
         if self.text:
             self._unsent = self._unsent if self._recalled else self.text
-            self._inputs, self._recalled = [*self._history(), text], 1
-        self._set(text)
+            self._inputs, self._recalled = [*self.inputs(), text], 1
+        self._set(self._boxed(text))
 
     def accept(self, number: int) -> None:
         if number < len(self.suggestions):
@@ -146,7 +152,9 @@ class Composer(Editor):
             self.post_message(self.Suggested())
         elif key == "enter":
             self._send()
-        elif key in ("escape", "tab", "shift+tab", "pageup", "pagedown") or (key == "ctrl+d" and not self.text):
+        elif key in ("escape", "tab", "shift+tab", "pageup", "pagedown", "ctrl+r") or (
+            key == "ctrl+d" and not self.text
+        ):
             self.post_message(self.Pressed(key))
         elif step < 0 and not self.text and (queued := self._unqueue()) is not None:
             self.set_draft(queued)
@@ -183,13 +191,13 @@ class Composer(Editor):
         self._recalled = 0
         self._submit(text)
 
-    def _history(self) -> list[str]:
+    def inputs(self) -> list[str]:
         """Oldest first, each input only where it was last used."""
         return list(dict.fromkeys(reversed([*self._saved_inputs(), *self._sent])))[::-1]
 
     def _recall(self, back: int) -> None:
         if not self._recalled:
-            self._inputs = self._history()
+            self._inputs = self.inputs()
         if back > len(self._inputs):
             return
         if not self._recalled:
