@@ -32,7 +32,16 @@ async def test_a_command_runs_unasked_only_if_every_part_is_allowed(chat, server
     (workspace / "out").mkdir()
     allowed = ["echo", "echo 'a; b' \"c\"", "echo a && echo b | wc -l", "echo $(echo a) 2>&1", "echo a > out/a"]
     allowed += ["echo a >/dev/null; echo $?", "wc -l out/* < out/a", "A=1 wc /dev/null", "cd out && echo a"]
-    asking = ["echoes", "echo a; touch b", "echo a\ntouch b", "echo $(touch b)", 'echo "`touch b`"', "echo a > b"]
+    asking = [
+        "echoes",
+        "\\ echo",
+        '!"echo"',
+        "echo a; touch b",
+        "echo a\ntouch b",
+        "echo $(touch b)",
+        'echo "`touch b`"',
+        "echo a > b",
+    ]
     asking += ["wc <(touch b)", "wc .env", "wc .e*", "wc < .env", "echo a > out/.env", "echo a > out/../b", "wc ../b"]
     asking += ["echo $HOME", "A=2 echo", "echo a\n\\\ntouch b", "cd out; echo a > out/b", "wc <<E\na\nE", "echo 'a"]
     rules = '["shell(echo *)", "shell(wc *)", "shell(cd *)", "shell(A=1 wc /dev/null)", "write_file(out/**)"]'

@@ -46,9 +46,12 @@ def parse(command: str) -> Script | None:
     if sys.platform == "win32" and re.search(r"[^\w ./:=,+@-]", command):  # cmd.exe has another grammar
         return None
     parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-    root, script = parser.parse(command.encode()).root_node, Script()
-    if root.has_error:
+    source = command.encode()
+    root, script = parser.parse(source).root_node, Script()
+    if root.has_error or not root.children:
         return None
+    if (source[: root.children[0].start_byte] + source[root.children[-1].end_byte :]).strip():
+        return None  # the grammar passed over an escaped space
     try:
         _statement(root, script)
     except (_UnclearError, RecursionError):
@@ -65,7 +68,7 @@ def _statement(node: "Node", script: Script) -> None:
         # Bash finds the end of backticks before it looks at quotes, escapes or comments.
         if (text := _text(node)).startswith("`") and re.search(r"[`\\#]", text[1:-1]):
             raise _UnclearError
-        _require_gaps(node, r"(?:\s|\\\n)*")
+        _require_gaps(node, " +" if node.type == "negated_command" else r"(?:\s|\\\n)*")
         for child in node.children:
             _statement(child, script)
     elif node.type not in _OPERATORS:
