@@ -189,7 +189,7 @@ async def test_a_tools_passing_fault_is_retried_unless_it_has_side_effects(chat,
 async def test_waits_double_with_jitter_and_obey_retry_after(chat, server, monkeypatch):
     waits = []
 
-    async def count_down(services, seconds, reason):
+    async def count_down(services, seconds, *words):
         waits.append(seconds)
 
     monkeypatch.setattr(retry, "_count_down", count_down)
