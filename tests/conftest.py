@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ pytest_plugins = ["tests.server.fixtures", "tests.harness", "tests.cli.shell", "
 
 OUTSIDE = ("CTXCHAT_", "OPENAI_", "ANTHROPIC_", "AZURE_", "OLLAMA_", "LITELLM_PROXY_", "LM_STUDIO_", "HOSTED_VLLM_")
 OUTSIDE += ("AWS_", "GEMINI_")
+_EMPTY_HOME = tempfile.TemporaryDirectory(prefix="ctxchat-user-")
 
 
 def pytest_configure():
@@ -18,6 +20,9 @@ def isolate():
     for name in list(os.environ):
         if name != "CTXCHAT_DATA" and (name.startswith(OUTSIDE) or name.endswith("_API_KEY") or name == "NO_COLOR"):
             del os.environ[name]
+    # Nor may that person's skills. Downloaded models stay where they are.
+    os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    os.environ["HOME"] = os.environ["USERPROFILE"] = _EMPTY_HOME.name
     # Nor may they, or the programs that they start, reach that person's servers and keyring.
     os.environ["CTXCHAT_LOCAL_SERVERS"] = "none"
     os.environ["CTXCHAT_WORKER__LINGER"] = "0"
@@ -35,6 +40,9 @@ def home(tmp_path, monkeypatch):
 
     keys.keep_in(None)
     monkeypatch.setenv("CTXCHAT_HOME", str(tmp_path / "home"))
+    # The workspace is then ~/workspace on Linux, so that a request has the same size in every run.
+    monkeypatch.setattr("ctxchat.cli.wiring.user_folder", lambda: tmp_path)
+    monkeypatch.setattr("ctxchat.agent.surroundings.reader.SYSTEM", "Linux")
     return Home.find()
 
 

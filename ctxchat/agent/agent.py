@@ -13,11 +13,13 @@ from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.panel import Panel
 from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.session.session import Session
+from ctxchat.agent.surroundings.reader import SurroundingsReader
 from ctxchat.agent.tools.consent import Consent
 from ctxchat.agent.tools.lookup import left_out_notice, lookup_tool
 from ctxchat.agent.tools.runner import ToolRunner
 from ctxchat.agent.tools.staleness import Staleness
 from ctxchat.agent.turn.alerts import Alerts
+from ctxchat.agent.turn.briefing import Briefing
 from ctxchat.agent.turn.inserts import Inserts
 from ctxchat.agent.turn.loop import TurnLoop
 from ctxchat.agent.turn.state import Turn
@@ -42,10 +44,12 @@ class Agent:
         connected: ConnectedModel,
         workspace: Workspace,
         consent: Consent,
+        surroundings: SurroundingsReader,
         purpose: Purpose = "chat",
     ) -> None:
         self.runtime, self.workspace, self.consent, self.purpose = runtime, workspace, consent, purpose
         self.window = window = ContextWindow(session, connected, runtime.settings, runtime.front.tell_once)
+        self.briefing = Briefing(surroundings, window, runtime.front)
         self.summariser = Summariser(runtime, window)
         self.cutter = Cutter(runtime, window, self.summariser)
         self.editor = Editor(runtime, window, self.summariser, self.cutter)
@@ -61,7 +65,7 @@ class Agent:
         self.panel = Panel(runtime, window, self.alerts, self.inserts)
         self.runner = ToolRunner(runtime, window, consent)
         self.loop = TurnLoop(
-            runtime, window, self.cutter, self.pipeline, self.inserts, self.alerts, self.runner, purpose
+            runtime, window, self.cutter, self.pipeline, self.inserts, self.alerts, self.runner, self.briefing, purpose
         )
         self.tools: Sequence[Tool] = ()
         self.turn: Turn | None = None
@@ -78,7 +82,8 @@ class Agent:
     def say(self, user: User) -> User:
         session = self.window.session
         if session.view.system is None:
-            session.append(System(text=self.window.builder.system(session.view)))
+            self.briefing.refresh()
+            session.append(System(text=self.window.builder.system(session.view), surroundings=self.briefing.current))
         return session.append(user)
 
     def new_turn(self) -> Turn:
@@ -89,6 +94,7 @@ class Agent:
         """Run a turn on the conversation as it stands."""
         if notice := left_out_notice(self.window, self.tools):
             self.runtime.front.tell_once(notice)
+        self.briefing.tell_of_gaps()
         if self.runtime.settings.limits.cost and self.window.model.prices is None:
             self.runtime.front.tell_once(f"limits.cost cannot work. {unpriced(self.window.model)}")
         self.turn, self._asked = self.new_turn(), True
@@ -101,6 +107,7 @@ class Agent:
         """Not before the first message: to open a session or to try another model must cost nothing."""
         if self._asked:
             await self.pipeline.between_turns()
+        self.briefing.refresh()
 
     def embed_backlog(self) -> None:
         if self._asked or self.embeddings.free:

@@ -16,6 +16,7 @@ from ctxchat.agent.reverting import Reverter
 from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.session.attachments.pending import PendingAttachments
 from ctxchat.agent.session.session import Session
+from ctxchat.agent.surroundings.reader import SurroundingsReader
 from ctxchat.agent.tools.consent import Consent
 from ctxchat.agent.tools.memory import propose_memories
 from ctxchat.agent.tools.toolbox import Toolbox
@@ -48,6 +49,7 @@ class Chat:
         self.loader = EmbeddedLoader(runtime.transport, runtime.front)
         self.connected: Agent | None = None  # once the model is ready
         self._connecting: asyncio.Task[ChatError | None] | None = None
+        self._asking: asyncio.Task[None] | None = None  # whether to trust the folder
         self._tools_version: int | None = None  # of the toolbox when the agent got its tools; None until it starts
         self._waited = False
         self._started_in = _current_folder()
@@ -120,6 +122,8 @@ class Chat:
             finally:
                 self.runtime.emit(Activity(""))
         await self.agent()
+        if self._asking:
+            await asyncio.shield(self._asking)
         await self._settle_workspace()
         # Without a screen to give the message back to, the turn goes on: it saves the message and meets the same fault.
         if (error := await self.loader.wait()) and self.runtime.front.on_screen:
@@ -135,6 +139,10 @@ class Chat:
         if choice != before:
             agent.cutter.drop_inserts()
         return agent
+
+    async def change_effort(self, effort: str | None) -> None:
+        self.refuse_if_recorded()
+        await self._connect(self.runtime, replace(self.session.record.choice, effort=effort), strict=False)
 
     def refuse_if_recorded(self) -> None:
         if self.recorded:
@@ -193,6 +201,7 @@ class Chat:
             Path(session.record.workspace), [home.config, home.data, *self.runtime.config_files]
         )
         self.consent = Consent(home, self._workspace.root)
+        self.surroundings = SurroundingsReader(self.runtime, self._workspace.root)
         self._gone_told = False
 
     def _tell_of_other_folder(self) -> None:
@@ -225,6 +234,11 @@ class Chat:
             text = f"The workspace {gone} no longer exists, so the model goes without file and shell tools."
             front.emit(Notice(f"{text} --workspace DIR names another."))
 
+    async def _ask_for_trust(self) -> None:
+        await self.surroundings.ask(self.runtime.front)
+        if self.connected:
+            self.connected.briefing.refresh()
+
     async def _settled(self) -> ChatError | None:
         return await asyncio.shield(self._connecting) if self._connecting else None
 
@@ -241,6 +255,8 @@ class Chat:
         runtime.emit(Ready(session.record.id, choice.name or "", model.window))
         if session.writable:
             self.loader.begin(model.spec.id)
+        if session.writable and runtime.front.on_screen and not self._asking:
+            self._asking = asyncio.create_task(self._ask_for_trust())
         if not model.tools and model.spec.tools is None and not is_embedded(model.spec.id):
             runtime.emit(Notice(f"{model.spec.id} {REPAIRS['no_tools'].told}."))
         if model.window_source == "guess":
@@ -250,7 +266,8 @@ class Chat:
 
     async def _wire(self, runtime: Runtime, connected: ConnectedModel, *, strict: bool) -> Agent:
         plan_budget(runtime.settings, connected.model, strict=strict)
-        agent = Agent(runtime, self.session, connected, self._workspace, self.consent)
+        await asyncio.to_thread(self.surroundings.read)
+        agent = Agent(runtime, self.session, connected, self._workspace, self.consent, self.surroundings)
         agent.pipeline.background.on_ready = lambda: self.on_summary()
         agent.offer(toolset(agent, self.toolbox))
         await agent.window.warm()
@@ -263,11 +280,11 @@ class Chat:
 
     def _disconnect(self) -> None:
         self.loader.stop()
-        if self._connecting:
-            self._connecting.cancel()
+        for task in filter(None, (self._connecting, self._asking)):
+            task.cancel()
         if self.connected:
             self.connected.close()
-        self.connected = self._connecting = None
+        self.connected = self._connecting = self._asking = None
 
 
 def _current_folder() -> Path:

@@ -54,12 +54,14 @@ class _SubAgent:
         )
         session = Session(runtime.catalog, own, front.emit)
         connected = ConnectedModel(above.model, Meter(above.meter.count, above.meter.calibration))
-        agent = Agent(runtime, session, connected, parent.workspace.unread(), parent.consent, "delegate")
+        agent = Agent(
+            runtime, session, connected, parent.workspace.unread(), parent.consent, parent.briefing.reader, "delegate"
+        )
         agent.offer(tools_for(agent))
         try:
             if spent := allowance.short_of(2, above.tokens):
                 raise ToolError("not_run", f"The turn has used {spent}, which leaves nothing for a sub-agent.")
-            session.append(System(text=prompt("delegate")))
+            session.append(System(text=prompt("delegate"), surroundings=agent.briefing.current))
             agent.say(User(text=self._task))
             self._show("starting")
             outcome = await agent.loop.steps(

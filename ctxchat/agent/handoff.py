@@ -21,7 +21,7 @@ def hand_on(catalog: Catalog, window: ContextWindow, goal: str, brief: str) -> R
     earlier = [*view.words, *(said for fold in view.folds for said in fold.words)]
     said = carry(earlier, exchanges([each for _, each in view.messages()]), (), view.unpinned, window.budget.words)
     ledger = next_ledger(view, list(view.units.values()))
-    entries: list[Entry] = [System(text=window.builder.system(view))]
+    entries: list[Entry] = [System(text=window.builder.system(view), surroundings=window.builder.surroundings(view))]
     entries += [Link(session=each) for each in (*view.linked, old.id)]
     entries += [Notes(text=view.notes)] * bool(view.notes) + [Pin(text=text) for text in view.pins]
     rules = tuple(dict.fromkeys([*ledger.rules, *wishes(said)]))

@@ -93,6 +93,8 @@ class Runtime:
     config_files: tuple[Path, ...] = ()  # named by --config
     yes: bool = False  # every tool is allowed without asking
     launched_in: str = ""  # the folder that --workspace names, else the current one
+    user_folder: Path | None = None  # the home folder. Without one, as in a replay, no surroundings are read
+    trusted: Path | None = None  # the workspace that --trust stands for
     traffic: defaultdict[str | None, Traffic] = field(default_factory=lambda: defaultdict(Traffic))  # by api_base
     recorded_time: Callable[[], float] | None = None  # of a replay
 

@@ -14,6 +14,7 @@ from ctxchat.context.cuts import stubs
 from ctxchat.context.warner import nearness
 from ctxchat.core.entry import parse_handle
 from ctxchat.core.recall import split_handle
+from ctxchat.core.surroundings import SKILL_HANDLE
 from ctxchat.core.tool import ToolError
 from ctxchat.recall.memories import Memories
 from ctxchat.tools.files.changing import change_tools
@@ -104,6 +105,8 @@ def _read_stored(agent: Agent) -> Tool:
         return agent.staleness.note(entry_id) if (entry_id := parse_handle(name)) else ""
 
     def read(name: str) -> str:
+        if name.startswith(SKILL_HANDLE):
+            return agent.briefing.reader.read_skill(name.removeprefix(SKILL_HANDLE))
         session, rest = split_handle(name)
         return agent.recaller.read_elsewhere(session, rest) if session else window.session.read_for_model(name)
 

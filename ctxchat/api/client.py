@@ -127,7 +127,7 @@ class Client:
         return agent.editor.frees(kind, self.history.whole_units(spans)) if (agent := self._chat.connected) else 0
 
     def complete(self, text: str) -> list[Suggestion]:
-        return complete(text, self.folder, self.history, self._files)
+        return complete(text, self.folder, self.history, self._files, self._chat.surroundings.skills.values())
 
     def inspect(self) -> list[RequestItem]:
         return agent.panel.items(agent.turn) if (agent := self._chat.connected) else []

@@ -1,18 +1,20 @@
 """Completes a command, its words, a handle or a path."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import UnionType
 
 from ctxchat.agent.session.history import History
+from ctxchat.agent.surroundings.skills import Skill
 from ctxchat.api.paths import FileIndex, paths_like
 from ctxchat.commands.table import BY_NAME, COMMANDS
 from ctxchat.config.keys import setting_keys
 from ctxchat.core.describe import cut_line
 from ctxchat.core.entry import Cut, Message, Result, Status, User, handle
 from ctxchat.core.labels import message_label
+from ctxchat.core.text import one_line
 
 _TAKES: dict[str, type | UnionType] = {
     "undo": Cut,
@@ -35,7 +37,11 @@ class Suggestion:
 
 
 def complete(
-    text: str, folder: Path | None = None, history: History | None = None, files: FileIndex | None = None
+    text: str,
+    folder: Path | None = None,
+    history: History | None = None,
+    files: FileIndex | None = None,
+    skills: Iterable[Skill] = (),
 ) -> list[Suggestion]:
     """What the text's end may become. Paths are relative to `folder`."""
     if folder and (path := _PATH.search(text[-500:])):
@@ -50,7 +56,10 @@ def complete(
         name = name.lower()
         found = [each for each in COMMANDS if any(other.startswith(name) for other in (each.name, *each.aliases))]
         found.sort(key=lambda each: name not in (each.name, *each.aliases))
-        return [Suggestion(f"/{each.name}" + " " * bool(each.arguments), each.usage, each.help) for each in found]
+        own = [Suggestion(f"/{each.name}" + " " * bool(each.arguments), each.usage, each.help) for each in found]
+        usable = (each for each in skills if each.name.startswith(name) and each.name not in BY_NAME)
+        both = own + [Suggestion(f"/{each.name} ", f"/{each.name}", one_line(each.description, 80)) for each in usable]
+        return both if name in BY_NAME else sorted(both, key=lambda each: each.label != f"/{name}")
     command, begun = BY_NAME.get(name.lower()), arguments.rpartition(" ")[2]
     if command is None:
         return []

@@ -5,13 +5,18 @@ import re
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.parse import Invocation, parse_input
 from ctxchat.commands.table import BY_NAME, find
+from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Failed, QueueChanged, Returned
+from ctxchat.core.message import Attachment
 from ctxchat.core.text import storable
 
+_SKILL = re.compile(r"/([\w-]{1,64})(?:\s+(.*))?", re.DOTALL)
 _BANG = re.compile(r"!(!?)(?![!\[=])\s*(\S.*)", re.DOTALL)  # not an image in Markdown
 
 
@@ -92,14 +97,25 @@ class Inbox:
     def _parsed(self, text: str) -> Invocation | str:
         if self._chat.runtime.front.on_screen and (found := _BANG.fullmatch(text)):
             return Invocation("shell", found[1] + found[2].strip())
-        return parse_input(text, BY_NAME)
+        return text.strip() if self._skill(text) else parse_input(text, BY_NAME)
+
+    def _skill(self, text: str) -> Attachment | None:
+        """The skill that an input names as its command. ctxchat's own commands come first."""
+        found = _SKILL.fullmatch(text.strip())
+        skill = self._chat.surroundings.skills.get(found[1].lower()) if found else None
+        return skill.attachment(found[2] or "") if found and skill and skill.name not in BY_NAME else None
+
+    async def _message(self, typed: str, text: str) -> User:
+        """`text` is what `_parsed` made of what was typed."""
+        user = await self._chat.attachments.message(text, self._chat.folder)
+        return replace(user, attachments=(*user.attachments, skill)) if (skill := self._skill(typed)) else user
 
     async def _join_turn(self) -> bool:
         """Log the messages that were sent during this turn. Those behind a command wait for it."""
         chat, joined = self._chat, False
         while self._queue and chat.connected and isinstance(text := self._parsed(first := self._queue[0]), str):
             try:
-                message = await chat.attachments.message(text, chat.folder)
+                message = await self._message(first, text)
                 if not self._queue or self._queue[0] is not first:  # taken back while its files were read
                     continue
                 chat.connected.say(message)
@@ -165,17 +181,19 @@ class Inbox:
             self._emit(Failed(failure.kind, failure.text))
 
     async def _take(self, text: str) -> None:
+        if (named := _SKILL.fullmatch(text.strip())) and named[1].lower() not in BY_NAME:
+            self._chat.surroundings.read()  # a skill may be new, or just edited
         chat, parsed = self._chat, self._parsed(text)
         try:
             if isinstance(parsed, Invocation):
-                command = find(parsed.name)
+                command = find(parsed.name, chat.surroundings.skills, chat.surroundings.found.skipped)
                 if parsed.arguments and not command.arguments:
                     raise ChatError("usage", f"/{command.name} takes nothing after it. To send this, begin with //.")
                 if report := await command.run(chat, parsed.arguments):
                     self._emit(report)
                 return
             agent = await chat.agent_with_tools()
-            agent.say(await chat.attachments.message(parsed, chat.folder))
+            agent.say(await self._message(text, parsed))
         except BaseException as error:
             if not isinstance(parsed, Invocation) or (
                 isinstance(error, ChatError) and error.kind in ("usage", "settings")

@@ -15,6 +15,7 @@ from ctxchat.core.report import (
     Costs,
     Detached,
     Diffed,
+    EffortShown,
     Exported,
     FileAttached,
     FilesStay,
@@ -42,11 +43,13 @@ from ctxchat.core.report import (
     SettingsShown,
     SetupWanted,
     ShellRan,
+    SkillsListed,
     StillHeld,
     Stored,
     ThemeWanted,
     ToolsListed,
     ToolsSwitched,
+    TrustChanged,
     Unchanged,
     Undone,
     Unpinned,
@@ -109,6 +112,20 @@ def worded(report: Report) -> str:
             return f"Pinned, word for word in every request: {one_line(text, 80)} (/unpin {number})"
         case Unpinned(text):
             return f"Removed from the ledger: {one_line(text, 80)}"
+        case EffortShown(level, changed, reasons):
+            text = f"""The reasoning effort is {"now " * changed}{level or "the model's default"}."""
+            doubt = " This model is not known to reason. If its server refuses that, use /effort default."
+            return text + doubt * (changed and bool(level) and not reasons)
+        case TrustChanged(folder, trusted, files, skills, faults):
+            used = ", ".join([*files, *[plural(skills, "skill")] * bool(skills)]) or "no instruction files or skills"
+            return "\n".join([f"{folder} is {'' if trusted else 'not '}trusted. In use: {used}.", *faults])
+        case SkillsListed(skills, skipped, faults):
+            rows = [f"/{name}  {one_line(description, 200)}  [{where}]" for name, description, where in skills]
+            rows += [f"Skipped {each}: this folder is not trusted. /trust allows it." for each in skipped]
+            none = (
+                "There are no skills. One is a folder with a SKILL.md, in .agents/skills here or in your home folder."
+            )
+            return "\n".join([*rows, *faults]) or none
         case LedgerListed():
             return _ledger(report)
         case Searched(hits=hits):

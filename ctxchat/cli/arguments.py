@@ -14,6 +14,7 @@ _DEFAULTS = {
     "config": None,
     "workspace": None,
     "yes": False,
+    "trust": False,
     "json": False,
 }
 
@@ -89,6 +90,7 @@ def _options(settings: str) -> argparse.ArgumentParser:
     add("--config", metavar="FILE", help="read this file instead of config.toml")
     add("--workspace", metavar="DIR", help="the folder that tools may use")
     add("--yes", action="store_true", help="allow tools that would ask")
+    add("--trust", action="store_true", help="read the workspace's instruction files and skills, this time")
     add("--json", action="store_true", help="print JSON")
     add("--version", action="version", version=f"ctxchat {__version__}")
     return parser

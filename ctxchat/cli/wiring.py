@@ -42,9 +42,15 @@ def open_chat(home: Home, arguments: Namespace, transport: Transport, *, writabl
     record = replace(record, choice=choose_model(home, arguments, loaded, record), workspace=workspace)
     files = (Path(arguments.config).expanduser().absolute(),) if arguments.config else ()
     front = FrontEnd(on_screen=arguments.command is None)
-    return Chat(
-        Runtime(home, loaded.settings, catalog, transport, front, files, arguments.yes, here), record, writable=writable
+    trusted = Path(os.path.realpath(record.workspace)) if arguments.trust else None
+    runtime = Runtime(
+        home, loaded.settings, catalog, transport, front, files, arguments.yes, here, user_folder(), trusted
     )
+    return Chat(runtime, record, writable=writable)
+
+
+def user_folder() -> Path:
+    return Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 - Path.home can raise
 
 
 def choose_model(home: Home, arguments: Namespace, loaded: Loaded, record: Record | None = None) -> Choice:
@@ -55,7 +61,7 @@ def choose_model(home: Home, arguments: Namespace, loaded: Loaded, record: Recor
     base = next((each for each in known if each and each.name), Choice())
     if name and (name != base.name or base is not saved):
         base = Choice(name)
-    return Choice(base.name, arguments.api_base or base.api_base, arguments.window or base.window)
+    return Choice(base.name, arguments.api_base or base.api_base, arguments.window or base.window, base.effort)
 
 
 def _launched_in(arguments: Namespace, record: Record) -> str:

@@ -1,5 +1,7 @@
 """The commands that change the model, the settings and the session."""
 
+from msgspec.structs import replace
+
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.model.setup import advice, forget_key
 from ctxchat.commands.parse import options, size
@@ -12,6 +14,7 @@ from ctxchat.core.model import Choice
 from ctxchat.core.recall import split_handle
 from ctxchat.core.report import (
     Arrived,
+    EffortShown,
     KeyForgotten,
     ModelChosen,
     ModelWanted,
@@ -24,8 +27,11 @@ from ctxchat.core.report import (
     ThemeWanted,
     Unchanged,
 )
+from ctxchat.core.text import one_line
 from ctxchat.providers.local.embedded import is_embedded
 from ctxchat.store.catalog import Record
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "default")
 
 
 async def model(chat: Chat, arguments: str) -> Report:
@@ -42,12 +48,24 @@ async def model(chat: Chat, arguments: str) -> Report:
         api_base = None
     window = size(given["window"], "window").tokens(0) if "window" in given else None
     same = name == now.name and (api_base is None) == (now.api_base is None)
-    choice = Choice(name, api_base, now.window if window is None and same else window)
+    choice = Choice(name, api_base, now.window if window is None and same else window, now.effort if same else None)
     agent = await chat.switch_model(choice)
-    remember(chat.runtime.home, model=choice)
+    remember(chat.runtime.home, model=replace(choice, effort=None))
     if error := await chat.loader.wait():
         raise error
     return ModelChosen(name, agent.window.model, is_embedded(agent.window.model.spec.id))
+
+
+async def effort(chat: Chat, arguments: str) -> Report:
+    model, level = (await chat.agent()).window.model, arguments.lower()
+    if level and level not in EFFORTS:
+        raise ChatError("usage", f'"{one_line(level, 40)}" is not a level. Write one of: {", ".join(EFFORTS)}.')
+    if level not in ("", "default") and not model.reasons and model.window_source == "table":
+        raise ChatError("usage", f"{model.spec.id} does not reason, so it takes no effort. /model chooses another.")
+    if level:
+        await chat.change_effort(None if level == "default" else level)
+    now = (await chat.agent()).window.model.spec.params.get("reasoning_effort")
+    return EffortShown(str(now or ""), changed=bool(level), reasons=model.reasons)
 
 
 async def setup(chat: Chat, arguments: str) -> Report:

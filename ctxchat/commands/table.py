@@ -1,7 +1,7 @@
 """Every slash command. Completion, help, the palette and the manual's reference all read this table."""
 
 import difflib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from ctxchat.agent.chat import Chat
@@ -16,6 +16,7 @@ from ctxchat.commands import (
     ledger,
     memory,
     shell,
+    surroundings,
     switching,
     tools,
 )
@@ -129,6 +130,9 @@ COMMANDS = (
     Command("rename", "[TITLE]", "Give the session another title", switching.rename),
     Command("model", "[NAME] [window:N] [api_base:URL]", "Switch the model", switching.model, instant=True),
     Command(
+        "effort", "[LEVEL]", "Show or set the reasoning effort", switching.effort, instant=True, words=switching.EFFORTS
+    ),
+    Command(
         "setup",
         "[forget VARIABLE]",
         "Find a model, paste a key or give a server's address",
@@ -144,6 +148,8 @@ COMMANDS = (
         instant=True,
         words=("on ", "off ", "restart ", "forget "),
     ),
+    Command("trust", "[off]", "Read this folder's instruction files and skills", surroundings.trust, words=("off",)),
+    Command("skills", "", "List the skills, each of which is a command", surroundings.skills, instant=True),
     Command("system", "[TEXT]", "Read or change this session's system prompt", switching.system),
     Command("set", "KEY=VALUE", "Change a setting until you quit", switching.set_),
     Command("theme", "[NAME]", "Choose the colours", switching.theme, instant=True),
@@ -155,9 +161,12 @@ COMMANDS = (
 BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
 
 
-def find(name: str) -> Command:
+def find(name: str, skills: Iterable[str], skipped: Iterable[str]) -> Command:
+    """`skipped` is what was not read of an untrusted folder."""
     if name in BY_NAME:
         return BY_NAME[name]
-    close = [each for each in BY_NAME if each.startswith(name)] or difflib.get_close_matches(name, BY_NAME, 1)
+    names = [*BY_NAME, *skills]
+    close = [each for each in names if each.startswith(name)] or difflib.get_close_matches(name, names, 1)
     hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
+    hint += " This folder's skills need /trust." * any(each.endswith("skills") for each in skipped)
     raise ChatError("usage", f"There is no command /{name}. {hint} To send it as a message, begin with //.")

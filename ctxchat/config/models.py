@@ -39,6 +39,8 @@ def resolve_model(settings: Settings, choice: Choice) -> ModelSpec:
     if choice.window is not None and choice.window < SMALLEST_WINDOW:
         raise ChatError("settings", f"A window of {choice.window:,} is too small. The least is {SMALLEST_WINDOW}.")
 
+    if choice.effort:
+        spec = replace(spec, params=spec.params | {"reasoning_effort": choice.effort})
     model_id = spec.id.strip()
     if api_base and not _names_provider(model_id):
         model_id = f"openai/{model_id}"

@@ -17,12 +17,14 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True):
     theme: str | None = None
     model: Choice | None = None
     allowed: dict[str, tuple[str, ...]] = {}  # rules as in tools.allow, by workspace
+    trusted: dict[str, bool] = {}  # the user's answer, by folder
 
 
 class _Changes(TypedDict, total=False):
     theme: str | None
     model: Choice | None
     allowed: dict[str, tuple[str, ...]]
+    trusted: dict[str, bool]
 
 
 def read_state(home: Home) -> State:

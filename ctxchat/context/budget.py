@@ -13,6 +13,7 @@ class Shares(NamedTuple):
 
     tools: float = 0.15
     instructions: float = 0.03  # of MCP servers
+    skills: float = 0.05  # their names and descriptions
     ledger: float = 0.08
     summary: float = 0.12
     outline: float = 0.02

@@ -50,6 +50,8 @@ class PromptCache(Struct, frozen=True):
             return ""
         if shared < len(self.keys):
             parts = {self.keys[shared].partition(".")[0], *(piece.part for piece in pieces[shared : shared + 1])}
+            if "instructions" in parts:
+                return "the instruction files changed"
             return "the tools changed" if "tools" in parts else "the system prompt changed" * ("system" in parts)
         if self.expired(model, now):
             return f"it expired during a pause of {duration(now - self.time)}"
@@ -67,7 +69,9 @@ def expected_usage(model: Model, tokens: int, held: int, output: int = 0) -> Usa
 
 def stable_marks(pieces: Sequence[Piece]) -> tuple[int, ...]:
     """The starts that should outlast the next cut: the system prompt, and all that a clearing will leave alone."""
-    system = next((at for at, piece in enumerate(pieces, 1) if piece.part == "system" and piece.message), 0)
+    system = max(
+        (at for at, piece in enumerate(pieces, 1) if piece.message and piece.message["role"] == "system"), default=0
+    )
     settled = next((at for at in range(len(pieces), 0, -1) if pieces[at - 1].cleared), 0)
     first = next((at for at, piece in enumerate(pieces, 1) if piece.label == "you"), 0)
     return tuple(filter(None, (system, settled or first)))

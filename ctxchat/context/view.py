@@ -37,12 +37,14 @@ from ctxchat.core.entry import (
     Status,
     Stretch,
     Stub,
+    SurroundingsChange,
     System,
     Undo,
     Unpin,
     User,
 )
 from ctxchat.core.message import Signed
+from ctxchat.core.surroundings import Surroundings
 
 _REVERTED = "the user has reverted your recent changes to these files. Read one again before you change it."
 _REVERT_UNDONE = "the user has taken back a revert, so these files are again as they were before it."
@@ -101,6 +103,8 @@ class View:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.system: str | None = None
         self.dated = 0.0  # when the system prompt was set, which is the date that it gives
+        self.surroundings: Surroundings | None = None
+        self.anew = True  # the start of the request has changed since the latest reply
         self.pins: dict[str, int] = {}  # text: the id of its entry
         self.unpinned: dict[str, int] = {}
         self.compaction: Compaction | None = None
@@ -129,6 +133,7 @@ class View:
         match entry:
             case User() | Assistant():
                 self.units[entry.id] = Unit(entry)
+                self.anew = self.anew and isinstance(entry, User)
             case Started() if unit := self.units.get(entry.reply):
                 self.units[unit.id] = replace(unit, started=unit.started | {entry.index})
             case Result() if unit := self.units.get(entry.reply):
@@ -157,7 +162,10 @@ class View:
                 self._begin_anew(entry)
             case System():
                 self.system, self.dated = entry.text, entry.time
+                self.surroundings = entry.surroundings or self.surroundings
                 self._begin_anew(entry)
+            case SurroundingsChange():
+                self.surroundings, self.last_cut = entry.surroundings, entry.id
             case Insert():
                 self.inserts[entry.id] = entry
             case DropInserts():
@@ -317,6 +325,7 @@ class View:
             self.ledger = msgspec.structs.replace(self.ledger, notes=self._users_notes)
         self.ledger = msgspec.structs.replace(self.ledger, files_reverted=self.reverted[-_MOST_PATHS:])
         self.inserts, self.last_cut, self._users_notes = {}, cut.id, None
+        self.anew = True
 
     def _drop_inserts(self, cut: Entry, changed_from: int) -> None:
         """Memories that lie ahead of every change stay, since they would only be inserted again."""

@@ -10,6 +10,9 @@ from ctxchat.core.gauge import Alert, Limit, fullness
 from ctxchat.core.model import Prices
 from ctxchat.core.text import dollars, short_count
 
+SHORTER_INSTRUCTIONS = (
+    "Shorten them and read them again with /trust, leave them out with /trust off, or choose a larger window."
+)
 URGENT = 0.9
 
 
@@ -64,7 +67,10 @@ def filling_alert(near: float, tokens: int, window: int, budget: Budget, frees: 
     return Alert("context_tokens", near >= URGENT, text, banner="stays" if near >= URGENT else "each time")
 
 
-def no_room_alert(fixed: int, budget: Budget) -> Alert:
+def no_room_alert(fixed: int, instructions: int, budget: Budget) -> Alert:
+    if instructions * 2 > fixed:
+        text = f"The instruction files take {instructions:,} tokens, and a request may have {budget.tokens:,}."
+        return Alert("context_tokens", True, f"{text} {SHORTER_INSTRUCTIONS}", banner="stays")
     text = f"The system prompt and tools take {fixed:,} tokens, and a request may have {budget.tokens:,}."
     way_out = "Shorten it with /system, or choose a model with a larger window."
     return Alert("context_tokens", True, f"{text} {way_out}", banner="stays")

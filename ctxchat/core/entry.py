@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ctxchat.core.message import Attachment, Finish, Image, Signed, ToolCall
 from ctxchat.core.model import Charge, Prices, Purpose, Usage
+from ctxchat.core.surroundings import Surroundings
 
 
 class _Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", tag=str.lower):
@@ -21,6 +22,13 @@ class System(_Entry, frozen=True):
     """Sets the system prompt from here on."""
 
     text: str
+    surroundings: Surroundings | None = None  # those that the session began in
+
+
+class SurroundingsChange(_Entry, frozen=True):
+    """What the model is told of its surroundings from here on."""
+
+    surroundings: Surroundings
 
 
 class User(_Entry, frozen=True):
@@ -328,7 +336,20 @@ CUTS: tuple[type, ...] = get_args(Cut)
 Housekeeping = Insert | DropInserts | DropReasoning
 """Entries about the request alone, which say nothing of the conversation."""
 Decision = Cut | Revision | Undo | Restore | Rewind | Pin | Unpin
-Entry = System | Message | Started | Decision | Notes | Aside | Link | FileChange | Revert | Spend | Housekeeping
+Entry = (
+    System
+    | SurroundingsChange
+    | Message
+    | Started
+    | Decision
+    | Notes
+    | Aside
+    | Link
+    | FileChange
+    | Revert
+    | Spend
+    | Housekeeping
+)
 
 Status = Literal["live", "compacted", "cleared", "offloaded", "shortened", "dropped", "undone"]
 """How the model sees a message now. A cut is "live" or "undone"."""

@@ -8,11 +8,14 @@ from msgspec.structs import astuple
 from ctxchat.core.entry import Spend
 from ctxchat.core.model import Charge, Usage, WindowSource
 
-Part = Literal["system", "tools", "ledger", "words", "summary", "messages", "results", "recalled", "memory", "tail"]
+Part = Literal[
+    "system", "instructions", "tools", "ledger", "words", "summary", "messages", "results", "recalled", "memory", "tail"
+]
 Limit = Literal["context_tokens", "iterations", "total_tokens", "cost", "seconds", "price_tier", "cache"]
 
 PART_NAMES: dict[Part, str] = {
     "system": "system prompt",
+    "instructions": "instruction files",
     "tools": "tool definitions",
     "ledger": "ledger",
     "words": "your earlier words",

@@ -39,6 +39,7 @@ class Choice(Struct, frozen=True, omit_defaults=True):
     name: str | None = None
     api_base: str | None = None
     window: int | None = None
+    effort: str | None = None  # of its reasoning
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

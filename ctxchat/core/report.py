@@ -211,6 +211,26 @@ class ModelChosen(Report, frozen=True):
     embedded: bool
 
 
+class EffortShown(Report, frozen=True):
+    level: str  # empty for the model's own default
+    changed: bool
+    reasons: bool  # whether the model is known to
+
+
+class TrustChanged(Report, frozen=True):
+    folder: str
+    trusted: bool
+    files: tuple[str, ...]  # the instruction files that are read now
+    skills: int
+    faults: tuple[str, ...]
+
+
+class SkillsListed(Report, frozen=True):
+    skills: tuple[tuple[str, str, str], ...]  # name, description and where it was found
+    skipped: tuple[str, ...]  # folders, for lack of trust
+    faults: tuple[str, ...]
+
+
 class SetupWanted(Report, frozen=True):
     advice: str  # for someone who has no screen to choose on
 

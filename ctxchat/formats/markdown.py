@@ -20,6 +20,7 @@ from ctxchat.core.entry import (
     Result,
     Revert,
     Revision,
+    SurroundingsChange,
     System,
     Undo,
     Unpin,
@@ -77,6 +78,8 @@ def _blocks(entry: Entry) -> Iterator[str]:
         case Revert():
             done = "took back a revert of" if entry.again else "reverted"
             yield _note(entry, f"The user {done} {', '.join(map(_code, entry.paths))}")
+        case SurroundingsChange():
+            yield _note(entry, f"The model was told anew of its surroundings, in {_code(entry.surroundings.folder)}")
         case Link():
             yield _note(entry, f"This goes on from the session {_code(entry.session)}")
         case Revision():

@@ -24,14 +24,25 @@ from ctxchat.agent.runtime import FrontEnd
 from ctxchat.api.client import Client
 from ctxchat.config.home import Home
 from ctxchat.core.branch import on_branch
-from ctxchat.core.entry import Cut, DropInserts, Restore, Revision, Rewind, System, Undo, Unpin, User
+from ctxchat.core.entry import (
+    Cut,
+    DropInserts,
+    Restore,
+    Revision,
+    Rewind,
+    SurroundingsChange,
+    System,
+    Undo,
+    Unpin,
+    User,
+)
 from ctxchat.core.event import Logged, Requested
 from tests.harness import SUMMARY, Driver, extends, is_summary, prose
 from tests.server import Fault, Reply, StrictServer
 from tests.server.request import texts_of
 
 MODELS = ["anthropic/claude-sonnet-latest", "openai/mock", "anthropic/claude-sonnet-4-6"]
-CUTS = Cut | DropInserts | Undo | Restore | Rewind | Revision | Unpin | System
+CUTS = Cut | DropInserts | Undo | Restore | Rewind | Revision | Unpin | System | SurroundingsChange
 COMMANDS = [
     "/compact", "/compact keep:0", "/compact keep:3 messages", "/clear-tools keep:0", "/clear-tools keep:1", "/offload",
     "/offload history", "/undo", "/unpin 1", "/summary Edited by hand.", "/memory forget 1", "/retry", "/continue",
@@ -122,6 +133,11 @@ class Story(RuleBasedStateMachine):
     def choose(self, command, back, length):
         ids = [each.id for each in self.chat.client.history.shown(None, back)][: length + 1]
         self.send(f"{command} e{ids[0]}..e{ids[-1]}" + " rewrite" * (command == "/drop" and length % 2))
+
+    @rule(trust=st.sampled_from(["/trust", "/trust off"]))
+    def instruct(self, trust):
+        (self.chat.workspace / "AGENTS.md").write_text(f"Rule {next(self.numbers)} holds.")
+        self.send(trust)
 
     @rule()
     def ask_aside(self):

@@ -57,6 +57,8 @@ async def converse(chat):
     chat.chat.runtime.front.asker = Permitter(Verdict("once"))
     chat.server.script(Reply(calls=[("write_file", {"path": "nest.txt", "content": "twigs"})]), "Built.")
     await chat.send("Build a nest.", "/revert")
+    (chat.workspace / "AGENTS.md").write_text("Herons are grey.")
+    await chat.send("/trust")
     chat.chat.session.append(Link(session="0123abcd"))
     assert not chat.errors, chat.errors
     chat.chat.session.save_draft("half a thought")

@@ -25,6 +25,7 @@ from ctxchat.context.cuts.steps import (
     is_due,
     next_step,
 )
+from ctxchat.context.warner import SHORTER_INSTRUCTIONS
 from ctxchat.core.entry import Shrink
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Notice
@@ -33,6 +34,7 @@ from ctxchat.core.text import dollars
 
 _WAYS_OUT: dict[Part, str] = {
     "system": "Shorten it with /system, or choose a model with a larger window.",
+    "instructions": SHORTER_INSTRUCTIONS,
     "ledger": "Remove some of it with /unpin, or choose a model with a larger window.",
 }
 
@@ -56,7 +58,8 @@ class Pipeline:
         self.background.give_way()
         if step.crowded and (part := self._largest()) in _WAYS_OUT:
             size = f"{window.weights.parts[part]:,} of {window.budget.tokens:,} tokens"
-            text = f"The {PART_NAMES[part]} takes {size}, so compacting frees little. {_WAYS_OUT[part]}"
+            takes = "take" if part == "instructions" else "takes"
+            text = f"The {PART_NAMES[part]} {takes} {size}, so compacting frees little. {_WAYS_OUT[part]}"
             self._runtime.front.tell_once(text, topic=part)
 
     async def offload_arrivals(self) -> None:

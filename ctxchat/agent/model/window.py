@@ -19,6 +19,7 @@ from ctxchat.context.request.sources import Terms
 from ctxchat.context.request.tools import Described
 from ctxchat.context.view import View
 from ctxchat.core.model import Model, Usage
+from ctxchat.core.surroundings import Surroundings
 
 
 class ContextWindow:
@@ -31,6 +32,7 @@ class ContextWindow:
         self.session, self.connected, self._settings, self._tell = session, connected, settings, tell
         self._tools: Sequence[Described] = ()
         self._instructions: Mapping[str, str] = {}
+        self._found = Surroundings()
         self._builder: RequestBuilder | None = None
 
     @property
@@ -39,7 +41,8 @@ class ContextWindow:
             budget, notices = plan_budget(self._settings, self.model, strict=False)
             system = prompt("system") if self._settings.system_prompt is None else self._settings.system_prompt
             self._builder = RequestBuilder(
-                Terms(self.model, budget, self.meter.count, system, self._tools, self._instructions), self.meter
+                Terms(self.model, budget, self.meter.count, system, self._tools, self._instructions, self._found),
+                self.meter,
             )
             for notice in notices:
                 self._tell(notice)
@@ -47,6 +50,10 @@ class ContextWindow:
 
     def describe_tools(self, tools: Sequence[Described], instructions: Mapping[str, str]) -> None:
         self._tools, self._instructions, self._builder = tools, instructions, None
+
+    def describe_surroundings(self, found: Surroundings) -> None:
+        if found != self._found:
+            self._found, self._builder = found, None
 
     @property
     def view(self) -> View:

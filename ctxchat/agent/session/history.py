@@ -28,6 +28,7 @@ from ctxchat.core.entry import (
     Shrink,
     Started,
     Status,
+    SurroundingsChange,
     System,
     Undo,
     Unpin,
@@ -47,7 +48,8 @@ from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.files import write_private
 from ctxchat.store.log import Log
 
-_STANDING = (System, Pin, Unpin, Undo, Rewind, Drop, PutBack, Link)  # these hold across compactions
+# These hold across compactions.
+_STANDING = (System, SurroundingsChange, Pin, Unpin, Undo, Rewind, Drop, PutBack, Link)
 
 
 class History:

@@ -37,7 +37,7 @@ class Alerts:
         limit = Threshold.of([limits.context_tokens], budget.tokens) if limits.context_tokens else window.trigger
         near = warner.nearness(limit, tokens, window.view.count)
         if window.weights.fixed > budget.tokens:
-            alerts.append(warner.no_room_alert(window.weights.fixed, budget))
+            alerts.append(warner.no_room_alert(window.weights.fixed, window.weights.parts["instructions"], budget))
         elif near >= min(limits.warn_at, warner.URGENT):
             alerts.append(self._context(near, tokens, turn, compacting))
         if tier := warner.tier_alert(tokens, window.model.prices, budget, compacting=compacting):

@@ -10,6 +10,7 @@ from ctxchat.agent.model.window import ContextWindow
 from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.tools.runner import ToolRunner
 from ctxchat.agent.turn.alerts import Alerts
+from ctxchat.agent.turn.briefing import Briefing
 from ctxchat.agent.turn.inserts import Inserts
 from ctxchat.agent.turn.reply import Replier
 from ctxchat.agent.turn.state import Turn
@@ -36,6 +37,7 @@ class TurnLoop:
     inserts: Inserts
     alerts: Alerts
     runner: ToolRunner
+    briefing: Briefing
     purpose: Purpose
 
     async def run(self, turn: Turn) -> Outcome:
@@ -68,7 +70,7 @@ class TurnLoop:
             if tried and (spent := turn.short_of(1, 0)):  # no summary for a request that will not be sent
                 return self._ran_out(spent, turn)
             steered = bool(tried) and await self.runtime.front.take_waiting()
-            await self.pipeline.make_room(turn.allowance)
+            await self._make_room(turn)
             if steered or not tried:
                 await self.inserts.recall(turn)
             if tried and (spent := turn.short_of(1, window.tokens)):
@@ -93,8 +95,15 @@ class TurnLoop:
                 return "needs_user"
             turn.advice = turn.repeats.advice(reply, results, self.runner.changing)
 
-    async def _prepare_again(self, turn: Turn) -> None:
+    async def _make_room(self, turn: Turn) -> None:
+        self.briefing.refresh()  # first too: files that were too long may have been shortened
         await self.pipeline.make_room(turn.allowance)
+        if self.briefing.refresh():
+            await self.pipeline.make_room(turn.allowance)
+        self.briefing.log()
+
+    async def _prepare_again(self, turn: Turn) -> None:
+        await self._make_room(turn)
         self.inserts.log_due(turn)
 
     async def _compact(self, order: Order, turn: Turn) -> None:

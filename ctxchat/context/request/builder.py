@@ -15,6 +15,7 @@ from ctxchat.core.entry import Insert, Said
 from ctxchat.core.gauge import PART_NAMES, Part
 from ctxchat.core.message import Json
 from ctxchat.core.model import Call
+from ctxchat.core.surroundings import Surroundings
 
 _FRAME = Piece("frame", "system", "", "", Features(request=1))
 _MOST_DOUBT = 8000  # in a large window, a refusal costs less than caution would
@@ -43,7 +44,7 @@ class Weights:
 
     @property
     def fixed(self) -> int:
-        return self.parts["system"] + self.parts["tools"]
+        return self.parts["system"] + self.parts["instructions"] + self.parts["tools"]
 
 
 class RequestBuilder:
@@ -56,6 +57,9 @@ class RequestBuilder:
 
     def system(self, view: View) -> str:
         return self._terms.system_prompt(view)
+
+    def surroundings(self, view: View) -> Surroundings:
+        return self._terms.surroundings(view)
 
     def tools(self, view: View) -> list[Json]:
         return next(each for each in self._sources if isinstance(each, ToolDefinitions)).offered(view)

@@ -85,7 +85,7 @@ def assemble(pieces: Sequence[Piece], model: Model) -> list[Json]:
         message = piece.message
         if message["role"] == "system" and not model.system_role:
             message = message | {"role": "user"}
-        if after_result or before == message["role"] == "user":
+        if after_result or before == message["role"] in ("user", "system"):
             messages[-1] = _joined(messages[-1], message["content"])
         else:
             messages.append(message)

@@ -23,11 +23,13 @@ from ctxchat.context.request.messages import (
     with_unique_ids,
 )
 from ctxchat.context.request.past import fitting, outline_text, summary_note, time_note, today, words_text
+from ctxchat.context.request.surroundings import instructions_text, place_text, skills_text
 from ctxchat.context.request.tools import Described, choose_tools, definition_text
 from ctxchat.context.view import Unit, View
 from ctxchat.core.entry import Assistant, Said, User, handle
 from ctxchat.core.message import Json
 from ctxchat.core.model import Model
+from ctxchat.core.surroundings import SkillLine, Surroundings
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +42,15 @@ class Terms:
     system: str  # stands in until the session has a prompt of its own
     tools: Sequence[Described]  # the most needed first
     instructions: Mapping[str, str]  # by MCP server
+    found: Surroundings  # on the disk, when it was last read
 
     def system_prompt(self, view: View) -> str:
         return self.system if view.system is None else view.system
+
+    def surroundings(self, view: View) -> Surroundings:
+        """Those in the log hold until the request begins anew."""
+        logged = view.surroundings
+        return self.found if logged is None or view.anew or self.found.replaces(logged) else logged
 
 
 class Source(Protocol):
@@ -87,7 +95,37 @@ class SystemPrompt:
     def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
         if (text := self._terms.system_prompt(view)).strip():
             dated = self._now if view.system is None else view.dated
-            yield text_piece("system", "system prompt", "system", f"{text}\n\n{today(dated)}" if dated else text)
+            text += f"\n\n{today(dated)}" if dated else ""
+            yield text_piece("system", "system prompt", "system", text + place_text(self._terms.surroundings(view)))
+
+
+class InstructionFiles:
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        self._written: tuple[object, list[Piece]] = ((), [])
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        if (files := self._terms.surroundings(view).instructions) != self._written[0]:
+            self._written = (
+                files,
+                [text_piece("instructions", each.name, "system", instructions_text(each)) for each in files],
+            )
+        return self._written[1]
+
+
+class SkillList:
+    """Names and descriptions. The model reads a skill with read_stored, so the list goes only with that tool."""
+
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        self._written: tuple[tuple[SkillLine, ...], list[Piece]] = ((), [])
+
+    def pieces(self, view: View, before: Sequence[Piece]) -> Iterable[Piece]:
+        if (skills := self._terms.surroundings(view).skills) != self._written[0]:
+            text = skills_text(skills, int(self._terms.budget.tokens * SHARES.skills), self._terms.count)
+            self._written = skills, [text_piece("tools", "skills", "system", text)] * bool(text)
+        usable = any(piece.part == "tools" and '"name":"read_stored"' in piece.text for piece in before)
+        return self._written[1] if usable else ()
 
 
 class ProviderSummary:
@@ -228,6 +266,8 @@ class LiveMessages:
 SOURCES: tuple[type[Source], ...] = (
     ToolDefinitions,
     SystemPrompt,
+    InstructionFiles,
+    SkillList,
     ProviderSummary,
     ServerInstructions,
     LedgerPage,

@@ -99,6 +99,9 @@ class Service:
             request = for_responses_api(request)
         if call.tools and call.model.one_call and self._litellm.takes(endpoint, "parallel_tool_calls"):
             request["parallel_tool_calls"] = False
+        if "reasoning_effort" in request and not self._litellm.takes(endpoint, "reasoning_effort"):
+            # litellm refuses it for any model that its table lacks. The server knows better.
+            request["allowed_openai_params"] = [*request.get("allowed_openai_params", ()), "reasoning_effort"]
         if call.compact:
             return compaction(call.model.spec.id, [chunk async for chunk in self._litellm.stream(request)])
         return await self._stream(order, self._litellm.stream(request))
