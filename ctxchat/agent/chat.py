@@ -235,9 +235,9 @@ class Chat:
             front.emit(Notice(f"{text} --workspace DIR names another."))
 
     async def _ask_for_trust(self) -> None:
-        await self.surroundings.ask(self.runtime.front)
-        if self.connected:
+        if await self.surroundings.ask(self.runtime.front) and self.connected:
             self.connected.briefing.refresh()
+            self.runtime.emit(self.surroundings.report())
 
     async def _settled(self) -> ChatError | None:
         return await asyncio.shield(self._connecting) if self._connecting else None

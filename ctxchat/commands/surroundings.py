@@ -2,7 +2,7 @@
 
 from ctxchat.agent.chat import Chat
 from ctxchat.core.error import ChatError
-from ctxchat.core.report import Report, SkillsListed, TrustChanged
+from ctxchat.core.report import Report, SkillsListed
 
 
 async def trust(chat: Chat, arguments: str) -> Report:
@@ -13,8 +13,7 @@ async def trust(chat: Chat, arguments: str) -> Report:
         reader.trust(not arguments)
     finally:
         briefing.renew()
-    names = tuple(each.name for each in reader.found.instructions)
-    return TrustChanged(reader.found.folder, not arguments, names, len(reader.skills), tuple(reader.faults))
+    return reader.report()
 
 
 async def skills(chat: Chat, arguments: str) -> Report:

@@ -126,7 +126,7 @@ async def test_a_skill_costs_its_description_until_it_is_used(chat, server, work
 async def test_skills_as_people_write_them_and_the_reasons_for_those_left_out(chat, workspace, tmp_path):
     texts = {
         "windows": "---\r\ndescription: Café menus.\r\n---\r\nGo.".encode("utf-16"),
-        "colon": "---\ndescription: Use when: asked\n---\nGo.",
+        "colon": "---\ndescription:\xa0Use when: asked\n---\nGo.",
         "folded": "---\ndescription: >\n  Two\n  lines.\n---\nGo.",
         "bare": "Go.",
         "broken": "---\ndescription: [\n---\nGo.",

@@ -13,6 +13,7 @@ from ctxchat.config.state import read_state, remember
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Confirm, Notice
 from ctxchat.core.message import Attachment
+from ctxchat.core.report import TrustChanged
 from ctxchat.core.surroundings import SkillLine, Surroundings
 from ctxchat.core.text import one_line, storable
 
@@ -77,16 +78,21 @@ class SurroundingsReader:
         self.read()
         remember(self._home, trusted=read_state(self._home).trusted | {self._key: trusted})
 
-    async def ask(self, front: FrontEnd) -> None:
-        """Once for each folder, and only if it has anything to trust."""
+    def report(self) -> TrustChanged:
+        names = tuple(each.name for each in self.found.instructions)
+        return TrustChanged(self.found.folder, bool(self.trusted), names, len(self.skills), tuple(self.faults))
+
+    async def ask(self, front: FrontEnd) -> bool:
+        """Once for each folder, and only if it has anything to trust. Says whether it asked."""
         if self.trusted is not None or not self.found.skipped:
-            return
+            return False
         detail = f"{self.found.folder} has {', '.join(self.found.skipped)}.\nThe model would follow what they say."
         question = Confirm("Trust this folder?", f"{detail} Tools still ask as before.", "Trust it", "Go on without")
         try:
             self.trust(await front.asker.confirm(question))
         except ChatError as error:
             front.emit(Notice(error.text))
+        return True
 
     def read_skill(self, name: str) -> str:
         """For the model. NAME/PATH is another file of the skill."""

@@ -69,7 +69,7 @@ def _parsed(text: str, folder: Path) -> Skill:
     if len(found[1]) > _LONGEST_FRONT_MATTER:
         raise ValueError(f"its front matter is over {_LONGEST_FRONT_MATTER:,} characters")
     # YAML forbids "description: Use when: …", but other programs take it, so people write it.
-    matter = re.sub(r"(?m)^(description:) +(?=[^\s\"'|>].*: )", r"\1 >-\n  ", found[1])
+    matter = re.sub(r"(?m)^(description:) +(?=[^\s\"'|>].*: )", r"\1 >-\n  ", found[1].replace("\xa0", " "))
     try:
         fields = yaml.load(matter, yaml.BaseLoader)  # every value stays a string, and nothing is constructed
     except (yaml.YAMLError, RecursionError) as error:

@@ -169,6 +169,7 @@ class Composer(Editor):
     def _choose(self, key: str, step: int) -> bool:
         """Enter sends a message, or a command that is typed in full, unless the user has moved to a suggestion."""
         whole = " " in self.text or not self.text.startswith("/") or self.text[1:].lower() in BY_NAME
+        whole = whole or any(each.label == self.text.lower() for each in self.suggestions)  # a skill
         if step:
             self._choice = ((self._choice or 0) + step) % len(self.suggestions)
         elif key == "tab" or (key == "enter" and (self._choice is not None or not whole)):
