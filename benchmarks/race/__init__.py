@@ -1,0 +1,1 @@
+"""ctxchat beside other terminal clients, each in a pseudo-terminal, on one mock of OpenAI's API."""
