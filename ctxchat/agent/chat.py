@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -32,7 +32,7 @@ from ctxchat.providers.local.embedded import is_embedded
 from ctxchat.recall.memories import Memories
 from ctxchat.store.catalog import Record
 from ctxchat.tools.files.workspace import Workspace
-from ctxchat.tools.rules import check_rules
+from ctxchat.tools.rules import check_rules, name_warnings
 
 _SERVERS_WAIT = 10.0  # seconds
 _NO_MODEL = "No model is chosen. /setup finds one, and /model takes a name."
@@ -96,6 +96,7 @@ class Chat:
         if first and self.session.writable:
             self._tools_version = 0
             self.toolbox.start()
+            self._warn_of_names(self.settings.tools.allow)
         self.session.report_damage()
         self._tell_of_other_folder()
         if waiting := sum(each.proposed for each in self.memories.all()):
@@ -160,6 +161,7 @@ class Chat:
             await self._wire(runtime, old.window.connected, strict=clean)
         elif choice.name:
             await self._connect(runtime, choice, strict=False)
+        self._warn_of_names(each for each in settings.tools.allow if each not in self.settings.tools.allow)
         self.runtime = runtime
         await self.toolbox.change_settings(settings)
         if self.connected:
@@ -203,6 +205,10 @@ class Chat:
         self.consent = Consent(home, self._workspace.root)
         self.surroundings = SurroundingsReader(self.runtime, self._workspace.root)
         self._gone_told = False
+
+    def _warn_of_names(self, rules: Iterable[str]) -> None:
+        for text in name_warnings(rules):
+            self.runtime.emit(Notice(text))
 
     def _tell_of_other_folder(self) -> None:
         here, record = self.runtime.launched_in, self.session.record

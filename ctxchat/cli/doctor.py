@@ -16,6 +16,7 @@ from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import plural, printable
 from ctxchat.providers.litellm import warm
+from ctxchat.tools.rules import name_warnings
 
 _INDENT = 17
 
@@ -44,6 +45,7 @@ def _examine(home: Home, arguments: Namespace) -> list[Finding]:
         model = list(checkup.models(settings, choose_model(home, arguments, loaded)))
     return [
         first,
+        *(Finding("settings", "note", text) for text in name_warnings(settings.tools.allow)),
         *checkup.keys_found(),
         *model,
         *checkup.local_servers(),

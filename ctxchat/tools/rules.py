@@ -45,10 +45,19 @@ def allows(rules: Iterable[str], need: Need) -> bool:
 
 
 def check_rules(rules: Iterable[str], place: str) -> None:
-    """Raises ChatError for a rule that can never match."""
+    """Raises ChatError for a rule with a pattern that can never match."""
     for rule in rules:
-        if fault := _fault(rule):
+        if "(" in rule and (fault := _pattern_fault(rule)):
             raise ChatError("settings", f'{place}: "{one_line(rule, 80)}" in tools.allow can never match. {fault}')
+
+
+def name_warnings(rules: Iterable[str]) -> list[str]:
+    """A name that fits no tool is no error, since the first release took settings that had one."""
+    return [
+        f'"{one_line(rule, 80)}" in tools.allow is ignored. {fault}'
+        for rule in rules
+        if "(" not in rule and (fault := _name_fault(rule))
+    ]
 
 
 def _fits_command(pattern: str, need: Need) -> bool:
@@ -65,9 +74,9 @@ def _glob(pattern: str) -> Glob:
     return Glob("/" + pattern.strip().removeprefix("./"))
 
 
-def _fault(rule: str) -> str:
+def _pattern_fault(rule: str) -> str:
     if not (found := _WITH_PATTERN.fullmatch(rule)):
-        return _name_fault(rule)
+        return "End it with the closing bracket, as in shell(pytest *)."
     tool, pattern = found.groups()
     if tool != "shell" and tool not in _BY_PATH:
         return f"Only shell, {', '.join(_BY_PATH)} take a pattern, as in shell(pytest *)."

@@ -85,8 +85,7 @@ async def test_always_lasts_in_this_workspace_until_it_is_forgotten(chat, server
 @pytest.mark.parametrize(
     ("rule", "advice"),
     [
-        ("shel", "Did you mean shell?"),
-        ("shell(pytest *", "No tool has that name"),
+        ("shell(pytest *", "closing bracket"),
         ("Bash(ls)", "take a pattern"),
         ("shell()", "Write a pattern"),
         ("shell(a && b)", "Each part"),
@@ -108,3 +107,17 @@ async def test_names_still_work_and_a_bad_rule_changes_nothing(chat):
     await chat.open(tools__allow='["*", "*_file", "recall", "docs__*", "docs__find", "sh?ll", "[er]*"]')
     await chat.send('/set tools.allow=["shell(a | b)"]')
     assert "can never match" in chat.errors and len(chat.chat.settings.tools.allow) == 7
+
+
+async def test_a_name_that_fits_no_tool_is_a_warning_told_once_and_allows_nothing(chat, server):
+    await chat.open(tools__allow='["shel", "write_file"]')
+    assert len(await asked_about(chat, server, [runs("touch a"), writes("b.py")])) == 1
+    await chat.send("/new", '/set tools.allow=["shel", "git status"]')
+    assert chat.notices.count('"shel" in tools.allow is ignored. No tool has that name. Did you mean shell?') == 1
+    assert '"git status" in tools.allow is ignored' in chat.notices
+    assert not chat.errors
+
+
+def test_doctor_notes_a_name_that_fits_no_tool(shell):
+    checks = shell("doctor", "--json", "--set", "tools.allow=shel").json["checks"]
+    assert [each["state"] for each in checks if "Did you mean shell?" in each["text"]] == ["note"]
