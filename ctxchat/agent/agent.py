@@ -98,6 +98,7 @@ class Agent:
         if self.runtime.settings.limits.cost and self.window.model.prices is None:
             self.runtime.front.tell_once(f"limits.cost cannot work. {unpriced(self.window.model)}")
         self.turn, self._asked = self.new_turn(), True
+        self.turn.schema = self.runtime.schema
         try:
             return await self.loop.run(self.turn)
         finally:

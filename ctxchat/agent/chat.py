@@ -169,7 +169,7 @@ class Chat:
 
     async def wind_up(self) -> None:
         """What is done when the user ends a session. Its failure stops nothing."""
-        if self.settings.memory.extract and self.connected:
+        if self.settings.memory.extract and self.connected and self.runtime.home.saves:
             try:
                 await propose_memories(self.memories, self.session, self.connected.summariser, self.runtime.emit)
             except ChatError as error:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from ctxchat.agent.schema import AnswerSchema
 from ctxchat.agent.traffic import Traffic
 from ctxchat.config.home import Home
 from ctxchat.config.settings import Settings
@@ -97,6 +98,7 @@ class Runtime:
     trusted: Path | None = None  # the workspace that --trust stands for
     traffic: defaultdict[str | None, Traffic] = field(default_factory=lambda: defaultdict(Traffic))  # by api_base
     recorded_time: Callable[[], float] | None = None  # of a replay
+    schema: AnswerSchema | None = None  # named by --schema
 
     def clock(self) -> float:
         """By which a prompt cache expires."""
@@ -110,7 +112,8 @@ class Runtime:
         if isinstance(error, ChatError):
             return error
         logging.getLogger(__name__).error("An unforeseen fault", exc_info=error)
-        where = f"The details are in {self.home.logs / 'ctxchat.log'}."
+        log = self.home.log("ctxchat.log")
+        where = f"The details are in {log}." if log else "Without --no-save, the details are logged."
         return ChatError("internal", f"A fault in ctxchat: {one_line(repr(error), 200)}. {where}")
 
     def child_environment(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.compaction.editor import EditKind
 from ctxchat.agent.model import setup
+from ctxchat.agent.model.listing import ModelListing
 from ctxchat.agent.model.setup import KeyPlace, Offer
 from ctxchat.agent.session import library
 from ctxchat.agent.session.history import History
@@ -137,6 +138,9 @@ class Client:
 
     def tools(self) -> ToolsListed:
         return tools.listed(self._chat)
+
+    def models(self) -> ModelListing:
+        return ModelListing(self.settings, self._catalog, self.choice, self.model)
 
     def memories(self) -> list[Memory]:
         return self._chat.memories.all()

@@ -170,10 +170,12 @@ def worded(report: Report) -> str:
             return f"The session is now called “{title}”."
         case ModelWanted(current, own):
             return f"The model is {current or 'not chosen'}." + f" Your [models] are: {', '.join(own)}." * bool(own)
-        case ModelChosen(name, model, embedded):
+        case ModelChosen(name, model, embedded, instead):
             where = f" at {model.spec.api_base.rpartition('@')[2]}" if model.spec.api_base else ""
             source = "" if embedded else f", from {WINDOW_SOURCES[model.window_source]}"
-            return f"Now talking to {name}{where}. Its window is {model.window:,} tokens{source}."
+            way = f"Did you mean /model {instead[0]}?" if len(instead) == 1 else f"It lists {', '.join(instead)}."
+            doubt = f"\nThe server does not list {name}. {way}" if instead else ""
+            return f"Now talking to {name}{where}. Its window is {model.window:,} tokens{source}.{doubt}"
         case KeyForgotten(variable):
             return f"The key pasted for {variable} is removed."
         case SettingsShown(values, changed):

@@ -1,6 +1,8 @@
 """The command line's grammar. It imports nothing heavy, so that --help is instant."""
 
 import argparse
+import sys
+from typing import NoReturn
 
 from ctxchat import __version__
 
@@ -16,11 +18,21 @@ _DEFAULTS = {
     "yes": False,
     "trust": False,
     "json": False,
+    "system": None,
+    "no_save": False,
 }
+_ONLY_FOR_RUN = ("--no-save", "-q", "--quiet", "--schema", "--script")
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:
     parser = build_parser()
+    others = _words(argv)
+    if "run" not in others and (flag := next((each for each in others if each in _ONLY_FOR_RUN), None)):
+        parser.exit(2, f"ctxchat: {flag} belongs to a run without the screen: ctxchat run {flag} ...\n")
+    if _is_prompt(parser, others):
+        parser = argparse.ArgumentParser(prog="ctxchat", parents=[_options("set_before")])
+        parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="the first message of the chat")
+        parser.set_defaults(command=None)
     # argparse takes only the first run of words, and leaves those that follow an option.
     arguments, rest = parser.parse_known_args(argv)
     words = next((vars(arguments)[name] for name in ("prompt", "query", "files") if name in arguments), None)
@@ -34,10 +46,46 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     return arguments
 
 
+class _Lookahead(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
+
+
+def _words(argv: list[str] | None) -> list[str]:
+    """What is left without the options. Nothing where those are wrong, which the whole grammar then reports."""
+    try:
+        rest = _Lookahead(add_help=False, parents=[_options("set_before")]).parse_known_args(argv)[1]
+    except ValueError:
+        return []
+    return [word for word in rest if word != "--"]
+
+
+def _is_prompt(parser: argparse.ArgumentParser, words: list[str]) -> bool:
+    """A mistyped command must not be sent to a model."""
+    commands = [name for action in parser._actions if action.dest == "command" for name in action.choices or ()]
+    if not words or words[0] in commands or (words[0].startswith("-") and " " not in words[0]):
+        return False
+    if len(words[0].split()) > 1 or not words[0].isascii():  # Chinese, for one, has no spaces
+        return True
+    import difflib
+    import shlex
+
+    near = difflib.get_close_matches(words[0].lower(), commands, n=1, cutoff=0.75)
+    if len(words) > 1 and not near:
+        return True
+    way = f"Did you mean `ctxchat {near[0]}`?" if near else f"The commands are {', '.join(commands)}."
+    send = 'A message has several words, in quotes: ctxchat "What is this?"'
+    if len(words) == 1 and words[0].strip() and words[0].isprintable():
+        send += f"\nTo send one word: ctxchat run {shlex.quote(words[0][:60])}"
+    print(f"ctxchat: {words[0][:60]!r} is not a command. {way}\n{send}", file=sys.stderr)
+    raise SystemExit(2)
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ctxchat",
-        description="A terminal chat client that shows what the model sees. Without a command it opens the chat.",
+        description="A terminal chat client that shows what the model sees. Without a command it opens the chat, "
+        'and ctxchat "SEVERAL WORDS" sends those as the first message.',
         parents=[_options("set_before")],
     )
     commands, shared = parser.add_subparsers(dest="command", metavar="COMMAND"), _options("set_after")
@@ -48,6 +96,11 @@ def build_parser() -> argparse.ArgumentParser:
     run = command("run", "one turn, or a script, without the screen")
     run.add_argument("prompt", nargs="*", metavar="PROMPT", help="the message; piped input is attached to it")
     run.add_argument("--script", metavar="FILE", help="one input a line; in a .jsonl file, one JSON string a line")
+    run.add_argument("--no-save", action="store_true", help="store nothing; with -c or -r, leave that session as it is")
+    run.add_argument("-q", "--quiet", action="store_true", help="print only each turn's final answer, and errors")
+    run.add_argument("--schema", metavar="FILE", help="the answer is JSON that fits this JSON Schema, or the run fails")
+    models = command("models", "list the models within reach, with window and price")
+    models.add_argument("query", nargs="*", metavar="QUERY", help="words to find, also among models that need a key")
     sessions = command("sessions", "list, search or delete sessions")
     sessions.add_argument("query", nargs="*", metavar="QUERY", help="words to find in titles and messages")
     sessions.add_argument("--delete", metavar="ID", help="remove a session with its files")
@@ -84,6 +137,7 @@ def _options(settings: str) -> argparse.ArgumentParser:
     add("-r", "--resume", nargs="?", const="", metavar="ID", help="open a session by the start of its id, or pick one")
     add("--here", action="store_true", help="with -c, -r and sessions: only this folder's sessions")
     add("-m", "--model", metavar="NAME", help="any litellm name, a name from [models], or embedded")
+    add("-s", "--system", metavar="TEXT", help="the system prompt")
     add("--api-base", metavar="URL", help="the address of the model's server")
     add("--window", type=_tokens, metavar="N", help="the model's context window in tokens, such as 8192 or 128k")
     add("--set", dest=settings, action="append", metavar="KEY=VALUE", help="change a setting; may be repeated")

@@ -9,6 +9,7 @@ from ctxchat.cli.arguments import build_parser
 _PATHS = {
     "files": shtab.FILE,
     "script": shtab.FILE,
+    "schema": shtab.FILE,
     "output": shtab.FILE,
     "config": shtab.FILE,
     "questions": shtab.FILE,

@@ -77,10 +77,13 @@ def _show(chat: Chat, recording: DemoRecording) -> int:
 
 def _print(chat: Chat, recording: DemoRecording, *, as_json: bool) -> int:
     from ctxchat.cli.headless import run_inputs
+    from ctxchat.cli.printing import JsonPrinter, TextPrinter
 
     def echo(event: Event) -> None:
         if isinstance(event, Logged) and isinstance(event.entry, User):
             chat.runtime.emit(Notice(f"\n› {event.entry.text}"))
 
     chat.runtime.front.listeners.append(echo)
-    return asyncio.run(run_inputs(Client(chat), [turn.say for turn in recording.turns], [], str, as_json=as_json))
+    client = Client(chat)
+    printer = JsonPrinter(client) if as_json else TextPrinter()
+    return asyncio.run(run_inputs(client, [turn.say for turn in recording.turns], [], str, printer))

@@ -9,7 +9,7 @@ from ctxchat.agent.runtime import Unattended
 from ctxchat.agent.session.attachments.loading import Attached
 from ctxchat.api.client import Client
 from ctxchat.cli.pipe import is_full, report_full, silence_stdout
-from ctxchat.cli.printing import JsonPrinter, TextPrinter
+from ctxchat.cli.printing import Printer
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Failed, Notice, Review, TurnEnded
 from ctxchat.core.message import Attachment
@@ -30,11 +30,9 @@ async def run_inputs(
     inputs: Sequence[str | ChatError],
     attachments: list[Attachment],
     keep_unsent: Callable[[], str],
-    *,
-    as_json: bool,
+    printer: Printer,
 ) -> int:
     inbox, status, stopped = client.inbox, 0, False
-    printer = JsonPrinter(client) if as_json else TextPrinter()
 
     def watch(event: Event) -> None:
         nonlocal status, stopped

@@ -35,7 +35,8 @@ def main(argv: list[str] | None = None) -> int:
         if is_full(error):
             report_full(error)
             return 1
-        print(f"ctxchat: a fault in ctxchat: {printable(repr(error))[:300]}{_recorded()}", file=sys.stderr)
+        recorded = "" if arguments.no_save else _recorded()
+        print(f"ctxchat: a fault in ctxchat: {printable(repr(error))[:300]}{recorded}", file=sys.stderr)
         return 1
     return status
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 
 from ctxchat.api.client import Client
 from ctxchat.api.wording import dropped_line, worded
@@ -22,18 +23,34 @@ from ctxchat.core.entry import (
     handle,
 )
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Activity, Event, Failed, Logged, Notice, Ready, Recalled, Requested, TurnEnded, Warned
+from ctxchat.core.event import (
+    Activity,
+    Answered,
+    Event,
+    Failed,
+    Logged,
+    Notice,
+    Ready,
+    Recalled,
+    Requested,
+    TurnEnded,
+    Warned,
+)
 from ctxchat.core.message import Json
 from ctxchat.core.model import Delta
 from ctxchat.core.recall import Hit
 from ctxchat.core.report import Report, Searched
 from ctxchat.core.text import one_line, plural, printable
 
+Printer = Callable[[Event], None]
+
 
 class TextPrinter:
-    def __init__(self) -> None:
+    def __init__(self, *, answers: bool = True) -> None:
+        """Without `answers`, stdout is kept for the JSON that --schema asks for."""
+        self._answers = answers
         # A pipe gets each reply once it is whole, since text that a retry replaces cannot be taken back.
-        self._live = sys.stdout.isatty()
+        self._live = answers and sys.stdout.isatty()
         self._begun = False
         self._activity = ""
 
@@ -45,15 +62,17 @@ class TextPrinter:
             case Requested(purpose="chat" | "aside") if self._begun:
                 self._end_line()  # a second attempt, which begins the reply again
             case Logged(Assistant() as reply):
-                if not self._live and reply.text.strip():
+                if not self._live and reply.text.strip() and self._answers:
                     print(printable(reply.text), flush=True)
                 for call in reply.calls:
                     self._say(f"▸ {call.name} {one_line(call.arguments, 100)}")
                 self._end_line()
             case Logged(Aside(answer=answer)):
                 if not self._live:
-                    print(printable(answer), flush=True)
+                    print(printable(answer), file=sys.stdout if self._answers else sys.stderr, flush=True)
                 self._end_line()
+            case Answered(value):
+                _print_value(value)
             case Logged(Result(success=False) as result):
                 self._say(f"  {one_line(result.text, 300)}")
             case Logged(entry, transcript) if isinstance(entry, Cut):
@@ -84,6 +103,48 @@ class TextPrinter:
         if self._begun:
             print(flush=True)
             self._begun = False
+
+
+class QuietPrinter:
+    """Only each turn's final answer, and why there is none or it is not whole."""
+
+    def __init__(self, *, answers: bool = True) -> None:
+        self._answers = answers
+        self._reply: Assistant | None = None
+        self._notice = ""
+        self._failed = False  # just now, so a notice is about that
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Logged(Assistant() as reply):
+                self._reply, self._notice = reply, ""
+            case Logged(Aside(answer=answer)) if self._answers:
+                print(printable(answer), flush=True)
+            case Answered(value):
+                _print_value(value)
+            case Failed(text=text):
+                print(f"ctxchat: {printable(text)}", file=sys.stderr, flush=True)
+            case Notice(text) if self._failed:
+                print(printable(text), file=sys.stderr, flush=True)
+            case Notice(text):
+                self._notice = text
+            case TurnEnded(outcome):
+                last, self._reply = self._reply, None
+                if outcome not in ("failed", "interrupted"):
+                    self._end(last, cut_short=outcome == "budget" or bool(last and last.finish != "done"))
+        self._failed = isinstance(event, Failed)
+
+    def _end(self, reply: Assistant | None, *, cut_short: bool) -> None:
+        if reply and reply.text.strip() and not reply.calls and self._answers:
+            print(printable(reply.text), flush=True)
+        if cut_short and self._notice:
+            print(printable(self._notice), file=sys.stderr, flush=True)
+
+
+def _print_value(value: object) -> None:
+    """Characters that a terminal would act on are escaped, since to remove them would change the value."""
+    text = json.dumps(value, ensure_ascii=False)
+    print(text if text.isprintable() else json.dumps(value), flush=True)
 
 
 def print_json_error(error: ChatError) -> None:
@@ -118,6 +179,8 @@ class JsonPrinter:
                 return [{"type": "notice", "text": text}]
             case Failed(kind, text):
                 return [{"type": "error", "kind": kind, "text": text}]
+            case Answered(value):
+                return [{"type": "answer", "value": value}]
             case TurnEnded(outcome):
                 return [{"type": "turn_end", "outcome": outcome}]
         return []

@@ -18,7 +18,7 @@ _SILENCE = 2.0  # seconds
 
 
 def main(arguments: Namespace) -> int:
-    home = Home.find()
+    home = Home.find()._replace(saves=not arguments.no_save)
     with closing(started_worker(home, arguments)) as worker:
         try:
             return _run(home, arguments, worker)
@@ -33,27 +33,37 @@ def main(arguments: Namespace) -> int:
 def _run(home: Home, arguments: Namespace, worker: Worker) -> int:
     import asyncio
 
+    from ctxchat.agent.schema import read_schema
     from ctxchat.api.client import Client
     from ctxchat.cli.headless import run_inputs
+    from ctxchat.cli.printing import JsonPrinter, Printer, QuietPrinter, TextPrinter
     from ctxchat.cli.stored import chosen_record, open_catalog
     from ctxchat.cli.wiring import open_chat
 
+    if arguments.quiet and arguments.json:
+        raise ChatError("usage", "Give --quiet or --json, not both.")
+    schema = None if arguments.schema is None else read_schema(arguments.schema)
     inputs, attachments = _inputs(" ".join(arguments.prompt), arguments.script)
 
     def keep_unsent() -> str:
         if arguments.script:
             return "Nothing in the script was run."
+        if not home.saves:
+            return "Your message was not sent."
         record = None
         with suppress(ChatError):
             record = chosen_record(open_catalog(home), arguments)
         return _keep(home, str(inputs[0]), attachments, record.id if record else "")
 
     try:
-        chat = open_chat(home, arguments, worker)
+        chat = open_chat(home, arguments, worker, schema=schema)
     except ChatError as error:
         raise ChatError(error.kind, f"{error.text}\n{keep_unsent()}") from error
     chat.attachments.mentions = bool(arguments.prompt or arguments.script)
-    return asyncio.run(run_inputs(Client(chat), inputs, attachments, keep_unsent, as_json=arguments.json))
+    client = Client(chat)
+    printer: Printer = QuietPrinter(answers=not schema) if arguments.quiet else TextPrinter(answers=not schema)
+    printer = JsonPrinter(client) if arguments.json else printer
+    return asyncio.run(run_inputs(client, inputs, attachments, keep_unsent, printer))
 
 
 def _keep(home: Home, text: str, attachments: list[Attachment], session: str) -> str:

@@ -13,6 +13,9 @@ from ctxchat.core.error import ChatError
 def main(arguments: Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ChatError("usage", "The chat needs a terminal. In a pipe or a script, use `ctxchat run`.")
+    prompt = " ".join(getattr(arguments, "prompt", ()))
+    if prompt and arguments.resume == "":
+        raise ChatError("usage", "With a prompt, name the session: -r ID, or -c for the latest.")
     home = Home.find()
     with closing(started_worker(home, arguments)) as worker:
         gc.disable()  # imports make many objects and no garbage
@@ -22,7 +25,7 @@ def main(arguments: Namespace) -> int:
         chat = open_chat(home, arguments, worker)
         from ctxchat.tui.app import ChatApp
 
-        app = ChatApp(Client(chat), pick=arguments.resume == "", here=arguments.here)
+        app = ChatApp(Client(chat), pick=arguments.resume == "", here=arguments.here, prompt=prompt)
         gc.freeze()  # nor need later collections, which hold up keys, look at them again
         gc.enable()
         gc.set_threshold(700, 10, 200)  # a full collection takes 50 ms or more beside a long reply, so it is rare

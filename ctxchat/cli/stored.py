@@ -11,7 +11,7 @@ from ctxchat.store.database import Database
 
 
 def open_catalog(home: Home) -> Catalog:
-    database = Database(home.data)
+    database = Database(home.data, on_disk=home.saves)
     database.reindex = _reindex
     return Catalog(database)
 

@@ -3,18 +3,22 @@
 import logging
 import os
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.runtime import FrontEnd, Runtime
+from ctxchat.agent.schema import AnswerSchema
 from ctxchat.cli.stored import chosen_record, launch_folder, open_catalog
 from ctxchat.config.home import Home
 from ctxchat.config.load import Loaded, load_settings
 from ctxchat.config.state import read_state
+from ctxchat.core.entry import System
 from ctxchat.core.error import ChatError
 from ctxchat.core.model import Choice
+from ctxchat.core.text import storable
 from ctxchat.providers.catalog import keys
 from ctxchat.providers.transport import Transport
 from ctxchat.store.catalog import Record
@@ -32,7 +36,9 @@ def load(home: Home, arguments: Namespace) -> Loaded:
     return loaded
 
 
-def open_chat(home: Home, arguments: Namespace, transport: Transport, *, writable: bool = True) -> Chat:
+def open_chat(
+    home: Home, arguments: Namespace, transport: Transport, *, writable: bool = True, schema: AnswerSchema | None = None
+) -> Chat:
     loaded = load(home, arguments)
     catalog = open_catalog(home)
     keep_log(home)
@@ -43,10 +49,16 @@ def open_chat(home: Home, arguments: Namespace, transport: Transport, *, writabl
     files = (Path(arguments.config).expanduser().absolute(),) if arguments.config else ()
     front = FrontEnd(on_screen=arguments.command is None)
     trusted = Path(os.path.realpath(record.workspace)) if arguments.trust else None
+    system = None if arguments.system is None else storable(arguments.system).strip()
+    settings = loaded.settings if system is None else replace(loaded.settings, system_prompt=system)
     runtime = Runtime(
-        home, loaded.settings, catalog, transport, front, files, arguments.yes, here, user_folder(), trusted
+        home, settings, catalog, transport, front, files, arguments.yes, here, user_folder(), trusted, schema=schema
     )
-    return Chat(runtime, record, writable=writable)
+    chat = Chat(runtime, record, writable=writable)
+    # A resumed session has its own system prompt, which beats the setting but not the flag.
+    if system is not None and writable and chat.session.view.system not in (None, system):
+        chat.session.append(System(text=system))
+    return chat
 
 
 def user_folder() -> Path:
@@ -76,15 +88,14 @@ def _launched_in(arguments: Namespace, record: Record) -> str:
 
 def keep_log(home: Home) -> None:
     """Traces go to a private file, never to the terminal."""
-    logger, path = logging.getLogger("ctxchat"), home.logs / "ctxchat.log"
-    handler: logging.Handler
-    try:
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        path.touch(mode=0o600)
-        handler = logging.FileHandler(path, "w" if path.stat().st_size > _LOG_BYTES else "a", "utf-8", delay=True)
-        handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(message)s"))
-    except OSError:
-        handler = logging.NullHandler()
+    logger, path = logging.getLogger("ctxchat"), home.log("ctxchat.log")
+    handler: logging.Handler = logging.NullHandler()
+    if path:
+        with suppress(OSError):
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            path.touch(mode=0o600)
+            handler = logging.FileHandler(path, "w" if path.stat().st_size > _LOG_BYTES else "a", "utf-8", delay=True)
+            handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(message)s"))
     logging.raiseExceptions = False
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)

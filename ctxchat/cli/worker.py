@@ -48,6 +48,6 @@ def started_worker(home: Home, arguments: Namespace) -> Worker:
         linger = load_settings(home, file, os.environ, arguments.overrides).settings.worker.linger
     except ChatError:  # reported when the chat opens
         linger = 0
-    worker = Worker(home.logs / "worker.log", (home.workers, linger) if linger else None)
+    worker = Worker(home.log("worker.log"), (home.workers, linger) if linger else None)
     worker.start()
     return worker

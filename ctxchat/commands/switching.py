@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from ctxchat.agent.chat import Chat
+from ctxchat.agent.model.listing import listed_instead
 from ctxchat.agent.model.setup import advice, forget_key
 from ctxchat.commands.parse import options, size
 from ctxchat.config.load import flatten, with_setting
@@ -53,7 +54,8 @@ async def model(chat: Chat, arguments: str) -> Report:
     remember(chat.runtime.home, model=replace(choice, effort=None))
     if error := await chat.loader.wait():
         raise error
-    return ModelChosen(name, agent.window.model, is_embedded(agent.window.model.spec.id))
+    chosen = agent.window.model
+    return ModelChosen(name, chosen, is_embedded(chosen.spec.id), await listed_instead(chosen.spec))
 
 
 async def effort(chat: Chat, arguments: str) -> Report:

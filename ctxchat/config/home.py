@@ -8,6 +8,7 @@ from typing import NamedTuple
 class Home(NamedTuple):
     config: Path  # what the user edits
     data: Path  # what ctxchat writes
+    saves: bool = True  # false with --no-save: both folders are only read
 
     @classmethod
     def find(cls) -> "Home":
@@ -40,3 +41,6 @@ class Home(NamedTuple):
     @property
     def logs(self) -> Path:
         return self.data / "logs"
+
+    def log(self, name: str) -> Path | None:
+        return self.logs / name if self.saves else None

@@ -1,6 +1,7 @@
 """Turns a model's name, and the flags beside it, into a spec."""
 
 import ipaddress
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -44,7 +45,18 @@ def resolve_model(settings: Settings, choice: Choice) -> ModelSpec:
     model_id = spec.id.strip()
     if api_base and not _names_provider(model_id):
         model_id = f"openai/{model_id}"
+    if api_base and name not in settings.models and not spec.api_key_env:
+        spec = replace(spec, api_key_env=_key_variable(settings, api_base))
     return replace(spec, id=model_id, api_base=api_base, window=choice.window or spec.window)
+
+
+def _key_variable(settings: Settings, api_base: str) -> str | None:
+    """The other models of a [models] table's server take the same key."""
+    for spec in settings.models.values():
+        with suppress(ValueError):
+            if spec.api_key_env and spec.api_base and address(spec.api_base) == api_base:
+                return spec.api_key_env
+    return None
 
 
 def address(text: str) -> str:

@@ -37,6 +37,8 @@ def read_state(home: Home) -> State:
 
 def remember(home: Home, **changes: Unpack[_Changes]) -> None:
     """None forgets a choice. Raises ChatError when the file cannot be written."""
+    if not home.saves:
+        return
     import tomli_w
 
     # What a newer release remembered is kept.

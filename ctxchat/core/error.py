@@ -8,6 +8,7 @@ ErrorKind = Literal[
     "session",  # no such session, or it is open elsewhere
     "storage",
     "format",  # a file to import cannot be read
+    "schema",  # the answer does not fit --schema
     "too_big",  # no cut can make the request fit
     "summary",
     "internal",

@@ -108,6 +108,12 @@ class QueueChanged(Struct, frozen=True):
     """The inbox took an input, began one or finished one."""
 
 
+class Answered(Struct, frozen=True):
+    """The turn's answer has been checked against the schema that it must fit."""
+
+    value: object
+
+
 class TurnEnded(Struct, frozen=True):
     outcome: Outcome
 
@@ -129,6 +135,7 @@ Event = (
     | Failed
     | Returned
     | QueueChanged
+    | Answered
     | TurnEnded
     | Report
 )

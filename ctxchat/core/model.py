@@ -8,6 +8,7 @@ from ctxchat.core.message import Finish, Json, Signed, ToolCall
 
 Purpose = Literal["chat", "summary", "memory", "delegate", "embedding", "aside", "handoff"]
 WindowSource = Literal["setting", "server", "table", "guess", "learned"]
+SchemaUse = Literal["never", "without_tools", "with_tools"]
 SMALLEST_WINDOW = 512
 
 
@@ -110,6 +111,7 @@ class Model(Struct, frozen=True):
     cache_seconds: int | None = 300  # for which an unused prompt stays cached; None is until another takes its place
     binds: bool = False  # its reasoning is valid only behind the very request that led to it
     compacts: bool = False  # offers Anthropic's on-demand compaction
+    schema: SchemaUse = "never"  # when its server can hold a reply to a JSON Schema
     quota: int | None = None  # the most that the account may ask for in one request, reply included
 
     @property
@@ -124,6 +126,7 @@ class Call(Struct, frozen=True):
     tools: list[Json]
     max_tokens: int
     compact: bool = False  # ask the provider for a compaction block instead of a reply
+    schema: Json | None = None  # for the provider's structured output
 
 
 class Delta(Struct, frozen=True):

@@ -209,6 +209,7 @@ class ModelChosen(Report, frozen=True):
     name: str
     model: Model
     embedded: bool
+    listed_instead: tuple[str, ...] = ()  # by a server that does not list this one
 
 
 class EffortShown(Report, frozen=True):

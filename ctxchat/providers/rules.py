@@ -18,6 +18,7 @@ class Rules(Struct, frozen=True):
     responses: bool = False  # litellm may take a call to the Responses API
     serial: bool = False  # answers one request at a time
     no_pages: bool = False  # has no page that describes a model, at any address
+    schema_with_tools: bool = False  # elsewhere a schema for the reply is refused beside tools, or stops all calls
     most_tools: int = 0  # definitions in one request; 0 is any number
     cache_minutes: int = 0  # for which an unused prompt stays cached; 0 is the usual 5
 
@@ -29,11 +30,12 @@ _BINDING = (  # Fable and Mythos from 5.1 on, the others from 5.5 on
 # The provider, a pattern to find in the model's name, and what holds then. Every row that matches counts,
 # and a later row's value wins.
 _TABLE = (
-    (_ANY, "claude", Rules(claude=True)),
+    (_ANY, "claude", Rules(claude=True, schema_with_tools=True)),
     (_ANY, _BINDING, Rules(binds=True)),
     (_ANY, r"\bgpt-(?!oss)", Rules(most_tools=128)),
     ("openai", _ANY, Rules(responses=True, most_tools=128)),
     (_ANY, r"\bgpt-", Rules(cache_minutes=10)),  # "5 to 10 minutes", and sometimes an hour
+    (_ANY, r"\bgpt-(?!oss)|/o\d\b", Rules(schema_with_tools=True)),
     ("groq", _ANY, Rules(most_tools=128)),
     ("xai", _ANY, Rules(most_tools=200)),
     (_ANY, "gemini", Rules(most_tools=512)),

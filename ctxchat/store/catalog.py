@@ -95,6 +95,11 @@ class Catalog:
         )
         return [key for (key,) in self.database.read(sql, count)]
 
+    def latest_choices(self, count: int) -> list[Choice]:
+        """The models of the latest sessions, each once."""
+        sql = "SELECT choice FROM sessions WHERE parent IS NULL AND model != '' GROUP BY choice"
+        return [_choice(text) for (text,) in self.database.read(f"{sql} ORDER BY max(updated) DESC LIMIT ?", count)]
+
     def sub_agent(self, name: str) -> Record | None:
         """A sub-agent's session. A fork names those of its original."""
         return next(iter(self._records("parent IS NOT NULL AND id = ?", storable(name.strip().lower()))), None)

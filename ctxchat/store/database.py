@@ -31,21 +31,17 @@ class MendedError(ChatError):
 class Database:
     """One connection, for one thread at a time."""
 
-    def __init__(self, folder: Path, name: str = FILE_NAME) -> None:
-        """One of another name is a backup, which stays in its own format."""
-        self.folder = folder
+    def __init__(self, folder: Path, name: str = FILE_NAME, *, on_disk: bool = True) -> None:
+        """One of another name is a backup, which stays in its own format.
+
+        One that is not `on_disk` begins as a copy of the file, and its changes end with it.
+        """
+        self.folder, self.on_disk = folder, on_disk
         self.path = folder / name
         self.reindex: Callable[[Database], None] | None = None  # with it, a damaged index is made again
         self._journal = folder / f"{name}-wal"
         with self._explained():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not self.path.exists():
-                # SQLite gives its side files the mode of this one.
-                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-            self._free_side_files()
-            self._connection = sqlite3.connect(
-                self._address(), timeout=_PATIENCE, isolation_level=None, uri=True, check_same_thread=False
-            )
+            self._connection = self._open_file() if on_disk else self._copy_to_memory()
             self._connection.text_factory = lambda data: data.decode("utf-8", "replace")
             try:
                 self._set_up()
@@ -114,6 +110,23 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def _open_file(self) -> sqlite3.Connection:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.path.exists():
+            # SQLite gives its side files the mode of this one.
+            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        self._free_side_files()
+        return _connect(self._address())
+
+    def _copy_to_memory(self) -> sqlite3.Connection:
+        copy = _connect(":memory:")
+        copy.execute("PRAGMA temp_store = MEMORY")
+        if self.path.exists():
+            # The last writer to close would fold the journal into the file; a reader would leave a new one behind.
+            with closing(_connect(self._address() + "?mode=ro" * self._journal.exists())) as stored:
+                stored.backup(copy)
+        return copy
+
     def _run(self, sql: str, values: Sequence[object]) -> tuple[list[Any], int]:
         with self._explained():
             cursor = self._connection.execute(sql, values)
@@ -172,7 +185,7 @@ class Database:
                 return
 
     def _migrate(self, version: int) -> None:
-        if version:
+        if version and self.on_disk:
             self._back_up(self.path.with_name(f"ctxchat.format-{version}.db"))
         with self.transaction():
             for script in MIGRATIONS[self._version() :]:  # another instance may have been quicker
@@ -202,6 +215,10 @@ class Database:
             raise (DamageError if _is_damage(str(error)) else ChatError)(
                 "storage", _explain(self.path, error)
             ) from error
+
+
+def _connect(address: str) -> sqlite3.Connection:
+    return sqlite3.connect(address, timeout=_PATIENCE, isolation_level=None, uri=True, check_same_thread=False)
 
 
 def _is_damage(reason: str) -> bool:

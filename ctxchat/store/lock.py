@@ -1,15 +1,17 @@
 """Keeps two programs out of one session. The system drops the lock of a program that was killed."""
 
-from pathlib import Path
-
 from ctxchat.core.error import ChatError
+from ctxchat.store.database import Database
 
 
 class SessionLock:
-    def __init__(self, folder: Path, session: str) -> None:
+    def __init__(self, database: Database, session: str) -> None:
         from filelock import FileLock, Timeout
 
-        path = folder / "locks" / session
+        self._lock = None
+        if not database.on_disk:  # a copy in memory is this program's alone
+            return
+        path = database.folder / "locks" / session
         try:
             path.parent.mkdir(mode=0o700, exist_ok=True)
             self._lock = FileLock(path, mode=0o600, thread_local=False)
@@ -22,4 +24,5 @@ class SessionLock:
             raise ChatError("storage", text) from error
 
     def release(self) -> None:
-        self._lock.release()
+        if self._lock:
+            self._lock.release()

@@ -84,14 +84,19 @@ class ChatApp(TracelessApp):
     ]
 
     def __init__(
-        self, client: Client, pick: bool = False, demo: Sequence[tuple[float, str]] = (), here: bool = False
+        self,
+        client: Client,
+        pick: bool = False,
+        demo: Sequence[tuple[float, str]] = (),
+        here: bool = False,
+        prompt: str = "",
     ) -> None:
         super().__init__()
         self.animation_level = "none"
         self.client = client
         self.inbox = client.inbox
         self.theme_name = DEFAULT
-        self._pick, self._only_here = pick, here
+        self._pick, self._only_here, self._prompt = pick, here, prompt
         self._bell = Bell(self, lambda: client.settings.bell)
         self._demo, self._label = demo, "recording" if demo else ""
         self._shown = ""  # the name of the dialog that was opened last
@@ -119,6 +124,8 @@ class ChatApp(TracelessApp):
             self._hear(Failed("settings", self._theme_fault))
         self.client.begin()
         self._begun = True
+        if self._prompt:
+            self.main.submit(self._prompt)
         if self._pick:
             self.show("sessions")
 

@@ -88,7 +88,7 @@ def test_a_conversation_that_went_on_in_both_places_becomes_a_second_session(she
 
 def test_an_open_session_does_not_grow(shell, bring, home):
     [first] = bring([gpt_chat("a", "b")]).json
-    lock = SessionLock(home.data, first["id"])
+    lock = SessionLock(open_catalog(home).database, first["id"])
     done = bring([gpt_chat("a", "b", "c"), gpt_chat("e", name="two")])
     lock.release()
     assert (done.status, len(done.json), shell.said(first["id"])) == (1, 1, ["a"])

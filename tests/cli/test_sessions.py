@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from ctxchat.store.database import Database
 from ctxchat.store.lock import SessionLock
 from tests.harness import filler, prose
 from tests.server import Reply
@@ -78,7 +79,7 @@ def test_delete_removes_one_session_with_its_files(shell, eventful, home):
 
 def test_an_open_session_can_be_read_but_not_written_or_deleted(shell, home):
     session = shell.begin("hello")
-    lock = SessionLock(home.data, session)
+    lock = SessionLock(Database(home.data), session)
     refused = shell("run", "-c", "hi"), shell("sessions", "--delete", session)
     assert all(done.status == 2 and "open in another" in done.err for done in refused)
     assert shell("context", session).status == shell("export", session).status == 0

@@ -26,7 +26,7 @@ def test_files_are_private_whatever_the_umask(tmp_path):
             catalog = Catalog(database)
             record = catalog.add(Record("abc", ""))
             write_private(catalog.folder(record) / "e1.md", "text")
-            lock = SessionLock(folder, record.id)
+            lock = SessionLock(database, record.id)
             modes = {path.name: path.stat().st_mode & 0o077 for path in [folder, *folder.rglob("*")]}
             lock.release()
     finally:
@@ -37,15 +37,16 @@ def test_files_are_private_whatever_the_umask(tmp_path):
 
 def test_the_lock_keeps_others_out_until_its_holder_dies(tmp_path):
     code = "import sys, pathlib; from ctxchat.store.lock import SessionLock as Lock\n"
-    code += "lock = Lock(pathlib.Path(sys.argv[1]), 'abc'); print(flush=True); input()"
-    command = [sys.executable, "-c", code, tmp_path]
+    code += "from ctxchat.store.database import Database\n"
+    code += "lock = Lock(Database(pathlib.Path(sys.argv[1])), 'abc'); print(flush=True); input()"
+    command, database = [sys.executable, "-c", code, tmp_path], Database(tmp_path)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         with pytest.raises(ChatError, match="open in another"):
-            SessionLock(tmp_path, "abc")
-        SessionLock(tmp_path, "other").release()
+            SessionLock(database, "abc")
+        SessionLock(database, "other").release()
         holder.kill()
-    SessionLock(tmp_path, "abc").release()
+    SessionLock(database, "abc").release()
 
 
 def test_instances_that_start_together_share_one_database(tmp_path):

@@ -38,13 +38,13 @@ def sit(chat, home, server, monkeypatch):
     monkeypatch.setattr(chat_screen, "FRAME", 0.005)
 
     @asynccontextmanager
-    async def opened(size=(120, 40), window=32_000, resume=None, config="", demo=()):
+    async def opened(size=(120, 40), window=32_000, resume=None, config="", demo=(), prompt=""):
         await chat.close()
         home.config.mkdir(parents=True, exist_ok=True)
         home.config_file.write_text(config.format(url=server.url))
         server.respond = None
         chat.build(*(["-r", resume] if resume else []), window=window)
-        async with ChatApp(chat.client, demo=demo).run_test(size=size) as pilot:
+        async with ChatApp(chat.client, demo=demo, prompt=prompt).run_test(size=size) as pilot:
             person = Person(pilot)
             await person.until(chat.client.gauge)
             await person.settle()

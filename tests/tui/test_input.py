@@ -114,3 +114,12 @@ async def test_ctrl_c_quits_only_the_second_time_and_the_draft_is_there_next_tim
     async with sit(resume=person.app.client.session_id) as person:
         assert person.draft == "half a thought"
         assert "Noted." in person.screen
+
+
+async def test_a_prompt_from_the_command_line_is_sent_and_the_chat_stays_open(sit, server):
+    server.script("It is 8443.", "Yes.")
+    async with sit(prompt="which [b]port?") as person:
+        await person.sees("It is 8443.")
+        await person.enter("sure?")
+        await person.sees("Yes.")
+        assert server.count == 2 and server.last_request.mentions("which [b]port?", "sure?")

@@ -39,3 +39,16 @@ async def test_a_typed_name_is_taken_as_it_is_while_servers_are_still_asked(sit,
             assert chat.chat.session.record.choice == Choice("openai/gpt", server.url)
     finally:
         released.set()
+
+
+async def test_another_model_of_the_own_server_can_be_picked(sit, chat, server):
+    server.pages["/v1/models"] = {"data": [{"id": "mock"}, {"id": "coder-16k", "max_model_len": 16_384}]}
+    async with sit() as person:
+        await person.press("f4")
+        await person.sees("your server")
+        assert person.screen.count("your server") == 1
+        await person.press("down", "enter")
+        await person.sees("Now talking to")
+        await person.enter("hello")
+        await person.sees("Noted.")
+        assert server.last_request.model == "coder-16k"

@@ -33,6 +33,15 @@ class Offer:
         return f"{self.name} api_base:{self.api_base or 'none'}"
 
     @property
+    def price(self) -> str:
+        """For a million tokens in and out."""
+        if not self.prices:
+            return ""
+        if self.prices == FREE and self.source:
+            return "free"
+        return " / ".join(f"${rate * 1e6:.2f}".removesuffix(".00") for rate in (self.prices.input, self.prices.output))
+
+    @property
     def flags(self) -> str:
         return f"-m {self.name}" + (f" --api-base {self.api_base}" if self.api_base else "")
 

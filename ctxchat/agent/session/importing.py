@@ -60,7 +60,7 @@ def _match(catalog: Catalog, earlier: list[Record], conversation: Conversation) 
     if behind is None:
         return None
     record, ids = behind
-    lock, log = SessionLock(catalog.database.folder, record.id), IndexedLog(catalog.database, record.key)
+    lock, log = SessionLock(catalog.database, record.id), IndexedLog(catalog.database, record.key)
     try:
         log.append(_rest(conversation.entries, ids, log.last_id()), index_all=True)
     finally:

@@ -39,7 +39,7 @@ def rename(catalog: Catalog, session: str, title: str) -> None:
 def delete(catalog: Catalog, session: str) -> Record:
     """Refused while the session is open anywhere."""
     record = catalog.find(session)
-    lock = SessionLock(catalog.database.folder, record.id)
+    lock = SessionLock(catalog.database, record.id)
     try:
         said = (each.whole for each in Log(catalog.database, record.key).backwards(User) if isinstance(each, User))
         delete_unsent(catalog.database.folder, record.id, said)

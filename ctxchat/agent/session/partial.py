@@ -35,7 +35,7 @@ def rescue(catalog: Catalog, record: Record) -> None:
 def rescue_if_closed(catalog: Catalog, record: Record) -> None:
     if Scratch(catalog.database, record.key).get(_NAME, Assistant):
         with suppress(ChatError):
-            lock = SessionLock(catalog.database.folder, record.id)
+            lock = SessionLock(catalog.database, record.id)
             try:
                 rescue(catalog, record)
             finally:

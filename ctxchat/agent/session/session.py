@@ -58,7 +58,7 @@ class Session(History):
     def __init__(
         self, catalog: Catalog, record: Record, emit: Callable[[Event], None], *, writable: bool = True
     ) -> None:
-        self._lock = SessionLock(catalog.database.folder, record.id) if record.key and writable else None
+        self._lock = SessionLock(catalog.database, record.id) if record.key and writable else None
         if self._lock:
             rescue(catalog, record)
             slide_far_past(Log(catalog.database, record.key))
@@ -168,7 +168,7 @@ class Session(History):
         """A session gets its row, and its lock, with the first thing that is worth saving."""
         database = self._catalog.database
         if not record.key and not self._lock:
-            self._lock = SessionLock(database.folder, record.id)
+            self._lock = SessionLock(database, record.id)
         with database.transaction():
             if not record.key:
                 record = self._catalog.add(record)
@@ -183,6 +183,8 @@ class Session(History):
         return isinstance(entry, Compaction) and now is not None and entry.boundary < now.boundary
 
     def _written_transcript(self, cut_id: int) -> Path | None:
+        if not self._catalog.database.on_disk:
+            return None
         try:
             return self.transcript_path(cut_id)
         except ChatError as error:
@@ -191,6 +193,8 @@ class Session(History):
 
     async def _aside(self, work: Callable[[IndexedLog], Value]) -> Value:
         """Use the log on a thread, through a connection of its own."""
+        if not self._catalog.database.on_disk:  # it has only the one connection, and no screen waits
+            return work(self.log)
         folder, key = self._catalog.database.folder, self.record.key
 
         def connected() -> Value:

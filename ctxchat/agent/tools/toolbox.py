@@ -43,8 +43,8 @@ class Toolbox:
 
     def _servers(self) -> Servers:
         home = self._home
-        folder = home.config if home.config.is_dir() else home.data
-        return Servers(self._settings.mcp, home.logs, folder, self._workspace, self._changed)
+        folder = next(each for each in (home.config, home.data, Path.home()) if each.is_dir())
+        return Servers(self._settings.mcp, home.logs if home.saves else None, folder, self._workspace, self._changed)
 
     def _offer(self) -> list[object]:
         tools = [(tool.definition, tool.side_effects) for tool in self.servers.tools()]

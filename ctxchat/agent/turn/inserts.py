@@ -6,6 +6,7 @@ import zlib
 from msgspec.structs import replace
 
 from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.prompts import prompt
 from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.turn.alerts import Alerts
 from ctxchat.agent.turn.state import Turn
@@ -51,8 +52,13 @@ class Inserts:
                 room -= size
         last = view.last.head if view.last else None
         go_on = isinstance(last, Assistant) and not last.calls and bool(last.text.strip())
-        if turn and last and go_on:
+        if turn and last and go_on and not turn.misfit:
             found.append(Insert(topic="notice", text=GO_ON, keys=(f"go on {last.id}",)))
+        if turn and turn.schema:
+            for name, text in (("schema", turn.schema.text), ("schema_retry", turn.misfit)):
+                if text:
+                    key = f"{name} for {turn.first_id}"
+                    found.append(Insert(topic="notice", text=note(prompt(name), text), keys=(key,)))
         if warning := warning_for_model(self._alerts.current(turn, coming), turn.first_id if turn else 0):
             found.append(warning)
         fresh = (insert for insert in found if seen.isdisjoint(insert.keys))

@@ -17,7 +17,7 @@ from ctxchat.agent.turn.state import Turn
 from ctxchat.context.warner import Use
 from ctxchat.core.entry import Assistant, Result
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Failed, Notice, Outcome, TurnEnded
+from ctxchat.core.event import Answered, Failed, Notice, Outcome, TurnEnded
 from ctxchat.core.model import Purpose
 from ctxchat.core.report import Unchanged
 from ctxchat.core.text import plural, storable
@@ -54,7 +54,7 @@ class TurnLoop:
             raise
         except ChatError as error:
             emit(Failed(error.kind, error.text))
-            if error.kind not in ("too_big", "storage"):
+            if error.kind not in ("too_big", "storage") and self.runtime.home.saves:
                 way_on = "/continue" if self._concluded else "/retry"
                 emit(Notice(f"Your message is saved. {way_on} sends it again."))
         finally:
@@ -84,7 +84,12 @@ class TurnLoop:
                 self.runner.refuse(reply, "the turn's budget is used up")
                 return self._ran_out(next(use for use in turn.allowance.uses() if use.limit == last.limit), turn)
             if not reply.calls:
-                return self._ended(reply)
+                outcome = self._ended(reply)
+                if self._fits(reply, turn):
+                    return outcome
+                if spent := turn.short_of(1, window.tokens):
+                    return self._ran_out(spent, turn)
+                continue
             results = await self.runner.run(reply, turn.allowance.paused)
             await self.pipeline.offload_arrivals()
             for focus in _asked_for(reply, results, "compact_conversation", "focus")[-1:]:
@@ -92,6 +97,8 @@ class TurnLoop:
             if questions := _asked_for(reply, results, "ask_user", "question"):
                 # As a reply, it stays in the transcript and outlasts a resume like any other.
                 window.session.append(Assistant(text="\n\n".join(questions), model=reply.model))
+                if turn.schema:
+                    raise ChatError("schema", f"The model asked a question instead of answering: {' '.join(questions)}")
                 return "needs_user"
             turn.advice = turn.repeats.advice(reply, results, self.runner.changing)
 
@@ -131,6 +138,21 @@ class TurnLoop:
         elif not reply.text.strip():
             raise ChatError("server", "The model sent an empty reply.")
         return "done"
+
+    def _fits(self, reply: Assistant, turn: Turn) -> bool:
+        """An answer that does not fit the turn's schema is asked for once more."""
+        if turn.schema is None:
+            return True
+        try:
+            value = turn.schema.value(reply.text)
+        except ValueError as fault:
+            if turn.misfit:
+                raise ChatError("schema", f"The second answer does not fit the schema either. {fault}") from None
+            self.runtime.emit(Notice(f"The answer does not fit the schema, so it is asked for once more. {fault}"))
+            turn.misfit = storable(str(fault))
+            return False
+        self.runtime.emit(Answered(value))
+        return True
 
     def _ran_out(self, use: Use, turn: Turn) -> Outcome:
         done = [each for each in turn.repeats.tried if each.endswith(": ok")]

@@ -59,7 +59,7 @@ class Replier:
     async def _reply(self, concluding: bool) -> Assistant:
         window, connected, overflows, stated = self._window, self._window.connected, 0, self._window.model
         while True:
-            request = window.builder.request(window.view)
+            request = self._with_schema(window.builder.request(window.view))
             try:
                 completion = await self._with_retries(request)
             except asyncio.CancelledError:
@@ -82,8 +82,25 @@ class Replier:
             else:
                 return self._keep(completion, request, concluding)
 
+    def _with_schema(self, request: Request) -> Request:
+        """Where a schema would keep the model from its tools, only the second try has it, and goes without them."""
+        schema, call, model = self._turn.schema, request.call, request.call.model
+        if not schema or model.schema == "never" or model.spec.id in schema.refused_by:
+            return request
+        if model.schema == "with_tools" or not call.tools:
+            return Request(replace(call, schema=schema.schema), request.pieces, request.tokens)
+        if not self._turn.misfit:
+            return request
+        pieces = [piece for piece in request.pieces if piece.part != "tools"]
+        tokens = request.tokens - self._window.weights.parts["tools"]
+        return Request(replace(call, schema=schema.schema, tools=[]), pieces, tokens)
+
     def _repair(self, refusal: ModelError, request: Request) -> bool:
         """Leave out what the server refused, from here on. False if that is done already."""
+        if refusal.kind == "bad_request" and request.call.schema is not None and self._turn.schema:
+            self._turn.schema.refused_by.add(name := request.call.model.spec.id)
+            self._runtime.emit(Notice(f"{name} refused a request with structured output, so it is sent without."))
+            return True
         stale = refusal.kind == "stale_reasoning"
         if stale and not any(piece.label == "reasoning" for piece in request.pieces):
             return False

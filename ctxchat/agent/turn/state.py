@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ctxchat.agent.model.allowance import Allowance
+from ctxchat.agent.schema import AnswerSchema
 from ctxchat.agent.turn.repeats import LoopDetector
 from ctxchat.context.warner import Use
 from ctxchat.core.entry import Insert
@@ -16,6 +17,8 @@ class Turn:
     repeats: LoopDetector = field(default_factory=LoopDetector)
     advice: str = ""  # for the next request
     recalled: Insert | None = None  # for its input; inserted again after a cut
+    schema: AnswerSchema | None = None  # that its answer must fit
+    misfit: str = ""  # why the first answer did not
     streamed: int = 0  # tokens of the reply under way
 
     def short_of(self, calls: int, tokens: int) -> Use | None:

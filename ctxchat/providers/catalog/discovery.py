@@ -122,4 +122,16 @@ def _names(url: str, field: str, label: str) -> list[str] | None:
         names = [str(item[label]) for item in items or ()] if label else []
     except (LookupError, TypeError):
         return None
-    return [name for name in names if name.isprintable() and "embed" not in name.lower()]
+    return list(filter(_is_for_chat, names))
+
+
+def served_beside(spec: ModelSpec) -> list[Listed]:
+    """All that this model's server lists, if it is the user's own. The model's key goes with the question."""
+    endpoint = resolve(spec)
+    served = {} if endpoint.hosted else probe.served_models(endpoint)
+    provider = endpoint.provider
+    return [Listed(f"{provider}/{name}", provider, facts) for name, facts in served.items() if _is_for_chat(name)]
+
+
+def _is_for_chat(name: str) -> bool:
+    return name.isprintable() and "embed" not in name.lower()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ctxchat.core.error import ModelError
-from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, WindowSource
+from ctxchat.core.model import SMALLEST_WINDOW, Model, ModelSpec, Prices, SchemaUse, WindowSource
 from ctxchat.providers.catalog import probe
 from ctxchat.providers.catalog.endpoint import OLLAMA, Endpoint, resolve, silence
 from ctxchat.providers.catalog.load import load_model
@@ -85,7 +85,17 @@ def _describe(spec: ModelSpec, endpoint: Endpoint, setting: int | None, served: 
         claude=rules.claude,
         binds=rules.binds,
         compacts=listed.compacts and rules.compacts,
+        schema=_schema_use(endpoint, listed, rules),
     )
+
+
+def _schema_use(endpoint: Endpoint, listed: Facts, rules: Rules) -> SchemaUse:
+    """The user's own server is tried, since most take a schema and one that refuses it is asked again without."""
+    if rules.claude:
+        able = listed.native_schema and endpoint.provider == "anthropic"
+    else:
+        able = listed.takes_schema or not endpoint.hosted
+    return "never" if not able else "with_tools" if rules.schema_with_tools else "without_tools"
 
 
 def _embedded(spec: ModelSpec) -> Model:

@@ -41,11 +41,15 @@ def ask(endpoint: Endpoint, *, window_known: bool = False) -> Facts:
 
 
 def served_names(endpoint: Endpoint) -> list[str]:
+    return list(served_models(endpoint))
+
+
+def served_models(endpoint: Endpoint) -> dict[str, Facts]:
     label = "name" if endpoint.provider == OLLAMA else "id"
     try:
-        return [str(model[label]) for model in _listing(endpoint)] if _probes(endpoint) else []
+        return {str(model[label]): _read_listed(model) for model in _listing(endpoint)} if _probes(endpoint) else {}
     except _NO_ANSWER:
-        return []
+        return {}
 
 
 def page(url: str) -> Any:
@@ -157,8 +161,10 @@ def _proxy(endpoint: Endpoint) -> Facts | None:
 
 def _listed(endpoint: Endpoint) -> Facts | None:
     model = next((model for model in _listing(endpoint) if model["id"] == endpoint.name), None)
-    if model is None:
-        return None
+    return None if model is None else _read_listed(model)
+
+
+def _read_listed(model: Json) -> Facts:
     fields = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
     sizes = [*map(model.get, fields), (model.get("meta") or {}).get("n_ctx")]
     takes, reads = model.get("supported_parameters"), (model.get("architecture") or {}).get("input_modalities")

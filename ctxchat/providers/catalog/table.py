@@ -34,6 +34,8 @@ class Facts(Struct, frozen=True):
     compacts: bool = False
     adaptive_thinking: bool = False
     reasons: bool = False
+    takes_schema: bool = False
+    native_schema: bool = False  # else litellm imitates Claude's structured output with a forced tool call
 
 
 def look_up(provider: str, name: str) -> Facts | None:
@@ -86,6 +88,8 @@ def read_row(row: Json) -> Facts:
         compacts=bool(row.get("supports_anthropic_compaction")),
         adaptive_thinking=bool(row.get("supports_adaptive_thinking")),
         reasons=bool(row.get("supports_reasoning")),
+        takes_schema=bool(row.get("supports_response_schema")),
+        native_schema=bool(row.get("supports_native_structured_output")),
     )
 
 

@@ -26,6 +26,9 @@ def arguments(call: Call, endpoint: Endpoint) -> Json:
         params = _for_ollama(params, call.model)
     if not call.tools:  # providers refuse these on their own, and a summary request has no tools
         params = {name: value for name, value in params.items() if name not in ("tool_choice", "parallel_tool_calls")}
+    if call.schema is not None:
+        described = {"name": "answer", "schema": call.schema, "strict": _is_closed(call.schema)}
+        params = params | {"response_format": {"type": "json_schema", "json_schema": described}}
     usual: Json = {"stream": True, "stream_options": {"include_usage": True}} if spec.stream else {"stream": False}
     # A streamed compaction block loses fields that must go back unchanged.
     manner = {"stream": False, "compaction": {"type": "summarize"}} if call.compact else usual
@@ -46,6 +49,19 @@ def for_responses_api(params: Json) -> Json:
         params = params | {"tools": [tool | {"function": {"strict": False} | tool["function"]} for tool in tools]}
     extra = {"include": ["reasoning.encrypted_content"]} | params.get("extra_body", {})
     return {"store": False} | params | {"extra_body": extra}
+
+
+def _is_closed(part: object) -> bool:
+    """OpenAI enforces a schema only if each object in it requires all its properties and allows no other."""
+    if not isinstance(part, dict):
+        return not isinstance(part, list) or all(map(_is_closed, part))
+    if part.get("type") != "object" and "properties" not in part:
+        return all(map(_is_closed, part.values()))
+    properties, required = part.get("properties", {}), part.get("required", [])
+    if not (isinstance(properties, dict) and isinstance(required, list)):
+        return False
+    whole = part.get("additionalProperties") is False and all(name in required for name in properties)
+    return whole and _is_closed([*properties.values(), part.get("$defs"), part.get("definitions")])
 
 
 def _with_reasoning(message: Json) -> Json:

@@ -23,7 +23,7 @@ Listener = Callable[[Answer], None]
 class Worker:
     """Makes calls through litellm in a child process. Any number of threads and event loops may share one."""
 
-    def __init__(self, log: Path, lingering: tuple[Path, float] | None = None) -> None:
+    def __init__(self, log: Path | None, lingering: tuple[Path, float] | None = None) -> None:
         """`lingering` is the folder of the process that stays warm, and the seconds for which it should."""
         self._log, self._lingering = log, lingering if warm.SUPPORTED else None
         self._lock = threading.Lock()
@@ -110,7 +110,7 @@ class Worker:
 class _Child:
     """One life of the worker process, and the calls that end with it."""
 
-    def __init__(self, log: Path, lingering: tuple[Path, float] | None) -> None:
+    def __init__(self, log: Path | None, lingering: tuple[Path, float] | None) -> None:
         self.ready = False
         self._log = log
         self._ended = self._stopped = False
@@ -193,5 +193,5 @@ class _Child:
 
     def _death(self, call_id: int) -> Failure:
         status = "" if self.process.status is None else f" (status {self.process.status})"
-        text = f"The process that talks to models stopped{status}. Its log is {self._log}."
+        text = f"The process that talks to models stopped{status}." + f" Its log is {self._log}." * bool(self._log)
         return Failure(call_id, "worker", text, passing=True)

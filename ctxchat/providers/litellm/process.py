@@ -13,7 +13,7 @@ from ctxchat.providers.litellm import protocol, warm
 
 
 class OwnProcess:
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path | None) -> None:
         with _opened(log) as errors:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "ctxchat.providers.litellm.worker"],
@@ -42,7 +42,7 @@ class OwnProcess:
 class Fork:
     status = None  # only its parent learns that
 
-    def __init__(self, log: Path, folder: Path, linger: float) -> None:
+    def __init__(self, log: Path | None, folder: Path, linger: float) -> None:
         self.pid: int | None = None
         self._launch = protocol.Launch(_environment(), str(Path.cwd()))
         with _opened(log) as errors:
@@ -77,15 +77,17 @@ def _environment() -> dict[str, str]:
 
 
 @contextmanager
-def _opened(log: Path) -> Iterator[int]:
-    try:
-        log.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # on a first run, the data folder itself
-        log.parent.mkdir(mode=0o700, exist_ok=True)
-        log.touch(mode=0o600)
-        log.chmod(0o600)
-        full = log.stat().st_size > protocol.LOG_LIMIT
-        number = os.open(log, os.O_WRONLY | os.O_APPEND | (os.O_TRUNC if full else 0))
-    except OSError:
+def _opened(log: Path | None) -> Iterator[int]:
+    number = None
+    if log:
+        with suppress(OSError):
+            log.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # on a first run, the data folder itself
+            log.parent.mkdir(mode=0o700, exist_ok=True)
+            log.touch(mode=0o600)
+            log.chmod(0o600)
+            full = log.stat().st_size > protocol.LOG_LIMIT
+            number = os.open(log, os.O_WRONLY | os.O_APPEND | (os.O_TRUNC if full else 0))
+    if number is None:
         number = os.open(os.devnull, os.O_WRONLY)
     try:
         yield number

@@ -29,7 +29,7 @@ class Servers:
     def __init__(
         self,
         specs: Mapping[str, ServerSpec],
-        logs: Path,
+        logs: Path | None,
         folder: Path,
         workspace: Path,
         on_change: Callable[[ServerState], None],
@@ -91,7 +91,7 @@ class Servers:
                 self._instructions[name] = connection.instructions
             self._on_change(self._state(name))
 
-        log = self._logs / f"mcp-{self._prefixes[name].removesuffix('__')}.log"
+        log = self._logs and self._logs / f"mcp-{self._prefixes[name].removesuffix('__')}.log"
         transport = Transport(self._specs[name], log, self._folder, self._workspace)
         if previous := self._connections.get(name):
             previous.end("It was restarted.")

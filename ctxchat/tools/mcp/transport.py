@@ -28,7 +28,7 @@ _PING = {"jsonrpc": "2.0", "id": "session-check", "method": "ping"}
 class Transport:
     """Serves one connection."""
 
-    def __init__(self, spec: ServerSpec, log: Path, folder: Path, workspace: Path) -> None:
+    def __init__(self, spec: ServerSpec, log: Path | None, folder: Path, workspace: Path) -> None:
         self._spec, self._log, self._folder, self._workspace = spec, log, folder, workspace
         self._launch: Launch | None = None
         self._log_start: int | None = None
@@ -53,7 +53,8 @@ class Transport:
             return False
 
     def _plan(self) -> Launch:
-        return plan_launch(self._spec, self._folder if self._folder.is_dir() else self._log.parent, self._workspace)
+        folder = self._log.parent if self._log and not self._folder.is_dir() else self._folder
+        return plan_launch(self._spec, folder, self._workspace)
 
     @asynccontextmanager
     async def _http(self, url: str) -> AsyncIterator[Any]:
@@ -121,6 +122,8 @@ class Transport:
                 group.cancel_scope.cancel()
 
     def _open_log(self) -> TextIO:
+        if not self._log:
+            return Path(os.devnull).open("w", encoding="utf-8")
         self._log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = os.fdopen(os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "a", encoding="utf-8")
         self.trim_log()
@@ -129,11 +132,13 @@ class Transport:
 
     def trim_log(self) -> None:
         with suppress(OSError):
-            if sys.platform != "win32" and self._log.stat().st_size > _LARGEST_LOG:
+            if sys.platform != "win32" and self._log and self._log.stat().st_size > _LARGEST_LOG:
                 self._log.write_bytes(self._log_end(0))
                 self._log_start = 0
 
     def _log_end(self, start: int) -> bytes:
+        if not self._log:
+            return b""
         with self._log.open("rb") as file:
             skipped = file.seek(max(start, self._log.stat().st_size - _LOG_END))
             if skipped > start:
@@ -148,7 +153,8 @@ class Transport:
         cause = one_line(self.hide(cause), 300)
         with suppress(OSError):
             said = "" if self._log_start is None else self._log_end(self._log_start).decode(errors="replace")
-            if lines := [one_line(line, 200) for line in self.hide(said).splitlines() if line.strip()][-3:]:
+            lines = [one_line(line, 200) for line in self.hide(said).splitlines() if line.strip()][-3:]
+            if lines and self._log:
                 return f"{cause} Its log ({self._log.name}) ends: {' | '.join(lines)}"
         return cause
 

@@ -1,0 +1,116 @@
+"""The list of models that F4 and `ctxchat models` show, those within reach first."""
+
+import asyncio
+import difflib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from ctxchat.agent.model import setup
+from ctxchat.agent.model.setup import Offer
+from ctxchat.config.models import resolve_model
+from ctxchat.config.settings import Settings
+from ctxchat.core.error import ChatError
+from ctxchat.core.model import Choice, Model, ModelSpec
+from ctxchat.providers.catalog import discovery
+from ctxchat.providers.catalog.endpoint import resolve
+from ctxchat.providers.catalog.facts import listed_facts
+from ctxchat.store.catalog import Catalog
+
+_RECENT = 5
+
+
+class ModelListing:
+    """It can be searched at once, and grows while `gather` runs."""
+
+    def __init__(self, settings: Settings, catalog: Catalog, choice: Choice, model: Model | None = None) -> None:
+        self._settings, self._choice, self._latest = settings, choice, catalog.latest_choices(_RECENT)
+        window, prices = (model.window, model.prices) if model else (choice.window, None)
+        self._parts: dict[str, list[Offer]] = {  # in the order shown
+            "current": [Offer(choice.name, "in use", choice.api_base, window, prices)] if choice.name else [],
+            "recent": [],
+            "own": [Offer(name, "[models]") for name in settings.models],
+            "served": [],
+            "nearby": [],
+            "usual": [],
+            "embedded": [setup.embedded_offer()],
+            "table": [],
+        }
+
+    async def gather(self, on_more: Callable[[], None] = lambda: None) -> None:
+        async def fill(part: str, offers: Awaitable[list[Offer]]) -> None:
+            self._parts[part] = await offers
+            on_more()
+
+        async def read_table() -> None:
+            await fill("recent", asyncio.to_thread(self._recent))
+            offers, own = await setup.at_hand(self._settings), len(self._settings.models)
+            self._parts |= {"own": offers[:own], "usual": offers[own:]}
+            await fill("table", setup.listed())
+
+        await asyncio.gather(read_table(), fill("served", self._served()), fill("nearby", setup.nearby()))
+
+    def search(self, query: str) -> list[Offer]:
+        """Those that are out of reach are found only by a query, and come last."""
+        offers: dict[tuple[str, str], Offer] = {}
+        for offer in (each for part in self._parts.values() for each in part):
+            key = _identity(offer)
+            first = offers.setdefault(key, offer)
+            if first is not offer:
+                offers[key] = replace(first, window=first.window or offer.window, prices=first.prices or offer.prices)
+        words = query.lower().split()
+        found = [
+            each
+            for each in offers.values()
+            if (words or each.source) and all(word in f"{each.name} {each.source}".lower() for word in words)
+        ]
+        return sorted(found, key=lambda each: (each.name != query, not each.source))
+
+    def _recent(self) -> list[Offer]:
+        offers = []
+        for choice in self._latest:
+            if choice.name and (spec := self._spec(choice)):
+                endpoint = resolve(spec)
+                if endpoint.provider and not endpoint.lacks_key:
+                    facts = listed_facts(spec, endpoint)
+                    offers.append(
+                        Offer(choice.name, "recent", choice.api_base, spec.window or facts.window, facts.prices)
+                    )
+        return offers
+
+    async def _served(self) -> list[Offer]:
+        choices = [self._choice, *map(Choice, self._settings.models)]
+        specs = {(spec.id.partition("/")[0], spec.api_base): spec for spec in map(self._spec, choices[::-1]) if spec}
+        servers = list(specs.values())[::-1]
+        listings = await asyncio.gather(*(asyncio.to_thread(discovery.served_beside, spec) for spec in servers))
+        return [
+            Offer(name, "your server", spec.api_base, facts.window, facts.prices)
+            for spec, listing in zip(servers, listings, strict=True)
+            for name, _, facts in listing
+        ]
+
+    def _spec(self, choice: Choice) -> ModelSpec | None:
+        with suppress(ChatError):
+            return resolve_model(self._settings, choice)
+        return None
+
+
+async def listed_instead(spec: ModelSpec) -> tuple[str, ...]:
+    """If the user's server lists models but not this one: the nearest name, or else the first few."""
+
+    def find() -> tuple[str, ...]:
+        served = {each.name.partition("/")[2]: each.name for each in discovery.served_beside(spec)}
+        name = resolve(spec).name.removeprefix("responses/")
+        if name in served or f"{name}:latest" in served:
+            return ()
+        return tuple(served[each] for each in difflib.get_close_matches(name, served, n=1) or list(served)[:5])
+
+    return await asyncio.to_thread(find)
+
+
+def _identity(offer: Offer) -> tuple[str, str]:
+    """One model of one server has several spellings."""
+    if not offer.api_base:
+        return offer.name, ""
+    place = offer.api_base.rpartition("://")[2].rstrip("/").removesuffix("/v1").replace("localhost", "127.0.0.1")
+    return offer.name.removeprefix("openai/").removesuffix(":latest"), place
