@@ -15,6 +15,8 @@ from typing import NoReturn
 from ctxchat.providers.litellm import protocol, warm, worker
 from ctxchat.providers.litellm.internals import LiteLLM
 
+assert sys.platform == "linux"
+
 _CHECK = 2.0  # seconds between looks at whether to end
 
 

@@ -50,6 +50,8 @@ def installed() -> bytes:
 
 def connect(folder: Path, environment: dict[str, str], linger: float, log: int) -> tuple[socket.socket, float]:
     """A connection that a worker will answer, and the seconds within which it should. Raises OSError."""
+    if sys.platform != "linux":
+        raise OSError("a worker lingers only on Linux")
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.stat().st_uid != os.getuid():
         raise PermissionError(f"{folder} is someone else's")
@@ -84,12 +86,20 @@ def states(folder: Path, *, stop: bool = False) -> list[State]:
 
 def is_own(link: socket.socket) -> bool:
     """Whether the other end is this user's."""
-    credentials = link.getsockopt(socket.SOL_SOCKET, getattr(socket, "SO_PEERCRED", 0), struct.calcsize("3i"))
+    if sys.platform != "linux":
+        return False
+    credentials = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
     return bool(struct.unpack("iII", credentials)[1] == os.geteuid())
 
 
+def _socket() -> socket.socket:
+    if sys.platform != "linux":
+        raise OSError("a worker lingers only on Linux")
+    return socket.socket(socket.AF_UNIX)
+
+
 def _order(path: Path, order: str) -> tuple[socket.socket, float]:
-    link = socket.socket(socket.AF_UNIX)
+    link = _socket()
     try:
         link.settimeout(_PATIENCE)
         with _short(path) as address:
@@ -107,7 +117,7 @@ def _order(path: Path, order: str) -> tuple[socket.socket, float]:
 def _start(path: Path, environment: dict[str, str], log: int) -> None:
     """The socket is made here, so that a launch can line up while litellm is still being imported."""
     path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
+    with _socket() as listener:
         with _short(path) as address:
             listener.bind(address)
         listener.listen(64)

@@ -10,6 +10,8 @@ import signal
 import sys
 import time
 
+assert sys.platform != "win32"
+
 _GRACE = 0.4  # seconds to leave in good order
 _SET_CHILD_SUBREAPER = 36
 

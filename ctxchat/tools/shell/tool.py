@@ -55,7 +55,7 @@ def shell_job(command: str, folder: Path, environment: dict[str, str], seconds: 
 
 
 async def _run(command: str, folder: Path, environment: dict[str, str], seconds: float, printed: Ends) -> str:
-    bash = sys.platform != "win32" and shutil.which("bash")  # models write bash, whatever /bin/sh is
+    bash = None if sys.platform == "win32" else shutil.which("bash")  # models write bash, whatever /bin/sh is
     try:
         finished = await run_process(
             [bash, "-c", command] if bash else command,
