@@ -42,5 +42,11 @@ class Home(NamedTuple):
     def logs(self) -> Path:
         return self.data / "logs"
 
+    @property
+    def for_programs(self) -> Path:
+        """Where hooks and MCP servers start. Not the workspace: a file there could stand in for their program."""
+        found = (each for each in (self.config, self.data, Path.home()) if each.is_dir())
+        return next(found, Path(os.path.abspath(os.sep)))
+
     def log(self, name: str) -> Path | None:
         return self.logs / name if self.saves else None

@@ -93,7 +93,8 @@ def test_no_save_reads_the_journal_that_a_killed_program_left_and_leaves_it(shel
     assert server.last_request.mentions("the port is 8443") and files(killed) == before
 
 
-def test_no_save_does_not_even_make_the_home(shell, home):
+def test_no_save_does_not_even_make_the_home(shell, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "nonexistent"))  # as for a container's user
     command = [sys.executable, "-m", "ctxchat", "run", *shell.model(), "--no-save", "hi"]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
     assert done.stdout == "Noted.\n" and not home.data.exists()

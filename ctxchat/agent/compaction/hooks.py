@@ -1,7 +1,6 @@
 """Runs the user's commands before and after a compaction. Whatever one does, the chat goes on."""
 
 import json
-from pathlib import Path
 from typing import Literal
 
 from ctxchat.agent.model.window import ContextWindow
@@ -32,12 +31,10 @@ async def run_hook(
     ]
     event |= {"event": name, "session": record.id, "workspace": record.workspace}
     event |= {"tokens_before": window.tokens, "messages": messages}
-    # Not the workspace: a file there must not be able to stand in for the hook's program.
-    folder = next(each for each in (runtime.home.config, runtime.home.data, Path.home()) if each.is_dir())
     try:
         finished = await run_process(
             command,
-            folder=folder,
+            folder=runtime.home.for_programs,
             environment=runtime.child_environment(),
             given=json.dumps(event).encode(),
             seconds=hooks.timeout,

@@ -42,9 +42,8 @@ class Toolbox:
         self.version += 1
 
     def _servers(self) -> Servers:
-        home = self._home
-        folder = next(each for each in (home.config, home.data, Path.home()) if each.is_dir())
-        return Servers(self._settings.mcp, home.logs if home.saves else None, folder, self._workspace, self._changed)
+        logs = self._home.logs if self._home.saves else None
+        return Servers(self._settings.mcp, logs, self._home.for_programs, self._workspace, self._changed)
 
     def _offer(self) -> list[object]:
         tools = [(tool.definition, tool.side_effects) for tool in self.servers.tools()]
