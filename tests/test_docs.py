@@ -27,7 +27,8 @@ def test_the_reference_has_every_subcommand_and_option():
     parser = build_parser()
     (commands,) = (action for action in parser._actions if isinstance(action, argparse._SubParsersAction))
     assert set(re.findall(r"^\| `ctxchat (\w+)", REFERENCE, re.MULTILINE)) == set(commands.choices)
-    flags = {flag for each in commands.choices.values() for action in each._actions for flag in action.option_strings}
+    actions = [action for each in commands.choices.values() for action in each._actions]
+    flags = {flag for action in actions if action.help != argparse.SUPPRESS for flag in action.option_strings}
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", REFERENCE)) == {flag for flag in flags if flag.startswith("--")}
 
 

@@ -26,8 +26,10 @@ _ONLY_FOR_RUN = ("--no-save", "-q", "--quiet", "--schema", "--script")
 
 def parse(argv: list[str] | None) -> argparse.Namespace:
     parser = build_parser()
-    others = _words(argv)
-    if "run" not in others and (flag := next((each for each in others if each in _ONLY_FOR_RUN), None)):
+    argv = sys.argv[1:] if argv is None else argv
+    others, flags = _words(argv), argv[: argv.index("--")] if "--" in argv else argv
+    misplaced = (each for each in others if each in _ONLY_FOR_RUN and each in flags)
+    if "run" not in others and (flag := next(misplaced, None)):
         parser.exit(2, f"ctxchat: {flag} belongs to a run without the screen: ctxchat run {flag} ...\n")
     if _is_prompt(parser, others):
         parser = argparse.ArgumentParser(prog="ctxchat", parents=[_options("set_before")])
@@ -51,7 +53,7 @@ class _Lookahead(argparse.ArgumentParser):
         raise ValueError(message)
 
 
-def _words(argv: list[str] | None) -> list[str]:
+def _words(argv: list[str]) -> list[str]:
     """What is left without the options. Nothing where those are wrong, which the whole grammar then reports."""
     try:
         rest = _Lookahead(add_help=False, parents=[_options("set_before")]).parse_known_args(argv)[1]
@@ -126,6 +128,10 @@ def build_parser() -> argparse.ArgumentParser:
     worker.add_argument("action", nargs="?", choices=("status", "stop"), default="status")
     completion = command("completion", "print a script that completes commands and options in a shell")
     completion.add_argument("shell", choices=("bash", "zsh", "fish"))
+    # Abbreviations that the first release took, and that newer flags would make ambiguous.
+    run.add_argument("--sc", dest="script", help=argparse.SUPPRESS)
+    for each in (parser, *commands.choices.values()):
+        each.add_argument("--h", "--he", action="help", help=argparse.SUPPRESS)
     return parser
 
 
@@ -141,6 +147,7 @@ def _options(settings: str) -> argparse.ArgumentParser:
     add("--api-base", metavar="URL", help="the address of the model's server")
     add("--window", type=_tokens, metavar="N", help="the model's context window in tokens, such as 8192 or 128k")
     add("--set", dest=settings, action="append", metavar="KEY=VALUE", help="change a setting; may be repeated")
+    add("--s", dest=settings, action="append", help=argparse.SUPPRESS)  # meant --set before there was --system
     add("--config", metavar="FILE", help="read this file instead of config.toml")
     add("--workspace", metavar="DIR", help="the folder that tools may use")
     add("--yes", action="store_true", help="allow tools that would ask")
