@@ -73,6 +73,9 @@ async def run_inputs(
             else:
                 inbox.submit(text)
                 await inbox.drain()
+                if not stopped:
+                    with suppress(ChatError):  # reported already
+                        await client.ready()  # a session that the input opened is announced before the next one
         if not stopped and client.settings.memory.extract:
             inbox.submit("/quit")
             await inbox.drain()
