@@ -10,13 +10,13 @@ from ctxchat.agent.chat import Chat
 from ctxchat.agent.tools.notes import write_notes
 from ctxchat.commands.parse import given_or_edited, whole_number
 from ctxchat.core.error import ChatError
-from ctxchat.core.event import Review
+from ctxchat.core.event import Notice, Review
 from ctxchat.core.recall import Scope
 from ctxchat.core.report import Forgotten, MemoriesListed, Remembered, Report, Rewritten, Searched
 from ctxchat.core.text import one_line
 
 _SCOPES: dict[str, Scope] = {each: each for each in get_args(Scope)}
-_SCOPE = re.compile(r"(?:^|(?<=\s)(?=in:(?:all|workspace|session)(?!\S)))in:(\S+)\s*", re.IGNORECASE)
+_SCOPE = re.compile(r"(?<!\S)in:(all|workspace|session)(?:\s+|$)", re.IGNORECASE | re.ASCII)
 _RECALL_USAGE = "/recall [in:all | in:workspace | in:session] QUERY"
 _MEMORY_USAGE = "/memory add [workspace:] TEXT, /memory edit N TEXT, /memory forget N, or /memory keep N"
 
@@ -25,9 +25,9 @@ async def recall(chat: Chat, arguments: str) -> Report:
     named = _SCOPE.findall(arguments)
     if not (query := _SCOPE.sub("", arguments).strip()):
         raise ChatError("usage", f"Write: {_RECALL_USAGE}. To switch automatic recall off: /set recall.auto=false")
-    scope = _SCOPES.get(named[-1].lower()) if named else chat.settings.recall.scope
-    if scope is None:
-        raise ChatError("usage", f'There is no scope "{one_line(named[-1], 40)}". Write: {_RECALL_USAGE}')
+    scope = _SCOPES[named[-1].lower()] if named else chat.settings.recall.scope
+    if (first := query.split()[0]).lower().startswith("in:"):
+        chat.runtime.emit(Notice(f'"{one_line(first, 40)}" is no scope, so it is searched for. Write: {_RECALL_USAGE}'))
     agent = await chat.agent()
     hits = await agent.recaller.for_user(query, agent.window.budget.recall(chat.settings.recall.budget), scope)
     tokens = sum(agent.window.meter.count(hit.text) for hit in hits)

@@ -49,7 +49,7 @@ async def test_sessions_stay_apart_until_the_user_searches_or_pins(chat):
     await chat.send(f"/pin {where}", "ok")
     assert chat.last.mentions(FACT, where)
     await chat.send("/recall in:everything port", f"/sessions {where}9")
-    assert 'no scope "everything"' in chat.errors and "has no message" in chat.errors
+    assert '"in:everything" is no scope' in chat.notices and "has no message" in chat.errors
     await chat.send(f"/sessions {where}")
     assert where.startswith(chat.client.session_id)
 
