@@ -74,7 +74,7 @@ def shell(server, worker, workspace, monkeypatch, capsys):
         """A worker of its own would cost each call the seconds that litellm takes to load."""
 
         def __init__(self, log, lingering):
-            self.complete = worker.complete
+            self.complete, self.embed = worker.complete, worker.embed
 
         def start(self):
             pass

@@ -54,8 +54,8 @@ def overflow(request: Request, window: int, wording: str) -> tuple[str, dict]:
 class Notary:
     """Signs blocks for one model each, and remembers which calls came with thinking."""
 
-    def __init__(self) -> None:
-        self._secret = secrets.token_hex()
+    def __init__(self, secret: str = "") -> None:
+        self._secret = secret or secrets.token_hex()
         self.thought_before: set[tuple[str, str]] = set()
         self.reasoned: set[str] = set()  # models that have sent reasoning
         self.stored: set[str] = set()  # ids of the reasoning items that the server was let keep

@@ -77,6 +77,10 @@ class StrictServer:
     def script(self, *steps: Step) -> None:
         self._steps.extend(steps)
 
+    def sign_with(self, secret: str) -> None:
+        """Servers with the same secret take each other's signatures."""
+        self._notary = Notary(secret)
+
     def forget_prompts(self) -> None:
         self._cache = PrefixCache()
 

@@ -1,0 +1,113 @@
+"""The first release's settings, flags, commands, scripts and JSON mean what they meant."""
+
+import json
+
+import pytest
+
+from ctxchat.cli.arguments import parse
+from ctxchat.commands.table import BY_NAME
+from tests.compat.fixture import FIXTURE, recorded
+from tests.compat.scripts import CONFIG, CONVERSATION, QUERIES, SCRIPTS, SESSIONS, SPELLINGS, furnish
+from tests.store.test_samples import within
+
+NAMES = recorded("names")
+FILES = {name: (["--config", FIXTURE / f"settings/{name}.toml"], {}) for name in ("example", "every-key")}
+WAYS = FILES | SPELLINGS | {"defaults": ([], {})}
+# Counts of tokens, handles, paths and our own wording may change. These fields may not.
+EXACT = {"type", "purpose", "model", "window", "name", "arguments", "success", "outcome", "strategy", "kind"}
+EXACT |= {"finish", "limit", "urgent", "automatic", "reported", "count"}
+
+
+@pytest.mark.parametrize("name", WAYS)
+def test_settings_have_the_values_that_they_had(shell, monkeypatch, name):
+    flags, variables = WAYS[name]
+    for variable, value in variables.items():
+        monkeypatch.setenv(variable, value)
+    before, now = recorded(f"settings/{name}"), shell("config", "--json", *flags).json
+    if now["recall.budget"]["origin"] == "default":
+        before["recall.budget"] = None  # unless it is set, it now grows with the window
+    assert {key: now[key]["value"] for key in before} == before
+
+
+def spellings(flag, flags):
+    """The flag, and each start of it that no other flag had."""
+    starts = (flag[:end] for end in range(3, len(flag)))
+    return [flag, *(start for start in starts if sum(each.startswith(start) for each in flags) == 1)]
+
+
+@pytest.mark.parametrize("command", NAMES["flags"])
+def test_every_flag_and_abbreviation_is_taken_where_it_was(command, capsys):
+    needed = {"import": ["a.json"], "completion": ["bash"]}.get(command, [])
+    call, flags = [command, *needed] if command else [], NAMES["flags"][command]
+    plain = vars(parse(call))
+    for flag, takes_value in flags.items():
+        if flag in ("-h", "--help", "--version"):
+            for spelling in spellings(flag, flags):
+                with pytest.raises(SystemExit, match="0"):
+                    parse([*call, spelling])
+                assert capsys.readouterr().out.startswith("ctxchat" if flag == "--version" else "usage:")
+            continue
+        value = "json" if flag == "--format" else "4096"
+        given, *abbreviated = (vars(parse([*call, each, *[value] * takes_value])) for each in spellings(flag, flags))
+        changed = [each for name, each in given.items() if each != plain.get(name)]
+        assert changed and all(each in ((value, [value], 4096) if takes_value else (True,)) for each in changed), flag
+        assert all(each == given for each in abbreviated), flag
+
+
+def test_a_new_flag_after_two_dashes_is_still_a_word():
+    assert parse(["sessions", "--", "-q", "--schema"]).query == ["-q", "--schema"]
+    assert parse(["run", "--", "-s", "--quiet"]).prompt == ["-s", "--quiet"]
+
+
+def test_every_slash_command_and_alias_is_the_same_command_and_is_in_a_script():
+    assert {name: BY_NAME[name].name for name in NAMES["commands"]} == NAMES["commands"]
+    used = {each.split()[0] for script in (SESSIONS | SCRIPTS).values() for each in script.inputs}
+    assert {f"/{name}" for name in NAMES["commands"]} <= used
+
+
+def outline(event, fields):
+    exact = EXACT | {"text"} if event["type"] == "reply" else EXACT
+    return {name: event.get(name) if name in exact else type(event.get(name)).__name__ for name in fields}
+
+
+def told(events, fields):
+    """What a reader that knows only these types and fields makes of the events."""
+    return [outline(event, fields[event["type"]]) for event in events if event["type"] in fields]
+
+
+@pytest.mark.parametrize("name", SESSIONS | SCRIPTS)
+def test_a_script_does_what_it_did(shell, home, server, workspace, name):
+    home.config.mkdir()
+    home.config_file.write_text(CONFIG.format(origin=server.origin))
+    furnish(workspace)
+    before, now = recorded(f"runs/{name}"), shell(*(SESSIONS | SCRIPTS)[name].call(server, workspace))
+    known = [event for script in SESSIONS | SCRIPTS for event in recorded(f"runs/{script}")["events"]]
+    fields = {event["type"]: event.keys() for event in known if event["type"] != "notice"}
+    assert told(now.events, fields) == told(before["events"], fields)
+    assert now.status == before["status"]
+
+
+def test_a_script_learns_the_id_of_each_session_that_it_opens_though_no_message_follows(shell):
+    ids = [event["id"] for event in shell.script(["Hi.", "/fork", "/new", "/clear"], "--json").of("session")]
+    assert len(ids) == len(set(ids)) == 4
+
+
+def shape(value):
+    if isinstance(value, dict):
+        return {key: shape(each) for key, each in value.items()}
+    return [shape(each) for each in value] if isinstance(value, list) else "plain"
+
+
+def test_replay_prints_the_fields_that_it_did(shell):
+    shell.file("conversation.json", json.dumps(CONVERSATION))
+    assert within(shape(recorded("queries/replay")), shape(shell(*QUERIES["replay"], *shell.model(16000)).json))
+
+
+def test_the_built_in_tools_take_the_arguments_that_they_took(shell):
+    def described(context):
+        return {tool["function"]["name"]: tool["function"]["parameters"] for tool in context["tools"]}
+
+    now = described(shell("context", shell.begin("Hi."), "--json", "--window", "16000").json)
+    for name, before in described(recorded("contexts/window")).items():
+        assert before["properties"].keys() <= now[name]["properties"].keys()
+        assert set(now[name].get("required", ())) <= set(before.get("required", ()))
