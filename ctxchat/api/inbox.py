@@ -186,7 +186,7 @@ class Inbox:
         chat, parsed = self._chat, self._parsed(text)
         try:
             if isinstance(parsed, Invocation):
-                command = find(parsed.name, chat.surroundings.skills, chat.surroundings.found.skipped)
+                command = find(parsed.name, chat.surroundings)
                 if parsed.arguments and not command.arguments:
                     raise ChatError("usage", f"/{command.name} takes nothing after it. To send this, begin with //.")
                 if report := await command.run(chat, parsed.arguments):

@@ -1,5 +1,6 @@
 """The words for each report, which a front end uses where it has no picture of its own."""
 
+import json
 from collections.abc import Sequence
 
 from ctxchat.core.describe import cache_line, cut_details, cut_line
@@ -179,7 +180,7 @@ def worded(report: Report) -> str:
         case KeyForgotten(variable):
             return f"The key pasted for {variable} is removed."
         case SettingsShown(values, changed):
-            rows = [f"{key} is {'now ' * changed}{value}" for key, value in values.items()]
+            rows = [f"{key} is {'now ' * changed}{_as_typed(value)}" for key, value in values.items()]
             return f"{', '.join(rows[:4])}{', until you quit' * changed}."
         case ThemeWanted():
             return "Themes colour the screen, which this run does not have."
@@ -251,6 +252,10 @@ def _undone(undone: Undone) -> str:
     elif undone.held:
         lines.append("Automatic cuts now wait until the window is full.")
     return "\n".join(lines)
+
+
+def _as_typed(value: object) -> str:
+    return "not set" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _ledger(listed: LedgerListed) -> str:

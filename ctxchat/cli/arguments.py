@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ctxchat import __version__
 
@@ -32,7 +32,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     if "run" not in others and (flag := next(misplaced, None)):
         parser.exit(2, f"ctxchat: {flag} belongs to a run without the screen: ctxchat run {flag} ...\n")
     if _is_prompt(parser, others):
-        parser = argparse.ArgumentParser(prog="ctxchat", parents=[_options("set_before")])
+        parser = _Parser(prog="ctxchat", parents=[_options("set_before")])
         parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="the first message of the chat")
         parser.set_defaults(command=None)
     # argparse takes only the first run of words, and leaves those that follow an option.
@@ -48,7 +48,13 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     return arguments
 
 
-class _Lookahead(argparse.ArgumentParser):
+class _Parser(argparse.ArgumentParser):
+    def _parse_optional(self, word: str) -> Any:
+        """A sentence such as "-s is which flag?" is a message, not -s with a value glued on."""
+        return None if word.startswith(("-s", "-q")) and " " in word else super()._parse_optional(word)
+
+
+class _Lookahead(_Parser):
     def error(self, message: str) -> NoReturn:
         raise ValueError(message)
 
@@ -84,7 +90,7 @@ def _is_prompt(parser: argparse.ArgumentParser, words: list[str]) -> bool:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser: argparse.ArgumentParser = _Parser(
         prog="ctxchat",
         description="A terminal chat client that shows what the model sees. Without a command it opens the chat, "
         'and ctxchat "SEVERAL WORDS" sends those as the first message.',

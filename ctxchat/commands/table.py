@@ -1,10 +1,12 @@
 """Every slash command. Completion, help, the palette and the manual's reference all read this table."""
 
 import difflib
-from collections.abc import Awaitable, Callable, Iterable
+import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ctxchat.agent.chat import Chat
+from ctxchat.agent.surroundings.reader import SurroundingsReader
 from ctxchat.commands import (
     aside,
     branching,
@@ -161,12 +163,13 @@ COMMANDS = (
 BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
 
 
-def find(name: str, skills: Iterable[str], skipped: Iterable[str]) -> Command:
-    """`skipped` is what was not read of an untrusted folder."""
+def find(name: str, reader: SurroundingsReader) -> Command:
     if name in BY_NAME:
         return BY_NAME[name]
-    names = [*BY_NAME, *skills]
+    if faults := [each for each in reader.faults if f"{name}{os.sep}skill.md" in each.lower()]:
+        raise ChatError("usage", faults[0])
+    names = [*BY_NAME, *reader.skills]
     close = [each for each in names if each.startswith(name)] or difflib.get_close_matches(name, names, 1)
     hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
-    hint += " This folder's skills need /trust." * any(each.endswith("skills") for each in skipped)
+    hint += " This folder's skills need /trust." * any(each.endswith("skills") for each in reader.found.skipped)
     raise ChatError("usage", f"There is no command /{name}. {hint} To send it as a message, begin with //.")

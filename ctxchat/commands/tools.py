@@ -18,15 +18,19 @@ def listed(chat: Chat) -> ToolsListed:
     kept, configured = chat.consent.rules, chat.settings.tools.allow
     if (agent := chat.connected) is None:
         return ToolsListed(servers=servers, kept=kept, configured=configured)
-    offered = set(agent.window.offered)
+    offered, known = set(agent.window.offered), all_tools(agent, chat.toolbox)
+    counts = {each.name: agent.window.meter.count(definition_text(each.definition)) for each in known}
+    # The panel has the provider's count of them all, so each gets its share of that.
+    sent = sum(count for name, count in counts.items() if name in offered)
+    scale = agent.window.weights.parts["tools"] / sent if sent else 1
     lines = (
         ToolLine(
             each.name,
             each.description,
-            agent.window.meter.count(definition_text(each.definition)),
+            round(counts[each.name] * scale),
             "on" if each.name in offered else "no room" if chat.toolbox.is_on(each.name) else "off",
         )
-        for each in all_tools(agent, chat.toolbox)
+        for each in known
     )
     return ToolsListed(tuple(lines), servers, agent.window.model.tools, kept, configured)
 

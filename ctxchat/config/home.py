@@ -46,7 +46,7 @@ class Home(NamedTuple):
     def for_programs(self) -> Path:
         """Where hooks and MCP servers start. Not the workspace: a file there could stand in for their program."""
         found = (each for each in (self.config, self.data, Path.home()) if each.is_dir())
-        return next(found, Path(os.path.abspath(os.sep)))
+        return next(found, Path(os.sep).resolve())
 
     def log(self, name: str) -> Path | None:
         return self.logs / name if self.saves else None

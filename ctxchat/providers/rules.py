@@ -28,7 +28,7 @@ _BINDING = (  # Fable and Mythos from 5.1 on, the others from 5.5 on
     r"claude-(?:(?:fable|mythos)-5[-.][1-4]|[a-z]+-(?:5[-.])?[1-9]\d|[a-z]+-5[-.][5-9]|[a-z]+-[6-9])(?!\d)"
 )
 # The provider, a pattern to find in the model's name, and what holds then. Every row that matches counts,
-# and a later row's value wins.
+# and a later row's value wins. A row cannot switch a rule off: narrow the pattern of the row that set it.
 _TABLE = (
     (_ANY, "claude", Rules(claude=True, schema_with_tools=True)),
     (_ANY, _BINDING, Rules(binds=True)),

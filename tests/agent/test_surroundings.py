@@ -165,3 +165,10 @@ async def test_effort_stays_with_the_session_until_it_is_taken_back(chat):
     await chat.open(model="anthropic/claude-sonnet-4-6")
     await chat.send("/effort low", "think")
     assert chat.last.body["output_config"] == {"effort": "low"}
+
+
+async def test_using_a_skill_that_cannot_be_read_says_what_is_wrong_with_it(chat, workspace):
+    skill(workspace, "Convert it.", name="convert")
+    await chat.open("--trust")
+    await chat.send("/convert a.pdf")
+    assert "must begin with a name and a description" in chat.errors and not chat.requests

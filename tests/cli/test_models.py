@@ -47,3 +47,9 @@ def test_no_doubt_is_cast_on_a_listed_name_or_by_a_server_that_lists_none(shell,
     server.pages.clear()
     for text in (listed, shell.run("/model zzz").err):
         assert "Now talking to" in text and "does not list" not in text
+
+
+def test_the_model_in_use_has_the_window_that_its_server_tells(shell, server):
+    assert shell("models", "-m", "work", "--json").json[0]["window"] is None
+    server.kind = "llama.cpp"
+    assert shell("models", "-m", "work", "--json").json[0]["window"] == server.window

@@ -11,7 +11,7 @@ from ctxchat.commands.table import BY_NAME, COMMANDS
 from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Returned
-from ctxchat.core.report import CommandsListed
+from ctxchat.core.report import CommandsListed, ToolsListed
 from tests.harness import filler
 from tests.server import Reply
 
@@ -132,3 +132,16 @@ def test_completion_offers_commands_their_words_and_settings():
 
 def test_a_command_is_known_in_any_letter_case():
     assert parse_input(" /Clear_Tools keep:2 ", BY_NAME) == Invocation("clear-tools", "keep:2")
+
+
+async def test_a_setting_is_shown_as_it_would_be_typed(chat):
+    await chat.open()
+    await chat.send("/set recall.auto=false", '/set context.trigger=["70%", "40 messages"]')
+    assert "recall.auto is now false" in chat.notices and '["70%", "40 messages"]' in chat.notices
+
+
+async def test_the_tools_listed_add_up_to_the_panels_figure(chat):
+    await chat.open()
+    await chat.send("hello", "/tools")
+    sent = [each.tokens for each in chat.of(ToolsListed)[-1].tools if each.state == "on"]
+    assert sum(sent) == pytest.approx(chat.client.gauge().parts["tools"], abs=len(sent) / 2)

@@ -59,6 +59,12 @@ def test_a_new_flag_after_two_dashes_is_still_a_word():
     assert parse(["run", "--", "-s", "--quiet"]).prompt == ["-s", "--quiet"]
 
 
+@pytest.mark.parametrize("sentence", ["-s is which flag?", "-sorry, what?", "-q does what?"])
+def test_a_sentence_that_starts_like_a_new_flag_is_still_a_message(sentence):
+    arguments = parse(["run", sentence])
+    assert (arguments.prompt, arguments.system, arguments.quiet) == ([sentence], None, False)
+
+
 def test_every_slash_command_and_alias_is_the_same_command_and_is_in_a_script():
     assert {name: BY_NAME[name].name for name in NAMES["commands"]} == NAMES["commands"]
     used = {each.split()[0] for script in (SESSIONS | SCRIPTS).values() for each in script.inputs}

@@ -14,7 +14,7 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.model import Choice, Model, ModelSpec
 from ctxchat.providers.catalog import discovery
 from ctxchat.providers.catalog.endpoint import resolve
-from ctxchat.providers.catalog.facts import listed_facts
+from ctxchat.providers.catalog.facts import describe, listed_facts
 from ctxchat.store.catalog import Catalog
 
 _RECENT = 5
@@ -48,7 +48,8 @@ class ModelListing:
             self._parts |= {"own": offers[:own], "usual": offers[own:]}
             await fill("table", setup.listed())
 
-        await asyncio.gather(read_table(), fill("served", self._served()), fill("nearby", setup.nearby()))
+        local = {"current": self._current(), "served": self._served(), "nearby": setup.nearby()}
+        await asyncio.gather(read_table(), *(fill(part, offers) for part, offers in local.items()))
 
     def search(self, query: str) -> list[Offer]:
         """Those that are out of reach are found only by a query, and come last."""
@@ -65,6 +66,16 @@ class ModelListing:
             if (words or each.source) and all(word in f"{each.name} {each.source}".lower() for word in words)
         ]
         return sorted(found, key=lambda each: (each.name != query, not each.source))
+
+    async def _current(self) -> list[Offer]:
+        """Outside a chat, only the user's own server can tell the window."""
+        offers, spec = self._parts["current"], self._spec(self._choice)
+        if not offers or offers[0].window or spec is None or not spec.api_base:
+            return offers
+        with suppress(ChatError):
+            if (model := await describe(spec)).window_source != "guess":
+                return [replace(offers[0], window=model.window, prices=model.prices)]
+        return offers
 
     def _recent(self) -> list[Offer]:
         offers = []
