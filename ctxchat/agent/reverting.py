@@ -52,6 +52,8 @@ class Reverter:
             due = [(each, now) for each, now in due if each.path not in contested]
         else:
             contested = []
+        reverts = (each for each in session.log.backwards(Revert) if isinstance(each, Revert))
+        again = any(each.first == to and not each.again for each in reverts)
         first, done = session.next_id, list[NetChange]()
         try:
             for change, now in due:
@@ -61,7 +63,6 @@ class Reverter:
                     done.append(change)
         finally:
             if done:
-                again = any(isinstance(each, Revert) and each.first == to for each in session.log.backwards(Revert))
                 session.append(
                     Revert(
                         paths=tuple(each.path for each in done),
@@ -71,7 +72,7 @@ class Reverter:
                     )
                 )
         restored, removed = ([each.path for each in done if (each.before is None) == gone] for gone in (False, True))
-        return Reverted(to, first, tuple(restored), tuple(removed), tuple(contested), tuple(failed))
+        return Reverted(to, first, tuple(restored), tuple(removed), tuple(contested), tuple(failed), again)
 
     async def _put_back(self, change: NetChange, now: bytes | None) -> str:
         """Gives the reason if it fails. What it overwrites is logged first."""

@@ -34,6 +34,7 @@ class Suggestion:
     text: str  # for the input box
     label: str
     help: str
+    needed: bool = False  # what is typed names nothing yet
 
 
 def complete(
@@ -48,7 +49,8 @@ def complete(
         begun = path["attached"] if path["mentioned"] is None else path["mentioned"]
         space = " " if path["mentioned"] is None else "\\ "
         names = [name.replace(" ", space) for name in paths_like(begun.replace("\\ ", " "), folder, files)]
-        return [Suggestion(text.removesuffix(begun) + name, name, "") for name in names if name != begun]
+        needed = bool(begun) and not begun.endswith("/") and {begun, f"{begun}/"}.isdisjoint(names)
+        return [Suggestion(text.removesuffix(begun) + name, name, "", needed) for name in names if name != begun]
     if not text.startswith("/") or "\n" in text or len(text) > 200:
         return []
     name, space, arguments = text[1:].partition(" ")

@@ -97,7 +97,7 @@ def worded(report: Report) -> str:
                 [again] * summarised + [f"It is still pinned: /unpin {number} removes that." for number in pins]
             )
         case HandedOff(original):
-            return f"This is a new session, which can recall from the old. That is unchanged: /sessions {original}"
+            return f"This is a new session, which can recall from the old one. To go back: /sessions {original}"
         case Diffed(text):
             return f"{text}\n{diff_summary(report)}"
         case Reverted():
@@ -119,7 +119,8 @@ def worded(report: Report) -> str:
             return text + doubt * (changed and bool(level) and not reasons)
         case TrustChanged(folder, trusted, files, skills, faults):
             used = ", ".join([*files, *[plural(skills, "skill")] * bool(skills)]) or "no instruction files or skills"
-            return "\n".join([f"{folder} is {'' if trusted else 'not '}trusted. In use: {used}.", *faults])
+            state = "trusted" if trusted else "not trusted, until you enter /trust"
+            return "\n".join([f"{folder} is {state}. In use: {used}.", *faults])
         case SkillsListed(skills, skipped, faults):
             rows = [f"/{name}  {one_line(description, 200)}  [{where}]" for name, description, where in skills]
             rows += [f"Skipped {each}: this folder is not trusted. /trust allows it." for each in skipped]
@@ -234,10 +235,15 @@ def _listed(paths: Sequence[str]) -> str:
 
 
 def _reverted(done: Reverted) -> str:
+    verbs = ("Changed again", "Removed again") if done.again else ("Put back", "Removed")
     lines = [
-        f"{verb}: {_listed(paths)}" for verb, paths in (("Put back", done.restored), ("Removed", done.removed)) if paths
+        f"{verb}: {_listed(each)}" for verb, each in zip(verbs, (done.restored, done.removed), strict=True) if each
     ]
-    lines += [f"{_NOT_SHELL} /undo takes this back, and later so does /revert {handle(done.first)}."] * bool(lines)
+    later = f"/revert {handle(done.first)}"
+    way_back = f"The revert is taken back. {later} repeats it."
+    lines += [way_back if done.again else f"{_NOT_SHELL} /undo takes this back, and later so does {later}."] * bool(
+        lines
+    )
     if done.contested:
         way_on = f"/revert {handle(done.to)} force overwrites them."
         lines.append(f"Left, since you or a command changed them as well: {_listed(done.contested)}. {way_on}")

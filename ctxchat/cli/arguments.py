@@ -31,6 +31,8 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     misplaced = (each for each in others if each in _ONLY_FOR_RUN and each in flags)
     if "run" not in others and (flag := next(misplaced, None)):
         parser.exit(2, f"ctxchat: {flag} belongs to a run without the screen: ctxchat run {flag} ...\n")
+    if others[:1] in (["-p"], ["--print"]):  # a habit from other clients
+        parser.exit(2, f'ctxchat: there is no {others[0]}. For an answer without the screen: ctxchat run "PROMPT"\n')
     if _is_prompt(parser, others):
         parser = _Parser(prog="ctxchat", parents=[_options("set_before")])
         parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="the first message of the chat")

@@ -66,9 +66,9 @@ async def undo(chat: Chat, arguments: str) -> Report | None:
     cut, log = next(chat.session.cuts_in_force(), None), chat.session.log
     latest = next(log.backwards(Revert, FileChange, User, page=1), None)
     if not arguments and latest and latest.id > (cut.id if cut else 0):
-        if isinstance(latest, Revert):
+        if isinstance(latest, Revert) and not latest.again:
             return await chat.reverter.revert(latest.first)
-        if isinstance(latest, FileChange) and not await _means_the_cut(chat, cut):
+        if not isinstance(latest, User) and not await _means_the_cut(chat, cut):
             return None
     before, cuts = (
         window.tokens,

@@ -34,7 +34,8 @@ def cut_line(cut: Cut) -> str:
             what = f"{plural(len(cut.entries), 'message')} of {_span(cut.stretch)} compacted"
         case Rewrite():
             what = "summary written again"
-    return f"{what}, {short_count(cut.before)} → {short_count(cut.after)}"
+    before, after = short_count(cut.before), short_count(cut.after)
+    return f"{what}, {before} → {after}" if before != after else f"{what}, {cut.before:,} → {cut.after:,}"
 
 
 def cut_items(cut: Cut) -> list[str]:

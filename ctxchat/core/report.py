@@ -71,6 +71,7 @@ class Reverted(Report, frozen=True):
     removed: tuple[str, ...]
     contested: tuple[str, ...]  # left, since someone else had changed them
     faults: tuple[str, ...]
+    again: bool  # it takes back a revert
 
 
 class FilesStay(Report, frozen=True):

@@ -51,6 +51,14 @@ def error_type(result: str) -> str:
         return "failed"
 
 
+def error_text(result: str) -> str:
+    """The sentence in a failed call's result."""
+    try:
+        return str(json.loads(result)["error"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return result
+
+
 class Need(Struct, frozen=True):
     """One thing that a call does, for a rule to allow: a simple command, or the use of one file."""
 

@@ -44,6 +44,7 @@ def test_words_that_are_no_command_are_the_chats_prompt(words, prompt):
     [
         (["sesions"], "`ctxchat sessions`"),
         (["exprot", "abc"], "`ctxchat export`"),
+        (["-p", "hello"], 'ctxchat run "PROMPT"'),
         (["hello"], "ctxchat run hello"),
         (["what is this?"], "use `ctxchat run`"),
         (["--no-save", "what is this?"], "ctxchat run --no-save"),

@@ -82,6 +82,17 @@ async def test_a_revert_can_be_undone_and_repeated_ones_go_further_back(edited, 
     assert edited.notices.endswith("have left no file changed. What shell commands did is not covered.")
 
 
+async def test_a_revert_is_told_as_one_however_often_it_is_taken_back_and_repeated(edited, workspace):
+    changed = files(workspace)
+    for _ in range(3):
+        await edited.send("/revert")
+        assert files(workspace) == {"a.txt": OLD} and "Put back: a.txt" in edited.notices.rsplit("repeats it.")[-1]
+        await edited.send("/undo")
+        assert files(workspace) == changed and edited.notices.endswith("repeats it.")
+    await edited.send("/undo")
+    assert files(workspace) == changed
+
+
 @pytest.mark.parametrize("answer", [False, True])
 async def test_a_later_change_by_the_user_is_overwritten_only_after_a_yes(edited, workspace, answer):
     (workspace / "a.txt").write_text("my own work")

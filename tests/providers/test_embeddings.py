@@ -38,7 +38,7 @@ async def test_a_refusal_is_explained_without_the_key_and_not_repeated(worker, s
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(ModelError, match=r"ctxchat\[embeddings\]"):
+    with pytest.raises(ModelError, match=r"needs an extra. Install it with: .*onnxruntime"):
         MiniLM().embed(["a"])
 
 

@@ -22,7 +22,7 @@ async def test_one_key_allows_for_good_below_the_explanation_and_tools_removes_t
         await person.enter("Go.")
         await person.sees("3 allows shell(echo *)")
         await person.until(lambda: "That is why." in person.screen)
-        assert person.find("That is why.")[1] < person.find("Run a command")[1] > 13
+        assert person.find("That is why.")[1] < person.find("Run a command")[1] >= 12  # the lower half
         await person.press("3")
         await person.idle()
         assert "Done." in person.screen and person.app.main.transcript.size.height > 15

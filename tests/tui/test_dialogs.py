@@ -17,7 +17,7 @@ PERMISSION = Permission(
     [
         (["right", "enter"], Verdict("once")),
         (["tab", "tab", "enter"], Verdict("session")),
-        (["left", "enter", *"not now", "enter"], Verdict("no", "not now")),
+        (["left", "left", "enter", *"not now", "enter"], Verdict("no", "not now")),
         (["escape"], Verdict("no")),
         (["y"], Verdict("once")),
         (["2"], Verdict("session")),
@@ -52,7 +52,7 @@ async def test_typing_under_way_does_not_answer_and_a_cancelled_question_closes(
     [
         (["right", "enter"], "the summary"),
         (["right", "right", "enter", *"my ", "tab", "enter"], "my the summary"),
-        (["left", "enter"], None),
+        (["left", "left", "enter"], None),
     ],
 )
 async def test_a_review_is_accepted_edited_or_dropped(sit, keys, answer):

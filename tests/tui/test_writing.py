@@ -123,6 +123,20 @@ async def test_inside_tmux_a_copy_goes_to_its_buffer_even_where_that_is_old(monk
     assert (tmp_path / "buffer").read_text(encoding="utf-8") == "时区"
 
 
+async def test_enter_completes_a_path_that_names_nothing_yet_and_sends_one_that_does(sit, server, workspace):
+    (workspace / "src").mkdir()
+    (workspace / "src" / "notes.txt").write_text("The port is 8443.")
+    async with sit() as person:
+        await person.press(*"read @src/no", "enter")
+        assert (person.draft, server.count) == ("read @src/notes.txt", 0)
+        await person.press("enter")
+        await person.sees("Noted.")
+        assert server.last_request.mentions("The port is 8443.")
+        for folder in ("@src/", "@src"):
+            await person.press(*f"list {folder}", "enter")
+            assert person.draft == ""
+
+
 async def test_what_is_found_in_the_background_shows_without_another_key(sit, workspace):
     (workspace / "src").mkdir()
     (workspace / "src" / "my_parser.py").write_text("x = 1")

@@ -56,6 +56,7 @@ class TurnLoop:
             emit(Failed(error.kind, error.text))
             if error.kind not in ("too_big", "storage") and self.runtime.home.saves:
                 way_on = "/continue" if self._concluded else "/retry"
+                way_on = way_on if self.runtime.front.on_screen else f"`ctxchat run -c {way_on}`"
                 emit(Notice(f"Your message is saved. {way_on} sends it again."))
         finally:
             self.alerts.announce()

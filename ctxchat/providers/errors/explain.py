@@ -93,7 +93,7 @@ def explain(found: FailureDetails, call: Call, endpoint: Endpoint) -> ModelError
             text = f"{model} does not take tools{said} Set tools = false for this model."
         case "unknown_model" if "no_provider" in found.signs:
             text = f"No provider is known for {model}. {_suggestion(close_names(model))}"
-            text += "Write it as provider/name, or give the address of its server with --api-base."
+            text += "Write it as provider/name, as `ctxchat models` lists it, or give its server with --api-base."
         case "unknown_model":
             text = f"{place} does not know the model {endpoint.name}{said} {_way_to_a_model(model, endpoint)}"
         case "server":

@@ -28,7 +28,7 @@ def edited(name: str, text: str, old: str, new: str, everywhere: bool) -> tuple[
     pattern = re.compile(f"(?:{_END.pattern})".join(map(re.escape, _END.split(old))))
     starts = [found.start() for found in pattern.finditer(text)]
     if not starts:
-        raise ToolError("not_found", f"old is not in {name}. {_hint(text, old)}")
+        raise ToolError("not_found", f"The text to replace (old) is not in {name}. {_hint(text, old)}")
     if not everywhere:
         if len(starts) == 1 and (overlapping := pattern.search(text, starts[0] + 1)):
             starts.append(overlapping.start())

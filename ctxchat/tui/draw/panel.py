@@ -66,7 +66,8 @@ def status_row(gauge: Gauge | None, width: int) -> list[Line]:
     spans = [*bar(gauge, 12), Span(" "), _percent(gauge), Span(" "), *_fullness(gauge)]
     guessed = [Span("a guess", "warning")] if gauge.window_source == "guess" else []
     cache = _cache(gauge, timed=False) or _spending(gauge)[1:]
-    for more in (guessed, _step(gauge), _pace(gauge), _spending(gauge)[:1], cache, _next_cost(gauge)):
+    cost = _spending(gauge)[:1] * (gauge.totals.unpriced < gauge.totals.calls)
+    for more in (guessed, _step(gauge), _pace(gauge), cost, cache, _next_cost(gauge)):
         joined = [*[Span(" · ", "muted")] * bool(more and not more[0].text.startswith(" ")), *more]
         if cells(spans) + cells(joined) > width:
             break

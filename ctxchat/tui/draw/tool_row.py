@@ -10,9 +10,9 @@ from ctxchat.core.labels import call_subject
 from ctxchat.core.message import ToolCall
 from ctxchat.core.tasks import Task, tasks_in
 from ctxchat.core.text import clock, one_line, plural, printable
-from ctxchat.core.tool import error_type, exit_status
+from ctxchat.core.tool import error_text, error_type, exit_status
 from ctxchat.tui.draw.code import code_lines, highlight
-from ctxchat.tui.draw.line import Line, Span, cells, clip, indent, wrap
+from ctxchat.tui.draw.line import Line, Span, cells, clip, indent, say, wrap
 from ctxchat.tui.draw.rows import FOLD, RAIL, Row, start_of
 from ctxchat.tui.draw.tasks import task_count, task_lines
 
@@ -96,6 +96,8 @@ class ToolRow(Row):
             return [*code_lines(text, "diff", width), *[Line((Span(more, "muted", FOLD),))] * bool(more)]
         if self._tasks:
             return task_lines(self._tasks, width, _DIFF_GLIMPSE)
+        if self._result and not self._result.success and error_type(self._result.text) == "not_found":
+            return say(one_line(error_text(self._result.text), width), width, "muted")[:1]  # the file, or text in it?
         printed = self._running.output if self._running else self._output[-2000:] if self._exit else ""
         return self._last_lines(printed, _GLIMPSE, width)
 

@@ -25,7 +25,8 @@ _VERDICTS = {"1": Verdict("once"), "2": Verdict("session"), "3": Verdict("always
 
 class PermissionDialog(questions.QuestionDialog[Verdict]):
     def __init__(self, asked: Permission, main: ChatScreen) -> None:
-        detail = FittedPager(text_blocks(_spelled_out(asked.detail), asked.language))
+        text = asked.detail.split("\n", 2)[-1] if asked.language == "diff" else asked.detail  # the title names the file
+        detail = FittedPager(text_blocks(_spelled_out(text), asked.language))
         detail.display = bool(asked.detail)
         super().__init__(asked.title, "", detail, main.composer)
         self._asked, self._main = asked, main
@@ -64,7 +65,7 @@ class PermissionDialog(questions.QuestionDialog[Verdict]):
     def draw_buttons(self, width: int) -> list[Line]:
         lines = [*super().draw_buttons(width), *say(f"2 allows {self._asked.scope}", width, "muted")[:2]]
         if self._asked.rules:
-            lines += say(f"3 allows {', '.join(self._asked.rules)} in this workspace", width, "muted")
+            lines += say(f"3 allows {', '.join(self._asked.rules)} in this workspace from now on", width, "muted")
         return lines
 
     def _draw_foot(self, width: int) -> list[Line]:

@@ -66,7 +66,6 @@ _SCREENS = (
 _PICKED_KEYS = (("Space", "select"), ("Shift+↑↓", "more"), ("a", "all between", "key a"), ("Esc", "none"))
 _ROW_KEYS = (("↑↓", "row"), ("← →", "action"), ("Enter", "take it"), ("Space", "select"), ("Esc", "back to the input"))
 _FIND_KEYS = (("Enter ↑", "earlier"), ("↓", "later"), ("Esc", "back to the input"))
-_SUGGESTION_KEYS = (("Tab", "complete"), ("↑↓", "choose"), ("Enter", "send"), ("Esc", "hide"))
 
 
 class ChatScreen(Screen[None], inherit_bindings=False):
@@ -282,7 +281,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if self.finder.display:
             return bars.hints(_FIND_KEYS, width, self.note)
         if self.composer.suggestions:
-            return bars.hints(_SUGGESTION_KEYS, width, self.note)
+            enter = ("Enter", "complete" if self.composer.enter_completes else "send")
+            return bars.hints((("Tab", "complete"), ("↑↓", "choose"), enter, ("Esc", "hide")), width, self.note)
         escape = [("Esc", "interrupt")] if self._inbox.busy else [("Esc", "dismiss")] if self._banners.shown else []
         unqueue = [("↑", "take back")] if self._inbox.queued and not self.composer.text else []
         return bars.hints([*escape, *unqueue, *_SCREENS, ("Ctrl+J", "newline")], width, self.note)

@@ -30,11 +30,11 @@ class Inspector(Dialog[None]):
     KEYS = (
         ("Enter", "read"),
         ("Space", "select"),
+        ("Esc", "close"),
         ("s", "sort", "key s"),
         ("f", "offload", "key f"),
         ("c", "clear", "key c"),
         ("o", "original", "key o"),
-        ("Esc", "close"),
     )
 
     def __init__(self, client: Client, act: Callable[[str], None]) -> None:

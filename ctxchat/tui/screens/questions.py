@@ -74,9 +74,11 @@ class QuestionDialog(Dialog[Answer]):
         if time.monotonic() - self._composer.typed_at < PAUSE:
             self._composer.typed_at = time.monotonic()
         elif step:
-            self._point((min(step, 0) if self.choice is None else self.choice + step) % len(self.CHOICES))
+            self._point(0 if self.choice is None else (self.choice + step) % len(self.CHOICES))
         elif self.choice is not None:
             self.take(self.choice)
+        elif not self._composer.text:
+            self.tell("Choose with ← or → first.", "warning")
         return True
 
     def on_chosen(self, message: Chosen) -> None:

@@ -166,13 +166,18 @@ class Composer(Editor):
             return super().take_key(key)
         return True
 
-    def _choose(self, key: str, step: int) -> bool:
-        """Enter sends a message, or a command that is typed in full, unless the user has moved to a suggestion."""
+    @property
+    def enter_completes(self) -> bool:
+        """Enter sends what is typed in full, unless the user has moved to a suggestion."""
+        if self._choice is not None or self.suggestions[0].needed:
+            return True
         whole = " " in self.text or not self.text.startswith("/") or self.text[1:].lower() in BY_NAME
-        whole = whole or any(each.label == self.text.lower() for each in self.suggestions)  # a skill
+        return not (whole or any(each.label == self.text.lower() for each in self.suggestions))  # or a skill
+
+    def _choose(self, key: str, step: int) -> bool:
         if step:
             self._choice = ((self._choice or 0) + step) % len(self.suggestions)
-        elif key == "tab" or (key == "enter" and (self._choice is not None or not whole)):
+        elif key == "tab" or (key == "enter" and self.enter_completes):
             self.accept(self._choice or 0)
         elif key == "escape":
             self.suggestions, self._suggested_for = [], None

@@ -142,7 +142,7 @@ class Transcript(Pager, can_focus=True):
             row.progress(running)
 
     def shell_ran(self, ran: ShellRan) -> None:
-        row = ToolRow(ran.call, ran.result, "goes with your next message" * ran.attached)
+        row = ToolRow(ran.call, ran.result, "attached for the model" * ran.attached)
         row.unfolded = True
         self._finish_call(row)
 
