@@ -29,6 +29,7 @@ async def main():
     cold = len(sys.modules)
     await adapter.warm_up()
     warm = len(sys.modules)
+    assert litellm.llms.custom_httpx.http_handler._ssl_context_cache, "the warm-up no longer reads the certificates"
     litellm.callbacks = [Logger()]
     request = {"model": "openai/test", "api_base": sys.argv[1], "api_key": "x", "stream": True}
     async for chunk in adapter.stream(request | {"messages": [{"role": "user", "content": "hi"}]}):

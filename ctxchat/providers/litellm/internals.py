@@ -98,6 +98,8 @@ class LiteLLM:
         with suppress(Exception):
             async for _ in self.stream(request | {"messages": [{"role": "user", "content": "hi"}], "stream": True}):
                 pass
+            clients = self._library.llms.custom_httpx.http_handler
+            clients.get_ssl_configuration(clients.certifi.where())  # it keeps the public certificates, once read
 
     def declare(self, endpoint: Endpoint) -> None:
         """About a model that it does not know, litellm asks Ollama, and blocks every other call meanwhile."""
