@@ -19,7 +19,7 @@ async def run() -> AsyncIterator[Figure]:
     with rig() as bench:
         for name, tools_every in (("chat", 0), ("chat, with a file read in one turn of four", 4)):
             async with bench.user() as driver:
-                rng, tally = random.Random(2), _Tally()
+                rng, tally = random.Random(2), Tally()
                 driver.server.keep, driver.server.respond = 1, tally.respond
                 await driver.open(window=WINDOW)
                 for number in range(1, TURNS + 1):
@@ -36,7 +36,7 @@ async def run() -> AsyncIterator[Figure]:
                 )
 
 
-class _Tally:
+class Tally:
     def __init__(self) -> None:
         self.sent = self.repeated = self.aside = 0
         self._previous: Request | None = None

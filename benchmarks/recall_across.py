@@ -1,13 +1,12 @@
 """Recall over 2,000 sessions: its time, and whether it finds a fact that one of them holds."""
 
 import random
-import statistics
-import time
 from collections.abc import AsyncIterator
 
 from benchmarks.conversations import load
 from benchmarks.figure import Figure
 from benchmarks.recall import BUDGET, alternating, locomo
+from benchmarks.recall_cost import timed
 from benchmarks.recall_facts import messages
 from benchmarks.rig import rig
 from ctxchat.core.entry import User
@@ -46,14 +45,7 @@ async def run() -> AsyncIterator[Figure]:
                 "automatic recall": lambda text: recaller.for_input(User(text=text), BUDGET),
             }
             for name, way in ways.items():
-                times = []
-                for question in questions:
-                    start = time.process_time()
-                    await way(question)
-                    times.append((time.process_time() - start) * 1000)
-                high = statistics.quantiles(times, n=20)[-1]
-                value = f"median {statistics.median(times):.0f} ms, 95% {high:.0f} ms, most {max(times):.0f} ms"
-                yield Figure(f"{name}, processor time", value, f"95% ≤ {TARGET} ms", high <= TARGET)
+                yield await timed(name, way, questions, TARGET)
             right = 0
             for number in rng.sample(range(SESSIONS), QUERIES):
                 found = await recaller.for_input(User(text=f"What is the door code of hut{number}?"), BUDGET)

@@ -4,11 +4,11 @@ import itertools
 import random
 import statistics
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 
 from benchmarks.conversations import load
 from benchmarks.figure import Figure
-from benchmarks.prefix import _Tally
+from benchmarks.prefix import Tally
 from benchmarks.recall import BUDGET, alternating, locomo, open_history
 from benchmarks.recall_facts import messages
 from benchmarks.rig import Rig, rig
@@ -41,14 +41,18 @@ async def _speed(bench: Rig, texts: list[str]) -> AsyncIterator[Figure]:
             "automatic": lambda text: recaller.for_input(User(text=text), BUDGET),
         }
         for name, way in ways.items():
-            times = []
-            for question in questions:
-                start = time.process_time()
-                await way(question)
-                times.append((time.process_time() - start) * 1000)
-            high = statistics.quantiles(times, n=20)[-1]
-            value = f"median {statistics.median(times):.0f} ms, 95% {high:.0f} ms, most {max(times):.0f} ms"
-            yield Figure(f"{name} in 10M tokens, processor time", value, f"95% ≤ {TARGET} ms", high <= TARGET)
+            yield await timed(f"{name} in 10M tokens", way, questions, TARGET)
+
+
+async def timed(name: str, search: Callable[[str], Awaitable[object]], questions: list[str], target: int) -> Figure:
+    times = []
+    for question in questions:
+        start = time.process_time()
+        await search(question)
+        times.append((time.process_time() - start) * 1000)
+    high = statistics.quantiles(times, n=20)[-1]
+    value = f"median {statistics.median(times):.0f} ms, 95% {high:.0f} ms, most {max(times):.0f} ms"
+    return Figure(f"{name}, processor time", value, f"95% ≤ {target} ms", high <= target)
 
 
 def _history(texts: list[str]) -> Iterator[str]:
@@ -62,7 +66,7 @@ def _history(texts: list[str]) -> Iterator[str]:
 
 async def _choosiness(bench: Rig, name: str, texts: list[str]) -> Figure:
     async with bench.user() as driver:
-        tally = _Tally()
+        tally = Tally()
         driver.server.keep, driver.server.respond = 1, tally.respond
         await driver.open(window=8192)
         for said, reply in itertools.islice(zip(texts[::2], texts[1::2], strict=True), TURNS):
