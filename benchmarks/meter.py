@@ -80,11 +80,11 @@ async def _play(driver: Driver, conversation: Conversation) -> list[tuple[float,
 
     driver.server.keep, driver.server.respond = 1, respond
     driver.events.clear()
-    window = (await driver.open(window=WINDOW)).agent.window
+    agent = (await driver.open(window=WINDOW)).agent
     if conversation.system:
-        window.session.append(System(text=conversation.system))
+        agent.window.session.append(System(text=conversation.system))
     if tools := _recorded_tools(conversation, results):
-        window.configure(tools)
+        agent.offer(tools)
     estimates, cut = list[tuple[int, bool]](), False
     for turn in conversation.turns:
         if not turn.replies:

@@ -40,7 +40,7 @@ class Palette(Theme):
                 paper = self.colors[word[3:]]
             else:
                 ink = self.colors.get(word, ink)
-        if "faded" in words:
+        if "faded" in words and ink != self.colors["muted"]:  # which is as faint as can be read
             ink = Color.parse(ink).blend(Color.parse(self.colors["background"]), _FADE).hex6
         return Style(color=ink, bgcolor=paper) + Style.parse(" ".join(_EMPHASES.intersection(words)))
 

@@ -51,6 +51,18 @@ async def test_any_one_trigger_of_a_list_fires(chat, trigger):
     assert chat.last.mentions("Note 8:")
 
 
+@pytest.mark.parametrize("share", [10, 25])
+@pytest.mark.parametrize("by_setting", [True, False])
+async def test_a_chosen_keep_is_not_crowded_out_by_the_users_earlier_words(chat, share, by_setting):
+    await chat.open(window=32_000, **({"context__keep": f"{share}%"} if by_setting else {}))
+    await chat.send(*filler(45, 300), *[f"/compact keep:{share}%"] * (not by_setting))
+    while not chat.compactions:
+        await chat.send(*filler(1, 300))
+    gauge = chat.client.gauge()
+    assert share - 3 < 100 * dict(gauge.parts)["messages"] / gauge.budget < share + 3
+    assert dict(gauge.parts)["words"] > 0 and gauge.tokens < gauge.trigger
+
+
 async def test_the_window_strategy_makes_no_model_call_and_keeps_the_ledger(chat):
     await chat.open(context__strategy="window", window=4096)
     await chat.send("Plan my trip to Oslo.", *filler(30))

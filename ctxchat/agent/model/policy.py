@@ -58,7 +58,7 @@ def plan_budget(settings: Settings, model: Model, *, strict: bool) -> tuple[Budg
         reserve=reserve,
         strategy=settings.context.strategy,
         trigger=compacting,
-        keep=keep,
+        keep=replace(keep, chosen=settings.context.keep != _DEFAULTS.context.keep),
         words=min(words.tokens(tokens) or 0, tokens // 2, _MOST_WORDS if words == _DEFAULTS.context.words else tokens),
         clear_trigger=trigger("clear"),
         clear_keep=settings.clear.keep,

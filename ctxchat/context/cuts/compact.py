@@ -1,8 +1,8 @@
 """Plans a compaction: which units leave the view, and the entry that says so."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import Struct
@@ -28,7 +28,7 @@ _ALSO = "Also mentioned: "
 _LOSS_SHARE = 0.15  # of the summary's room
 
 
-@dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Split:
     """Where a compaction would fall."""
 
@@ -75,8 +75,9 @@ def plan_split(
     room = min(budget.summary_within(most), free)
     landing = most - weights.fixed - ledger - _FRAMING - (room if budget.strategy != "window" else 0)
     said = weights.parts["words"] + sum(weights.units.get(unit.id, 0) for unit in units if isinstance(unit.head, User))
-    landing -= min(budget.words, said, max(landing, 0) * 2 // 3)
     keep = keep or budget.keep
+    if not keep.chosen:
+        landing -= min(budget.words, said, max(landing, 0) * 2 // 3)
     start, tokens, messages = len(units), 0, 0
     for unit in reversed(units):
         tokens, messages = tokens + weights.units.get(unit.id, 0), messages + len(unit.messages)
@@ -162,9 +163,11 @@ def price_of(model: Model, split: Split) -> tuple[int, float | None]:
 
 def plan_by_hand(builder: RequestBuilder, view: View, keep: Size | None = None) -> Split | None:
     """For a compaction that was asked for, which must free something however empty the window is."""
-    kept = Threshold.of([keep], builder.budget.tokens) if keep else builder.budget.keep
-    if not keep and kept.tokens is not None:
-        kept = Threshold(min(kept.tokens, sum(builder.weigh(view).units.values()) // 4), kept.messages)
+    kept = builder.budget.keep
+    if keep:
+        kept = dataclasses.replace(Threshold.of([keep], builder.budget.tokens), chosen=True)
+    elif kept.tokens is not None:
+        kept = dataclasses.replace(kept, tokens=min(kept.tokens, sum(builder.weigh(view).units.values()) // 4))
     return plan_split(builder, view, kept)
 
 
