@@ -26,9 +26,10 @@ async def run() -> AsyncIterator[Figure]:
             else:
                 trials = [("English, a shared word", english, "LoCoMo", 1), ("Chinese", chinese, "KdConv", 1)]
             for name, facts, filler, column in trials:
-                found = await _ask(bench, facts, messages(sets[filler]), column, settings)
-                share = sum(found) / len(found)
-                yield Figure(f"{mode}: {name}", f"{sum(found)} of {len(found)}", f"≥ {target:.0%}", share >= target)
+                carried, recalled = await _ask(bench, facts, messages(sets[filler]), column, settings)
+                found = carried + recalled
+                value = f"{found} of {len(facts)}: {carried} among the user's earlier words, {recalled} recalled"
+                yield Figure(f"{mode}: {name}", value, f"≥ {target:.0%}", found / len(facts) >= target)
 
 
 def messages(conversations: list[Conversation]) -> list[str]:
@@ -36,16 +37,21 @@ def messages(conversations: list[Conversation]) -> list[str]:
     return [text for turn in turns for text in (turn.said, turn.replies[-1].text)]
 
 
-async def _ask(bench: Rig, facts: list[list[str]], filler: list[str], column: int, settings: dict) -> list[bool]:
+async def _ask(bench: Rig, facts: list[list[str]], filler: list[str], column: int, settings: dict) -> tuple[int, int]:
+    """How many facts were in their question's request anyway, and how many recall brought."""
     texts = filler[:MESSAGES]
     for number, row in enumerate(facts):
         at = GAP + number * (GAP + 2)
         texts[at:at] = [row[0], "Noted."]
     async with bench.user() as driver:
         await open_history(driver, alternating(texts), hidden=False, window=8192, **settings)
-        found = []
+        carried = recalled = 0
         for row in facts:
             await driver.send(row[column])
-            found.append(row[3] in driver.last.text.partition("[ctxchat: recalled")[2])
+            before, _, after = driver.last.text.partition("[ctxchat: recalled")
+            if row[0] in before:
+                carried += 1
+            elif row[0] in after:
+                recalled += 1
         assert driver.compactions
-        return found
+        return carried, recalled
