@@ -134,16 +134,19 @@ def test_a_backup_precedes_a_migration_and_a_failed_one_changes_nothing(shell, h
     assert backup.stat().st_mode & 0o077 == 0
 
 
-def test_an_export_that_does_not_fit_leaves_the_old_file(shell, workspace):
+def test_an_export_that_does_not_fit_leaves_the_old_file(shell, home, workspace):
     resource = pytest.importorskip("resource")
     session, old = shell.begin(*filler(3)), shell.file("old.md", "the old export")
     assert shell("export", session).status == 0  # imports all that is needed below
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-    try:
-        done = shell("export", session, "-o", old)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with closing(sqlite3.connect(home.data / "ctxchat.db")) as reader:
+        reader.execute("SELECT * FROM sessions").fetchall()  # keeps SQLite's side files, so only the export must grow
+        gc.collect()  # closes the connections of the calls so far
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            done = shell("export", session, "-o", old)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (done.status, "Nothing there was changed" in done.err) == (1, True)
     assert old.read_text() == "the old export"
     assert sorted(each.name for each in workspace.iterdir()) == ["in.jsonl", "old.md"]
