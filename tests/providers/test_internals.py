@@ -46,6 +46,31 @@ def test_the_switches_the_skipped_bookkeeping_and_the_warm_up_still_work(server)
     assert (done.returncode, done.stdout) == (0, "Noted."), done.stderr
 
 
+TYPES = """
+import sys
+from ctxchat.providers.litellm.lazy_types import import_types_on_demand
+
+if sys.argv[1] == "lazy":
+    import_types_on_demand()
+from openai import types
+from openai.types import chat, responses
+
+print(sum(name.startswith("openai.types") for name in sys.modules))
+for package in (types, chat, responses):
+    names = (name for name in getattr(package, "__all__", list(vars(package))) if name[0].isupper())
+    print([(name, getattr(getattr(package, name), "__module__", None)) for name in sorted(names)])
+"""
+
+
+def test_openais_types_are_the_same_on_demand_and_most_are_never_imported():
+    lazy, usual = (
+        subprocess.check_output([sys.executable, "-c", TYPES, way], text=True).splitlines() for way in ("lazy", "usual")
+    )
+    assert int(lazy[0]) < int(usual[0]) / 2
+    assert lazy[1:] == usual[1:]
+    assert "ChatCompletionChunk" in lazy[2]
+
+
 def test_the_table_and_the_tokenizers_are_where_we_look():
     assert MODEL_TABLE.is_file()
     assert any(TOKENIZERS.iterdir())

@@ -16,6 +16,7 @@ from ctxchat.core.model import Embedded, Usage
 from ctxchat.core.vector import packed
 from ctxchat.providers.catalog.endpoint import Endpoint
 from ctxchat.providers.errors.failure import FailureDetails, Sign, seconds_to_wait, server_message
+from ctxchat.providers.litellm.lazy_types import import_types_on_demand
 from ctxchat.providers.rules import FINISHES
 from ctxchat.providers.stream.body import BodyReader
 from ctxchat.providers.stream.chunk import Chunk, read_delta
@@ -73,6 +74,7 @@ class LiteLLM:
     def __init__(self) -> None:
         os.environ.update(QUIET)
         gc.disable()  # the import makes a great many objects and almost no garbage
+        import_types_on_demand()
         import litellm
 
         gc.freeze()
