@@ -3,15 +3,13 @@
 import json
 import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 import uuid
 from itertools import accumulate
 from pathlib import Path
 
-from benchmarks.figure import Figure, Skipped
+from benchmarks.figure import Figure
+from benchmarks.measured import measured
 
 
 def conversation(rng: random.Random, words: list[str], weights: list[float]) -> dict:
@@ -54,19 +52,11 @@ def write_export(path: Path, megabytes: int) -> int:
 
 def measure(folder: Path) -> tuple[int, float, float, float]:
     """Sessions, seconds, seconds of CPU, and peak memory in MB."""
-    program = "import sys; from ctxchat.cli.main import main; sys.exit(main())"
-    command = [sys.executable, "-c", program, "import", "--json", str(folder / "conversations.json")]
-    environment, start = os.environ | {"CTXCHAT_HOME": str(folder / "home")}, time.monotonic()
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        sessions = json.loads(child.stdout.read())
-        usage = os.wait4(child.pid, 0)[2]
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return len(sessions), time.monotonic() - start, usage.ru_utime + usage.ru_stime, peak
+    output, *figures = measured(folder / "home", "import", "--json", str(folder / "conversations.json"))
+    return len(json.loads(output)), *figures
 
 
 async def run():
-    if not hasattr(os, "wait4"):
-        raise Skipped("this system does not report a child's memory")
     largest, rates = int(os.environ.get("BIG_IMPORT_MB", "500")), []
     for megabytes in (max(largest // 10, 1), largest):
         with tempfile.TemporaryDirectory() as name:

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from benchmarks.figure import Figure
 from benchmarks.terminal import PROGRAM, environment
+from ctxchat.core.entry import User
 from ctxchat.core.model import Choice
 from ctxchat.store.catalog import Catalog, Record
 from ctxchat.store.database import Database
+from ctxchat.store.log import Log
 
 RUNS = 21
 SESSIONS = 5000
@@ -26,7 +28,10 @@ async def run() -> AsyncIterator[Figure]:
             catalog = Catalog(database)
             for number in range(SESSIONS):
                 title = f"A conversation about subject number {number}"
-                catalog.add(Record(catalog.new_id(), name, Choice("openai/mock"), title), updated=1.7e9 + number * 5000)
+                when, record = 1.7e9 + number * 5000, Record(catalog.new_id(), name, Choice("openai/mock"), title)
+                Log(database, catalog.add(record, updated=when).key).append([User(id=1, time=when, text=title)])
+        listing = subprocess.check_output([PROGRAM, "sessions"], env=environment(home), text=True)
+        assert listing.count("A conversation about") == SESSIONS
         commands = [[sys.executable, "-c", "import sqlite3, argparse"], [PROGRAM, "--help"], [PROGRAM, "sessions"]]
         rounds = [[_seconds(command, home) for command in commands] for _ in range(RUNS)]
     bare, *others = map(statistics.median, zip(*rounds, strict=True))
