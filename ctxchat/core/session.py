@@ -33,9 +33,10 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
 
 def session_lines(sessions: Sequence[SessionInfo]) -> str:
     rows = []
+    places = {folder: f"  ({short_path(folder)})" for folder in {each.workspace for each in sessions} if folder}
     for each in sessions:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
-        where = f"  ({short_path(each.workspace)})" if each.workspace else ""
+        where = places.get(each.workspace, "")
         rows.append(f"{each.id}  {when}  {each.messages:>5} msgs  {printable(each.title) or '(untitled)'}{where}")
         rows += [f"          {each.excerpt}"] if each.excerpt else []
     return "\n".join(rows) or "No sessions."
