@@ -32,6 +32,7 @@ class Suggestion(Struct, frozen=True):
     label: str
     help: str
     needed: bool = False  # what is typed names nothing yet
+    arguments: str = ""  # that a command takes, such as "[stop ID]"
 
 
 def complete(
@@ -72,12 +73,12 @@ def _names(begun: str, skills: Iterable[Skill], command_files: Mapping[str, Comm
     suggestions = []
     for command in commands:
         typed = f"/{command.name} " if command.arguments else f"/{command.name}"
-        suggestions.append(Suggestion(typed, command.usage, command.help))
+        suggestions.append(Suggestion(typed, f"/{command.name}", command.help, arguments=command.arguments))
     prompts = [(skill.name, "", skill.description) for skill in skills]
     prompts += [(name, each.hint, each.description) for name, each in command_files.items()]
     for name, hint, description in prompts:
         if name.startswith(begun) and name not in BY_NAME:
-            suggestion = Suggestion(f"/{name} ", f"/{name} {hint}".rstrip(), one_line(description, 80))
+            suggestion = Suggestion(f"/{name} ", f"/{name}", one_line(description, 80), arguments=hint)
             suggestions.insert(0 if name == begun else len(suggestions), suggestion)
     return suggestions
 

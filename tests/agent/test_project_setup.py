@@ -30,7 +30,8 @@ async def test_a_command_file_is_sent_with_its_arguments_output_and_files_once_a
         write(workspace / name, text)
     await chat.open("--trust")
     user = chat.client.front.asker = Permitter(Verdict("no"), Verdict("once"))
-    assert chat.client.complete("/git")[0].label == "/git:fix [number] [why]"
+    suggestion = chat.client.complete("/git")[0]
+    assert (suggestion.label, suggestion.arguments) == ("/git:fix", "[number] [why]")
     await chat.send("/git:fix 12")
     assert not chat.requests and "/git:fix was not sent, since it runs `cat status.txt`" in chat.errors
     await chat.send('/fix 12 "it leaks"')

@@ -99,6 +99,18 @@ async def test_readline_keys(sit):
         assert person.draft == "twon"
 
 
+async def test_enter_sends_a_command_file_that_is_named_in_full(sit, server, tmp_path):
+    (tmp_path / ".claude/commands").mkdir(parents=True)
+    (tmp_path / ".claude/commands/review.md").write_text("---\nargument-hint: [branch]\n---\nReview the change.")
+    async with sit() as person:
+        await person.paste("/review")
+        await person.sees("[branch]")
+        await person.press("enter")
+        assert person.draft == ""
+        await person.idle()
+        assert server.requests[-1].mentions("Review the change.")
+
+
 async def test_commands_are_completed(sit):
     async with sit() as person:
         await person.press(*"/comp")

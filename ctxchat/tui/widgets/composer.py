@@ -103,14 +103,13 @@ class Composer(TextBox):
         choice = self._choice or 0
         first = min(max(choice - _SUGGESTIONS_SHOWN // 2, 0), max(len(self.suggestions) - _SUGGESTIONS_SHOWN, 0))
         shown = self.suggestions[first : first + _SUGGESTIONS_SHOWN]
-        column = max((len(each.label.partition(" ")[0]) for each in self.suggestions if each.help), default=0)
+        column = max((len(each.label) for each in self.suggestions if each.help), default=0)
         lines = []
         for number, each in enumerate(shown, first):
             action = f"suggestion {number}"
             mark = Span(" ❯ " if number == choice else "   ", "primary bold")
-            name, _, arguments = each.label.partition(" ") if each.help else (each.label, "", "")
-            spans = [mark, Span(f"{name:<{column}}  ", "primary", action), Span(each.help, "", action)]
-            spans.append(Span(f"  {arguments}".rstrip(), "muted", action))
+            spans = [mark, Span(f"{each.label:<{column}}  ", "primary", action), Span(each.help, "", action)]
+            spans.append(Span(f"  {each.arguments}".rstrip(), "muted", action))
             lines.append(Line(clip(spans, width - 1), fill="on-selection" if number == self._choice else "on-surface"))
         return lines
 
