@@ -56,7 +56,7 @@ class Chat:
         self.loader = EmbeddedLoader(runtime.transport, runtime.front)
         self.connected: Agent | None = None  # once the model is ready
         self._connection_task: asyncio.Task[ChatError | None] | None = None
-        self._trust_task: asyncio.Task[None] | None = None  # whether to trust the folder
+        self._trust_task: asyncio.Task[None] | None = None  # asks the user whether to trust the folder
         self._tools_version: int | None = None  # of the toolbox when the agent got its tools; None until it starts
         self._started_in = _current_folder()
         session = Session(runtime.catalog, record, runtime.emit, writable=writable)
@@ -85,6 +85,7 @@ class Chat:
         """Find out about the model in the background. Ready or Failed follows, or the set-up screen."""
         emit = self.runtime.emit
         choice = self.session.record.choice
+        first = self._tools_version is None
 
         async def connect() -> ChatError | None:
             chosen = (choice.name or self.settings.model or "").strip()
@@ -101,7 +102,6 @@ class Chat:
                 return failure
             return None
 
-        first = self._tools_version is None
         self._disconnect()
         if first and self.session.writable:
             self._tools_version = 0

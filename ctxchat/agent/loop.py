@@ -80,9 +80,7 @@ class TurnLoop:
 
     async def _embed_the_past(self, turn: Turn) -> None:
         """In a script, embed what was said before. That takes the turn's money, but none of its time."""
-        view = self.window.view
-        has_a_past = view.compaction is not None or len(view.units) > 1
-        if self.embeddings.in_script and has_a_past:
+        if self.embeddings.in_script and self.window.view.has_a_past:
             with turn.allowance.paused():
                 await self.embeddings.caught_up(self.window.session.log)
 

@@ -66,8 +66,7 @@ class Rescuer:
     async def rescue(self, refusal: ModelError, request: Request, most_cost: float | None) -> bool:
         """Leave out what the server refuses, and say so. Return whether the request is worth sending again."""
         window = self._window
-        has_a_past = window.view.compaction is not None or len(window.view.units) > 1
-        if refusal.kind not in _UNEXPLAINED or not (has_a_past or window.weights.images):
+        if refusal.kind not in _UNEXPLAINED or not (window.view.has_a_past or window.weights.images):
             return False
         caller = SideCaller(self._access, window.session, window.connected, "aside")
         caller.most_cost = most_cost

@@ -29,6 +29,8 @@ from ctxchat.tools.tool import Job, Output, Tool, built_in
 from ctxchat.tools.web.fetching import fetch_tool
 from ctxchat.tools.web.searching import search_tool
 
+_EARLIEST_COMPACTION = 0.5  # of the trigger. A model that may ask sooner loses detail for nothing.
+
 
 class _Compact(Struct):
     focus: str = ""
@@ -164,7 +166,7 @@ def _where_images_are(window: ContextWindow, entry_id: int) -> str:
 
 def _compact(window: ContextWindow) -> Tool:
     async def prepare(arguments: _Compact) -> Job:
-        if window.trigger.nearness(window.tokens, window.view.count) < 0.5:
+        if window.trigger.nearness(window.tokens, window.view.count) < _EARLIEST_COMPACTION:
             raise ToolError(
                 "denied", f"The context holds only {window.tokens:,} tokens, under half its trigger. Go on."
             )

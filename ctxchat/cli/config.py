@@ -9,7 +9,7 @@ from pathlib import Path
 from ctxchat.cli.wiring import load
 from ctxchat.config.home import Home
 from ctxchat.config.load import flatten
-from ctxchat.core.error import ChatError
+from ctxchat.core.error import ChatError, unwritable
 from ctxchat.core.text import one_line, printable
 
 _LONGEST_VALUE = 100  # characters
@@ -56,7 +56,7 @@ def _write_starter(path: Path) -> None:
             raise ChatError(
                 "usage", f"{path} exists already, and is left as it is. Edit it, or move it away."
             ) from None
-        raise ChatError("storage", f"Cannot write {path}: {error.strerror}. Make its folder writable.") from None
+        raise unwritable(path, error) from None
 
 
 def _starter() -> str:

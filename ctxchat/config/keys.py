@@ -60,12 +60,12 @@ def loose(name: str) -> str:
 
 def setting_keys() -> list[str]:
     """Return every dotted key, except those under a name that the user chooses."""
-    return [dotted(key) for key in _keys(schema(), ()) if "NAME" not in key]
+    return [dotted(key) for key in all_keys() if "NAME" not in key]
 
 
-def all_keys() -> list[str]:
-    """Return every dotted key, with NAME where the user chooses one."""
-    return [dotted(key) for key in _keys(schema(), ())]
+def all_keys() -> list[Key]:
+    """Return every key, with NAME where the user chooses one."""
+    return list(_keys(schema(), ()))
 
 
 def _keys(kind: inspect.Type, key: Key) -> Iterator[Key]:
@@ -110,7 +110,7 @@ def _probably_meant(table: Key, kind: inspect.Type, wanted: str) -> list[Key]:
     """Look for the same name in any table, then for a similar one in this table, then for a similar one anywhere."""
     from difflib import get_close_matches
 
-    everywhere = list(_keys(schema(), ()))
+    everywhere = all_keys()
     # The second spelling is that of CTXCHAT_CONTEXT_TRIGGER, which lacks its second underscore.
     same = [key for key in everywhere if wanted in (loose(key[-1]), loose("".join(key)))]
     if same:

@@ -284,6 +284,11 @@ class View:
         return len(self.units) + len(self._reply_of_result)
 
     @property
+    def has_a_past(self) -> bool:
+        """Return whether anything came before the latest message."""
+        return self.compaction is not None or len(self.units) > 1
+
+    @property
     def last(self) -> Unit | None:
         return next(reversed(self.units.values()), None)
 

@@ -13,6 +13,7 @@ from ctxchat.core.gauge import Alert, ComingCut, Limit, Taken, fullness
 from ctxchat.core.model import Prices
 from ctxchat.core.text import dollars, short_count
 
+SHORTER_PROMPT = "Shorten it with /system, or choose a model with a larger window."
 SHORTER_INSTRUCTIONS = (
     "Shorten them and read them again with /trust, leave them out with /trust off, or choose a larger window."
 )
@@ -83,8 +84,7 @@ def no_room_alert(fixed: int, instructions: int, budget: Budget) -> Alert:
         text = f"The instruction files take {instructions:,} tokens, and a request may have {budget.tokens:,}."
         return Alert("context_tokens", True, f"{text} {SHORTER_INSTRUCTIONS}", banner="stays")
     text = f"The system prompt and tools take {fixed:,} tokens, and a request may have {budget.tokens:,}."
-    way_out = "Shorten it with /system, or choose a model with a larger window."
-    return Alert("context_tokens", True, f"{text} {way_out}", banner="stays")
+    return Alert("context_tokens", True, f"{text} {SHORTER_PROMPT}", banner="stays")
 
 
 def long_draft_alert(tokens: int) -> Alert:

@@ -148,7 +148,9 @@ def cut_items(cut: Cut) -> list[str]:
             more = len(lines) - MOST_ITEMS
         case Drop() | Restore():
             lines = [f"{handle(item.entry)} {item.label}" for item in cut.items]
-            more = len([each for each in cut.entries if each > cut.items[-1].entry]) if len(lines) == MOST_ITEMS else 0
+            more = 0
+            if len(lines) == MOST_ITEMS:  # the entry names only the first few
+                more = len([each for each in cut.entries if each > cut.items[-1].entry])
         case Compaction():
             own = [line for line in cut.outline if cut.count and line.last >= cut.first]
             lines = [f"{line.handles} {line.text}".rstrip() for line in own]

@@ -481,7 +481,8 @@ def parse_image_handle(text: str) -> tuple[int, int] | None:
 def parse_range(text: str) -> range | None:
     """Read two handles, as in e10..e30, as a range that includes both."""
     first, _, last = text.partition("..")
-    start, end = parse_handle(first), parse_handle(last)
+    start = parse_handle(first)
+    end = parse_handle(last)
     return range(start, end + 1) if start is not None and end is not None and start <= end else None
 
 

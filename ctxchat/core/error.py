@@ -1,5 +1,6 @@
 """Defines the failures that the user is told about in one message, without a traceback."""
 
+from pathlib import Path
 from typing import Literal
 
 ErrorKind = Literal[
@@ -59,6 +60,10 @@ class ChatError(Exception):
         self.kind: ErrorKind = kind
         self.text = text
         self.wanted_key = wanted_key
+
+
+def unwritable(path: Path, error: OSError) -> ChatError:
+    return ChatError("storage", f"Cannot write {path}: {error.strerror}. Make its folder writable.")
 
 
 class ModelError(ChatError):

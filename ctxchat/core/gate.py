@@ -15,24 +15,39 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from typing import assert_never
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxchat.core.copies import FileUse, Ledger, Origin, Sources, Stretch, Summary
 from ctxchat.core.entry import (
+    Aside,
     Assistant,
     Compaction,
     Drop,
+    DropInserts,
+    DropReasoning,
     Entry,
+    FileChange,
     Insert,
+    JobStarted,
+    Link,
     Message,
     Notes,
     Pin,
     Restore,
     Result,
+    Revert,
+    Rewind,
     Rewrite,
     Shrink,
+    Spend,
+    Started,
+    SurroundingsChange,
+    System,
+    Undo,
+    Unpin,
     User,
 )
 
@@ -84,13 +99,18 @@ class Gate:
             case Rewrite():
                 return replace(entry, summary=self._summary(entry.summary, entry.without))
             case Shrink():
-                return replace(entry, stubs=tuple(s for s in entry.stubs if s.entry not in self._withheld_results))
+                stubs = (stub for stub in entry.stubs if stub.entry not in self._withheld_results)
+                return replace(entry, stubs=tuple(stubs))
             case Restore():
                 return replace(entry, messages=tuple(filter(None, map(self.message, entry.messages))))
             case Drop():
                 return replace(entry, ran=tuple(call for call in entry.ran if call.entry in self._dropped))
+            case Started() | JobStarted() | FileChange() | Revert() | Spend() | Aside() | Link():
+                return entry  # a model is given no text of a message through these
+            case System() | SurroundingsChange() | Unpin() | Undo() | Rewind() | DropInserts() | DropReasoning():
+                return entry  # nor through these
             case _:
-                return entry  # no other kind holds a copy
+                assert_never(entry)
 
     def message(self, message: Message) -> Message | None:
         if message.id in self._dropped:

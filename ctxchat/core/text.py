@@ -74,6 +74,17 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """Return how many lines or words two texts share at their start, and how many more at their end."""
+    at_start = _shared_start(old, new)
+    return at_start, _shared_start(old[at_start:][::-1], new[at_start:][::-1])
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    differing = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    return next(differing, min(len(old), len(new)))
+
+
 def day(moment: float) -> str:
     """Return the date in the user's time zone, or nothing for a message that an import gave no time."""
     return time.strftime("%Y-%m-%d", time.localtime(moment)) if moment else ""

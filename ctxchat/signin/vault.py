@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxchat.core.error import ChatError
+from ctxchat.core.error import ChatError, unwritable
 from ctxchat.core.private import replace_private
 
 SERVICE = "ctxchat"
@@ -79,7 +79,7 @@ class Vault:
         try:
             replace_private(self.file, msgspec.json.encode(listed))
         except OSError as error:
-            raise _unwritable(self.file, error) from None
+            raise unwritable(self.file, error) from None
 
 
 @contextmanager
@@ -98,12 +98,8 @@ def locked(file_name: str) -> Iterator[None]:
         except Timeout:
             raise ChatError("storage", f"Another ctxchat holds {path}. Quit that one, and try again.") from None
         except OSError as error:
-            raise _unwritable(path, error) from None
+            raise unwritable(path, error) from None
         yield
-
-
-def _unwritable(path: Path, error: OSError) -> ChatError:
-    return ChatError("storage", f"Cannot write {path}: {error.strerror}. Make its folder writable.")
 
 
 def _keyring_took(name: str, secret: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ctxchat.core.entry import Diff
 from ctxchat.core.report import FileDiff
+from ctxchat.core.text import shared_ends
 
 _ODD = re.compile(r"[^ -~\n\t]")
 # Python counts these as printable, though they draw nothing.
@@ -45,8 +46,7 @@ def diff(name: str, before: str | None, after: str, line_end: str) -> str:
                 rows.append("\\ No newline at end of file")
 
     # The lines that both texts start and end with are left out of the comparison, but for some context.
-    same_at_start = shared_start(old, new)
-    same_at_end = shared_start(old[same_at_start:][::-1], new[same_at_start:][::-1])
+    same_at_start, same_at_end = shared_ends(old, new)
     skipped = max(same_at_start - _CONTEXT, 0)
     skipped_at_end = max(same_at_end - _CONTEXT, 0)
     old = old[skipped : len(old) - skipped_at_end]
@@ -105,11 +105,6 @@ def _whole_lines(text: str, most: int) -> str:
     if len(text) > most and end > most // 2:
         return start[:end]
     return start.removesuffix("\n")
-
-
-def shared_start(old: list[str], new: list[str]) -> int:
-    differing = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
-    return next(differing, min(len(old), len(new)))
 
 
 def _span(skipped: int, first: int, end: int) -> str:

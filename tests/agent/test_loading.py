@@ -29,7 +29,7 @@ class Host:
 
 @pytest.fixture
 async def host(chat, monkeypatch):
-    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda: "")
+    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda brief=False: "")
     chat.worker = host = Host()
     await chat.open("-m", "embedded", model=None, window=None)
     await chat.until(lambda: host.loading)
@@ -63,6 +63,6 @@ async def test_a_failure_is_told_and_another_model_can_be_chosen_meanwhile(chat,
 
 
 async def test_without_the_extra_the_error_says_how_to_install_it(chat, monkeypatch):
-    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda: "Install the extra.")
+    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda brief=False: "Install the extra.")
     await chat.send("/model embedded")
     assert chat.errors == "Install the extra." and chat.client.choice.name == "openai/mock"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxchat.config.keys import all_keys, setting_keys
+from ctxchat.config.keys import all_keys, dotted, setting_keys
 from ctxchat.config.load import flatten, load_settings, with_setting
 from ctxchat.config.settings import Settings
 from ctxchat.core.error import ChatError
@@ -220,7 +220,7 @@ def test_credentials_are_hidden_from_display(load):
 
 def test_any_assignment_is_taken_or_explained():
     rng = random.Random(1)
-    keys = [*all_keys(), "", "models", "context", "models.a.params.b.c", "clear.keep.x", '"', "a..b"]
+    keys = [*map(dotted, all_keys()), "", "models", "context", "models.a.params.b.c", "clear.keep.x", '"', "a..b"]
     pieces = [*"\"'[]{}=,.%k-09 \n\\\x1b\ud83d", "true", "inf", "1e999", "id", "messages", "2024-01-01", "9" * 400]
     start = with_setting(Settings(), "models.NAME.id=x")
     for _ in range(1500):
@@ -242,5 +242,5 @@ def test_the_example_shows_the_defaults(home):
 def test_the_example_shows_every_setting_with_a_valid_value(load):
     loaded = load(re.sub(r"(?m)^# (?=\w+ = |\[[\w.]+\])", "", EXAMPLE.read_text("utf-8")))
     shown = [key for key, origin in loaded.origins.items() if origin != "default"]
-    patterns = {key: re.escape(key).replace("NAME", r"\w+") + r"(\.|$)" for key in all_keys()}
+    patterns = {key: re.escape(key).replace("NAME", r"\w+") + r"(\.|$)" for key in map(dotted, all_keys())}
     assert [key for key, pattern in patterns.items() if not any(re.match(pattern, each) for each in shown)] == []

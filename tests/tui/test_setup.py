@@ -57,7 +57,7 @@ async def paste_key(person, key):
 
 
 async def test_no_number_of_enters_starts_the_download(arrive, monkeypatch, tmp_path):
-    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda: "")
+    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda brief=False: "")
     monkeypatch.setenv("HF_HOME", str(tmp_path))
     chosen = []
 
@@ -90,7 +90,7 @@ async def test_the_first_dialog_hides_what_is_behind_it_and_offers_the_demo(arri
 
 async def test_without_the_extra_the_screen_says_how_to_get_it(arrive, monkeypatch):
     way = f"Install the extra with: {'/a/long/path ' * 14}last-word"
-    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda: way)
+    monkeypatch.setattr("ctxchat.providers.local.embedded.obstacle", lambda brief=False: way)
     async with arrive(size=(80, 24)) as person:
         assert "Install the extra" in person.screen
         await person.keys("end", "down", "down", "down")

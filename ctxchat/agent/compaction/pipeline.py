@@ -25,7 +25,7 @@ from ctxchat.context.cuts.steps import (
     TooBig,
 )
 from ctxchat.context.cuts.working_set import InUse, working_set
-from ctxchat.context.warner import SHORTER_INSTRUCTIONS
+from ctxchat.context.warner import SHORTER_INSTRUCTIONS, SHORTER_PROMPT
 from ctxchat.core.entry import Shrink, handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Notice
@@ -34,7 +34,7 @@ from ctxchat.core.text import dollars
 from ctxchat.signin import chatgpt
 
 _WAYS_OUT: dict[Part, str] = {
-    "system": "Shorten it with /system, or choose a model with a larger window.",
+    "system": SHORTER_PROMPT,
     "instructions": SHORTER_INSTRUCTIONS,
     "ledger": "Remove some with /unpin, or choose a model with a larger window.",
 }
@@ -86,7 +86,7 @@ class Pipeline:
             await self._cutter.offload(cut, automatic=True)
 
     async def between_turns(self) -> None:
-        """Cancelling this loses nothing."""
+        """Do what can be done while the user is idle. Cancelling this loses nothing."""
         await self._summariser.try_to_connect()
         attempts = Attempts()
         while step := idle_step(self._forecaster.situation(attempts)):

@@ -126,14 +126,13 @@ def embedded_offer() -> ModelOffer:
 
 
 def about_embedded() -> str:
+    if obstacle := embedded.obstacle(brief=True):
+        return obstacle
     weights = embedded.SIZES[embedded.USUAL]
-    fetches = (
-        "It is downloaded already." if weights.fetched else f"Downloads {weights.megabytes} MB from Hugging Face, once."
-    )
-    obstacle = embedded.obstacle().removeprefix(embedded.NEEDS_EXTRA).strip()  # so that the command fits on the screen
-    return obstacle or (
-        f"{weights.title} needs no key, but is tiny: it often gets things wrong and cannot use tools. {fetches}"
-    )
+    about = f"{weights.title} needs no key, but is tiny: it often gets things wrong and cannot use tools."
+    if weights.fetched:
+        return f"{about} It is downloaded already."
+    return f"{about} Downloads {weights.megabytes} MB from Hugging Face, once."
 
 
 def key_places() -> list[KeyPlace]:

@@ -27,7 +27,8 @@ def lookup_tool(window: ContextWindow, tools: Sequence[Tool]) -> Tool:
     async def prepare(arguments: _Query) -> Job:
         async def run() -> str:
             rows = _rows_for(arguments.query, _left_out(window, tools))
-            return stubs.head("\n".join(rows), window.budget.offload_over * 9 // 10, window.meter.text)
+            room = window.budget.offload_over * 9 // 10  # a longer result might be offloaded
+            return stubs.head("\n".join(rows), room, window.meter.text)
 
         return Job(run)
 

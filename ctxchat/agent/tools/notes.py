@@ -10,7 +10,7 @@ from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.tool import Job, Tool, built_in
 
-_SHARE_OF_LEDGER = 0.6
+_SHARE_OF_LEDGER = 0.6  # The rest is left to the pins and the names of files.
 
 
 class _Notes(Struct):

@@ -30,8 +30,9 @@ from ctxchat.tools.files.versions import opposite
 from ctxchat.tools.tool import Job, Output, Tool, result_of
 
 _log = logging.getLogger(__name__)
-_SIDE_BY_SIDE = 8  # calls
-_TICK = 0.2  # seconds
+_SIDE_BY_SIDE = 8  # So many calls without side effects run at once.
+_TICK = 0.2  # seconds between two reports of a running call
+_MOST_SUGGESTED = 20  # tools, to a model that called one with a name like none of them
 
 
 class _Answer(NamedTuple):
@@ -136,13 +137,14 @@ class ToolRunner:
         return self._window.session.append(replace(result, diff=answer.diff, seconds=seconds))
 
     async def _answer(self, reply: Assistant, index: int, started: set[int], asking: Asking) -> _Answer:
+        call = reply.calls[index]
+
         @contextmanager
         def waiting() -> Iterator[None]:
             self._front.emit(Waiting(call))
             with asking():
                 yield
 
-        call = reply.calls[index]
         self._front.emit(Calling(call))
         try:
             async with self._slots:
@@ -195,7 +197,7 @@ class ToolRunner:
         offered = self._window.offered
         if call.name in self.tools:  # one that the window had no room to describe may still be used
             return self.tools[call.name]
-        close = difflib.get_close_matches(call.name, offered, 3) or offered[:20]
+        close = difflib.get_close_matches(call.name, offered, 3) or offered[:_MOST_SUGGESTED]
         hint = f"There is: {', '.join(close)}." if close else "Answer without tools."
         raise ToolError("unknown_tool", f"There is no tool {one_line(call.name, 80)}. {hint}")
 

@@ -27,7 +27,7 @@ def clear_excess(builder: RequestBuilder, view: View, beside: Sequence[SentImage
     profile = builder.model.profile
     most_bytes = request_bytes(profile)
     count = len(weights.images) + len(beside)
-    most_images = profile.max_images or 2 * count
+    most_images = profile.max_images or 2 * count  # without a limit, the count must never be what decides
     size = weights.tokens * _BYTES_A_TOKEN + sum(image.form.most_bytes for image in (*weights.images, *beside))
     if count <= most_images and size <= most_bytes:
         return None

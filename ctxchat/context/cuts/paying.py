@@ -19,10 +19,10 @@ from ctxchat.context.view import View
 from ctxchat.core.entry import Assistant, Bill, Compaction, DropInserts, Shrink, User
 from ctxchat.core.model import Model, Prices, Usage
 
-_LEFT = (
-    0.35  # A compaction made for its price leaves this share of what it can shrink. Less saves more, and hides more.
-)
+# A compaction made for its price leaves this share of what it can shrink. Less saves more, and hides more.
+_LEFT = 0.35
 _SUMMARY = 0.05  # A summary is expected to take this share of what it replaces.
+_LEAST_EXPECTED = 150  # It is expected to take at least so many tokens.
 
 
 class Pricing(Struct, frozen=True):
@@ -99,7 +99,7 @@ def price_of_summary(model: Model, split: Split) -> SummaryPrice:
 
 
 def expected_record_size(split: Split) -> int:
-    return min(split.record, max(int(split.tokens * _SUMMARY), 150))
+    return min(split.record, max(int(split.tokens * _SUMMARY), _LEAST_EXPECTED))
 
 
 def bill(cut: Compaction, cost: float, prices: Prices, fixed: int, *, caching: bool) -> Bill:

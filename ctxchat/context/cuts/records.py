@@ -12,8 +12,14 @@ from ctxchat.core.words import has_cjk, words
 
 _TOPIC_WORDS = 6
 _LONGEST_TOPIC = 90  # characters
-_LINE = 40  # tokens of the outline, about
-_HEADINGS = 40  # tokens
+_LINE = 40  # A line of the outline takes about so many tokens.
+_MOST_LINES = 40
+_FEWEST_IN_A_LINE = 200  # A stretch without a name gets a line for no fewer than so many messages.
+_HEADINGS = 40  # So many tokens are allowed for the headings of a summary's records.
+
+# A topic is taken from the start of some messages, so that a huge import gets its topics quickly.
+_SAMPLED = 200  # messages
+_READ = 600  # characters of each
 
 
 def stretch_of(messages: Sequence[Message], text: str) -> Stretch:
@@ -42,21 +48,21 @@ def oldest_to_merge(summary: Summary, room: int, size: int, weigh: Weigh) -> int
 
 def topic(texts: Sequence[str]) -> str:
     """Return the words that come up most, for a stretch that no model has named."""
-    sample = texts[:: len(texts) // 200 + 1]
-    counts = Counter(word for text in sample for word in dict.fromkeys(words(text[:600])) if _is_telling(word))
+    sample = texts[:: len(texts) // _SAMPLED + 1]
+    counts = Counter(word for text in sample for word in dict.fromkeys(words(text[:_READ])) if _is_telling(word))
     return ", ".join(word for word, count in counts.most_common(_TOPIC_WORDS) if count > 1 or len(texts) < 4)
 
 
 def outline_of(messages: Sequence[Message], named: str, lines: int) -> list[Stretch]:
     """Return one line of the outline for a stretch that has a name. A long one without a name is parted evenly."""
-    size = len(messages) if named else max(len(messages) // lines + 1, 200)
+    size = len(messages) if named else max(len(messages) // lines + 1, _FEWEST_IN_A_LINE)
     parts = [messages[start : start + size] for start in range(0, len(messages), size or 1)]
     topics = (named or topic([each.text for each in part if isinstance(each, User)]) for part in parts)
     return [stretch_of(part, one_line(text, _LONGEST_TOPIC)) for part, text in zip(parts, topics, strict=True)]
 
 
 def outline_lines(budget: Budget) -> int:
-    return min(max(int(budget.tokens * SHARES.outline) // _LINE, 1), 40)
+    return min(max(int(budget.tokens * SHARES.outline) // _LINE, 1), _MOST_LINES)
 
 
 def bounded(outline: Sequence[Stretch], lines: int) -> tuple[Stretch, ...]:

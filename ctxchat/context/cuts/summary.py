@@ -60,9 +60,8 @@ _REFUSAL = re.compile(
     r"|(?:lo siento|desculp[ea]|(?:je suis )?désolée?|es tut mir leid|mi dispiace|извините)[,.!]"
     r"|no puedo|não posso|je ne peux|ich kann [^.]{0,60}nicht)"
 )
-_SERVER_FAULT = re.compile(
-    r"\W*error(?: \d+)?[:：]", re.IGNORECASE
-)  # Some proxies send their fault as the model's answer.
+# Some proxies send their fault as the model's answer.
+_SERVER_FAULT = re.compile(r"\W*error(?: \d+)?[:：]", re.IGNORECASE)
 
 
 def summary_request(

@@ -60,9 +60,8 @@ def nearest(provider: str, name: str) -> Relative | None:
 def _may_follow(new: _Name, old: _Name) -> bool:
     """A series of several words may differ in its last, as `claude-fable` does from `claude-opus`."""
     related = new.series == old.series or (len(new.series) > 1 and new.series[:-1] == old.series[:-1])
-    same_weights = bool(new.sizes) == bool(
-        old.sizes
-    )  # a name with a size is an open model's, whatever it is named after
+    # A name with a size is an open model's, whatever it is named after.
+    same_weights = bool(new.sizes) == bool(old.sizes)
     same_form = (new.folder, new.joined) == (old.folder, old.joined)
     return related and same_weights and same_form and old.version <= new.version
 

@@ -11,7 +11,6 @@ from ctxchat.core.error import ModelError
 from ctxchat.core.extras import install_hint
 
 EMBEDDED = "embedded"
-NEEDS_EXTRA = "The embedded model needs an extra."
 USUAL = "360m"
 WINDOW = 2048  # a prompt that is not cached is read at about 100 tokens a second
 LONGEST_WINDOW = 8192
@@ -64,10 +63,14 @@ def weights_of(model: str) -> EmbeddedWeights:
     raise ModelError("unknown_model", f"There is no model {model}. The embedded ones are {names}.")
 
 
-def obstacle() -> str:
-    """Return why no embedded model can run, with the way out, or nothing if one can."""
+def obstacle(*, brief: bool = False) -> str:
+    """Return why no embedded model can run, with the way out, or nothing if one can.
+
+    A `brief` text lacks what goes without saying beside the model's name, so that its command fits on the screen.
+    """
     if importlib.util.find_spec("mistralrs"):
         return ""
     if (sys.platform, platform.machine()) not in _WHEELS:
         return "The embedded model's runtime is not built for this kind of machine. Ollama runs small models too."
-    return f"{NEEDS_EXTRA} {install_hint('embedded')}"
+    way_out = install_hint("embedded")
+    return way_out if brief else f"The embedded model needs an extra. {way_out}"

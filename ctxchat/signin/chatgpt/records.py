@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ctxchat.core.error import ChatError
+from ctxchat.core.error import ChatError, unwritable
 from ctxchat.core.private import replace_private
 from ctxchat.signin import tokens, vault
 from ctxchat.signin.chatgpt import NAME
@@ -77,7 +77,7 @@ def keep_registration(registration: Registration) -> None:
         try:
             replace_private(_file(), msgspec.json.encode(registration))
         except OSError as error:
-            raise ChatError("storage", f"Cannot write {_file()}: {error.strerror}. Make its folder writable.") from None
+            raise unwritable(_file(), error) from None
 
 
 def _file() -> Path:

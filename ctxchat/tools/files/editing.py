@@ -10,9 +10,9 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice
 
+from ctxchat.core.text import shared_ends
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.splicing import Splice, spliced
-from ctxchat.tools.showing import shared_start
 
 _END = re.compile(r"\r\n|\r(?!\n)|(?<!\r)\n")
 _WORD = re.compile(r"[A-Za-z0-9_]+| +|.", re.DOTALL)
@@ -98,8 +98,7 @@ def _differences(old: str, new: str) -> Iterator[Splice]:
 def _differing(old: list[str], new: list[str], *, thorough: bool) -> Iterator[Splice]:
     """Unless it is thorough, difflib saves time by not matching on the most frequent parts."""
     offsets = [0, *accumulate(map(len, old))]
-    first = shared_start(old, new)
-    from_end = shared_start(old[first:][::-1], new[first:][::-1])
+    first, from_end = shared_ends(old, new)
     old = old[first : len(old) - from_end]
     new = new[first : len(new) - from_end]
     matcher = difflib.SequenceMatcher(None, old, new, autojunk=not thorough)

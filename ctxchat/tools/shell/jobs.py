@@ -19,7 +19,7 @@ from ctxchat.tools.shell.process import Ends, ask_to_end, finish, start_process
 from ctxchat.tools.shell.terminal import Terminal
 
 MOST_RUNNING = 16
-_MOST_ENDED = 20  # whose last output can still be read
+_MOST_ENDED = 20  # So many ended jobs are kept, so that their last output can still be read.
 _PAUSE = 0.5  # seconds without output, after which a job is taken to have said its piece
 _POLL = 0.02  # seconds
 _SHOWN = 60  # characters of a command

@@ -17,9 +17,10 @@ from typing import IO, Literal
 from ctxchat.tools.shell.terminal import Terminal
 
 KEPT_BYTES = 50_000  # of each end of a stream
-_LATEST = 2000  # characters
+_LATEST = 2000  # characters at the end of the output, which the screen shows while a command runs
 _REST = 9  # A sparing reader rests so many times as long as it has worked.
 _LONGEST_REST = 0.3  # seconds, so that `finish` does not miss the last output
+_TO_END = 5  # seconds that a process is given to end
 
 Lifetime = Literal[
     "command",  # all ends when the command does
@@ -60,7 +61,10 @@ async def run_process(
     merged: bool = False,
     output: "Ends | None" = None,
 ) -> Finished:
-    """A string goes to the shell. With `merged`, errors are part of the output. Raises OSError when it cannot start."""
+    """Run a command with the `given` input for up to so many seconds, or raise OSError if it cannot start.
+
+    A string goes to the shell. With `merged`, errors are part of the output.
+    """
     reading, writing = os.pipe()
     reported = os.fdopen(reading, "rb", buffering=0)
     try:
@@ -139,14 +143,14 @@ def ask_to_end(process: "subprocess.Popen[bytes]") -> None:
 def _kill_tree(process: "subprocess.Popen[bytes]") -> None:
     if process.poll() is None:
         with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, timeout=5)
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, timeout=_TO_END)
         process.kill()
 
 
 def finish(process: "subprocess.Popen[bytes]", *streams: "Ends") -> None:
     """Wait for a process that is ending, and for the last of its output."""
     with suppress(subprocess.TimeoutExpired):
-        process.wait(5)
+        process.wait(_TO_END)
     for stream in streams:
         stream.reader.join(1)  # a process that could not be ended may hold the pipe open
 

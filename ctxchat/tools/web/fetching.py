@@ -106,8 +106,9 @@ class _Visit:
         site = self.address.site
         title = f"Follow a redirect from {self.led_by[-1].site} to {site}" if self.led_by else f"Fetch from {site}"
         spellings = (self.address.hostname, site)
-        is_news = bool(doubt) and not hosts.is_plainly_private(self.address.host)
-        rule = f"{name}({site}{EVEN_IF_PRIVATE})" if is_news else f"{name}({site})"
+        # A yes to a host whose name looks public must not cover it once it is private, so that has a rule of its own.
+        name_hides_it = bool(doubt) and not hosts.is_plainly_private(self.address.host)
+        rule = f"{name}({site}{EVEN_IF_PRIVATE})" if name_hides_it else f"{name}({site})"
         return Permission(
             name,
             f"{title}, {doubt}" if doubt else title,
@@ -115,5 +116,5 @@ class _Visit:
             detail=self.address.url,
             beyond_allow_list=bool(doubt),
             beyond_yes=bool(doubt),
-            needs=(Need(name, spellings, guarded=spellings if doubt else (), rule=rule, altered=is_news),),
+            needs=(Need(name, spellings, guarded=spellings if doubt else (), rule=rule, altered=name_hides_it),),
         )

@@ -4,6 +4,8 @@ import re
 from difflib import SequenceMatcher
 from itertools import accumulate
 
+from ctxchat.core.text import shared_ends
+
 _TOKEN = re.compile(r"\w+|\s+|.")
 _LOOK_AHEAD = 8  # added lines among which a removed line's replacement is sought
 _LEAST_ALIKE = 0.4  # the share of tokens that two lines have in common. Below it, nearly all would be marked
@@ -31,8 +33,7 @@ def _likeness(old: list[str], new: list[str]) -> float:
 
 
 def _differences(old: list[str], new: list[str]) -> tuple[list[range], list[range]]:
-    start = _shared_start(old, new)
-    same_at_end = _shared_start(old[start:][::-1], new[start:][::-1])
+    start, same_at_end = shared_ends(old, new)
     old_rest = old[start : len(old) - same_at_end]
     new_rest = new[start : len(new) - same_at_end]
     if max(len(old_rest), len(new_rest)) > _MOST_COMPARED:
@@ -41,11 +42,6 @@ def _differences(old: list[str], new: list[str]) -> tuple[list[range], list[rang
     in_old = [(first, end) for _, first, end, _, _ in steps]
     in_new = [(first, end) for _, _, _, first, end in steps]
     return _characters(old, start, in_old), _characters(new, start, in_new)
-
-
-def _shared_start(old: list[str], new: list[str]) -> int:
-    differing = (at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
-    return next(differing, min(len(old), len(new)))
 
 
 def _characters(tokens: list[str], skipped: int, stretches: list[tuple[int, int]]) -> list[range]:
