@@ -1,7 +1,12 @@
+import asyncio
+import re
+
 import msgspec
+import pytest
 
 from ctxchat.core.entry import FileAccess, Result
 from ctxchat.core.tool import Verdict
+from ctxchat.tools.tool import Job, Tool
 from ctxchat.upgrade.export import upgraded_entries
 from tests.harness import Permitter
 from tests.server import Reply
@@ -49,3 +54,26 @@ async def test_an_old_log_gains_the_facts_that_a_new_one_has(chat, server):
     old = [{name: value for name, value in entry.items() if name not in FACTS} for entry in messages]
     upgraded = [msgspec.convert(entry, Result) for entry in upgraded_entries(old) if entry["kind"] == "result"]
     assert upgraded == results
+
+
+@pytest.mark.parametrize("slow", ["first", "second"])
+async def test_calls_side_by_side_get_the_same_handles_whichever_is_quicker(chat, server, slow):
+    async def prepare(arguments):
+        for _ in range(100 if arguments["which"] == slow else 0):
+            await asyncio.sleep(0)
+        return Job(lambda: asyncio.sleep(0, arguments["which"]))
+
+    await chat.open()
+    chat.agent.offer([Tool("look", "For a test.", {"type": "object", "properties": {}}, prepare, False)])
+    server.script(Reply(calls=[("look", {"which": "first"}), ("look", {"which": "second"})]), "Done.")
+    await chat.send("Look.")
+    assert [(each.id, each.text) for each in chat.logged(Result)] == [(7, "first"), (8, "second")]
+
+
+async def test_a_command_inherits_no_secret_of_a_provider(chat, server, monkeypatch):
+    for name in ("BRAVE_API_KEY", "AZURE_CLIENT_SECRET", "VERTEXAI_CREDENTIALS", "AZURE_TENANT_ID"):
+        monkeypatch.setenv(name, "heron42")
+    await chat.open("--yes")
+    server.script(Reply(calls=[("shell", {"command": "env | grep heron42"})]), "Done.")
+    await chat.send("Look.")
+    assert re.findall(r"(\w+)=heron42", chat.logged(Result)[0].text) == ["AZURE_TENANT_ID"]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 
 import pytest
 
@@ -77,8 +76,7 @@ def as_typed_today(script):
     A bare /undo now takes back a summary's new wording before its compaction, so that place needs two. A file that is
     read is offloaded at once only where offload.over is set.
     """
-    # Of two reads that run side by side, the first one's result may be e6 or e7. The second one's is always e8.
-    inputs = [re.sub(r"(?<=[ e])7$", "8", each) if each.startswith("/") else each for each in script.inputs]
+    inputs = list(script.inputs)
     if "/summary Short." in inputs:
         inputs.insert(inputs.index("/undo", inputs.index("/summary Short.")), "/undo")
     return dataclasses.replace(script, inputs=tuple(inputs), settings=("offload.over=14%", *script.settings))

@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
@@ -39,6 +40,15 @@ class _Answer(NamedTuple):
     outcome: str | Output | ToolError
     diff: Diff | None = None
     seconds: float = 0.0
+
+
+@dataclass
+class _Progress:
+    """Says how far one call has come."""
+
+    started: bool = False
+    # It has started, failed without starting, or asked the user.
+    under_way: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 @contextmanager
@@ -92,14 +102,16 @@ class ToolRunner:
         """Neighbouring calls without side effects run side by side, and any other runs alone."""
         reply = replace(reply, calls=tuple(call.meant() for call in reply.calls))
         tasks: dict[int, asyncio.Task[_Answer]] = {}
-        started: set[int] = set()
+        progress = [_Progress() for _ in reply.calls]
         results: list[Result] = []
         try:
             for group in self._batches(reply.calls):
-                batch = {index: asyncio.create_task(self._answer(reply, index, started, asking)) for index in group}
-                tasks |= batch
-                for index, task in batch.items():
-                    results.append(self._append_result(reply, index, await task))
+                for index in group:
+                    tasks[index] = asyncio.create_task(self._answer(reply, index, progress[index], asking))
+                for index in group:  # Every start is logged first, so that no handle depends on which call is quicker.
+                    await progress[index].under_way.wait()
+                for index in group:
+                    results.append(self._append_result(reply, index, await tasks[index]))
         except asyncio.CancelledError:
             for task in tasks.values():
                 task.cancel()
@@ -107,7 +119,7 @@ class ToolRunner:
             for index in range(len(results), len(reply.calls)):
                 answer = outcomes.get(index)
                 if not isinstance(answer, _Answer):
-                    answer = _Answer(UNKNOWN_OUTCOME if index in started else NOT_RUN)
+                    answer = _Answer(UNKNOWN_OUTCOME if progress[index].started else NOT_RUN)
                 self._append_result(reply, index, answer)
             raise
         finally:
@@ -136,17 +148,18 @@ class ToolRunner:
         seconds = round(answer.seconds, 1) if answer.seconds >= 1 else 0.0
         return self._window.session.append(replace(result, diff=answer.diff, seconds=seconds))
 
-    async def _answer(self, reply: Assistant, index: int, started: set[int], asking: Asking) -> _Answer:
+    async def _answer(self, reply: Assistant, index: int, progress: _Progress, asking: Asking) -> _Answer:
         call = reply.calls[index]
 
         @contextmanager
         def waiting() -> Iterator[None]:
+            progress.under_way.set()
             self._front.emit(Waiting(call))
             with asking():
                 yield
 
-        self._front.emit(Calling(call))
         try:
+            self._front.emit(Calling(call))
             async with self._slots:
                 tool = self._tool(call)
                 self._consent.refuse_in_plan(call.name)  # before any other fault, which the model would try to mend
@@ -154,7 +167,8 @@ class ToolRunner:
                 await self._permit(job, waiting)
                 await self._until_writable()  # its start is saved before it runs
                 self._window.session.append(Started(reply=reply.id, index=index))
-                started.add(index)
+                progress.started = True
+                progress.under_way.set()
                 while isinstance(answer := await self._carry_out(job, tool, call), Job):
                     job = answer
                     await self._permit(job, waiting)
@@ -167,6 +181,8 @@ class ToolRunner:
                 raise
             _log.exception("A tool crashed")
             return _Answer(ToolError("failed", one_line(f"{type(error).__name__}: {error}", 300)))
+        finally:
+            progress.under_way.set()
 
     async def _permit(self, job: Job, asking: Asking) -> None:
         if job.permission:
