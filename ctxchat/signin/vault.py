@@ -54,6 +54,8 @@ class Vault:
         with locked(self._file_name):
             listed = self._listed()
             was_in_keyring = name in listed and not listed[name]
+            if listed.get(name):  # Looking for a keyring takes a while, in which a kill would lose a renewed token.
+                self._write(listed | {name: secret})
             listed[name] = None if _keyring_took(name, secret) else secret
             self._write(listed)
             if was_in_keyring and listed[name]:
@@ -77,7 +79,7 @@ class Vault:
     def _write(self, listed: dict[str, str | None]) -> None:
         assert self.file  # there is no lock without a folder
         try:
-            replace_private(self.file, msgspec.json.encode(listed))
+            replace_private(self.file, msgspec.json.encode(listed), synced=True)
         except OSError as error:
             raise unwritable(self.file, error) from None
 

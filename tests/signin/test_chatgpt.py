@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import os
 import re
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +14,8 @@ from ctxchat.core.error import ChatError
 from ctxchat.core.event import Failed
 from ctxchat.core.model import Call, Model, ModelSpec
 from ctxchat.providers.catalog.chatgpt_plan import offered_models
+from ctxchat.providers.litellm import warm
+from ctxchat.providers.litellm.client import Worker
 from ctxchat.signin.chatgpt import account, records
 from ctxchat.signin.chatgpt.access import access_token
 from tests.harness import filler, summarise
@@ -195,3 +200,27 @@ async def test_a_proxy_of_an_unknown_kind_is_named_as_the_cause(on_plan, server,
         with pytest.raises(ChatError, match="ALL_PROXY"):
             await asyncio.to_thread(ask)
     assert records.is_signed_in()
+
+
+def has_in_memory(pid, text):
+    regions = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
+    with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
+        for addresses, rights, *_ in regions:
+            start, end = (int(each, 16) for each in addresses.split("-"))
+            if rights.startswith("rw") and text.encode() in os.pread(memory.fileno(), end - start, start):
+                return True
+    return False
+
+
+@pytest.mark.skipif(not warm.SUPPORTED, reason="a worker lingers only on Linux")
+async def test_a_token_reaches_the_fork_and_never_the_process_that_stays_warm(chat, plan, home, warm_worker):
+    await plan.sign_in()
+    with closing(Worker(None, (home.workers, float(os.environ["CTXCHAT_WORKER__LINGER"])))) as fork:
+        chat.worker = fork
+        await chat.open("-m", MODEL, model=None, window=None, context__background="false")
+        await chat.send("hello")
+        assert chat.last.on_plan
+        parent = int(Path(f"/proc/{fork.pid}/stat").read_text().rpartition(")")[2].split()[1])
+        assert parent in [each.pid for each in warm.states(home.workers)]
+        assert has_in_memory(fork.pid, SECRET)
+        assert not has_in_memory(parent, SECRET)

@@ -83,3 +83,15 @@ def test_of_several_that_refresh_at_once_one_spends_the_token_and_all_get_its_su
     assert sys.platform == "win32" or tokens.token_file().stat().st_mode & 0o777 == 0o600
     tokens.update("service", lambda _: None)
     assert tokens.token_file().read_text() == '{"other":"untouched"}'
+
+
+def test_a_renewed_token_outlasts_a_kill_during_the_search_for_a_keyring(home, monkeypatch):
+    def die(*_):
+        raise SystemExit
+
+    keys.keep_in(home.data)
+    tokens.update("service", lambda _: "spent")
+    monkeypatch.setattr("keyring.set_password", die)
+    with pytest.raises(SystemExit):
+        tokens.update("service", lambda _: "renewed")
+    assert tokens.read("service") == "renewed"
