@@ -223,8 +223,10 @@ class Replier:
     def _part(self, finish: Finish) -> Assistant | None:
         text = storable("".join(delta.text for delta in self._deltas))
         reasoning = storable("".join(delta.reasoning for delta in self._deltas))
-        part = Assistant(text=text, reasoning=reasoning, model=self._window.model.spec.id, finish=finish)
-        return part if text.strip() or reasoning.strip() else None
+        if not text.strip() and not reasoning.strip():
+            return None
+        model = self._window.model.spec.id
+        return Assistant(text=text, reasoning=reasoning, model=model, finish=finish, phase=self._deltas[-1].phase)
 
     def _keep_part(self, finish: Finish) -> None:
         if part := self._part(finish):

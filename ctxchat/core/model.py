@@ -8,7 +8,7 @@ from msgspec.structs import astuple, replace
 from ctxchat.core.message import Finish, Json, Signed, ToolCall
 from ctxchat.core.pricing import Hours, PriceSource
 
-Purpose = Literal["chat", "summary", "memory", "delegate", "embedding", "aside", "handoff"]
+Purpose = Literal["chat", "summary", "memory", "delegate", "embedding", "aside", "handoff", "search"]
 WindowSource = Literal["setting", "server", "table", "guess", "learned"]
 ReasoningSwitch = Literal["display", "summary", "thoughts"]
 """The settings that ask for reasoning text: Claude's `thinking.display`, OpenAI's `reasoning.summary` and Gemini's
@@ -248,6 +248,7 @@ class Delta(Struct, frozen=True):
     text: str = ""
     reasoning: str = ""
     arguments: str = ""  # of tool calls; only for counting
+    phase: str = ""  # of the latest text, for a reply that breaks off
 
 
 class Completion(Struct, frozen=True):

@@ -57,6 +57,14 @@ async def test_reasoning_behind_a_cut_is_neither_sent_nor_counted(chat, server, 
     assert phases == ["final_answer", "commentary", "final_answer", "final_answer"]
 
 
+async def test_a_remark_that_broke_off_goes_back_as_a_remark(chat, server):
+    await chat.open(model=GPT, window=32_000)
+    server.script(replace(reads("a"), text="I will read it.", fails_with="invalid_prompt"))
+    await chat.send("Read it.", "Go on.")
+    assert chat.logged(Assistant)[0].finish == "broken"
+    assert [item["phase"] for item in chat.last.body["input"] if item.get("role") == "assistant"] == ["commentary"]
+
+
 async def test_a_cut_within_a_turn_sends_nothing_that_openai_would_drop(chat, server, workspace):
     await chat.open(model=GPT)
     replies = think(chat)

@@ -16,6 +16,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from ctxchat.core.extras import extra_with
 from ctxchat.core.message import Json
 from ctxchat.core.model import Embedded, Usage
@@ -186,7 +188,7 @@ class LiteLLM:
                     async for chunk in answer:
                         if chunk.choices:
                             finish = chunk.choices[0].finish_reason or finish
-                            yield _chunk(chunk.choices[0].delta)
+                            yield _streamed_chunk(chunk)
                 # The last chunk's usage is litellm's own estimate when the provider sent none.
                 usage = None
                 with self._or_without("read the provider's token counts, and estimates them and the cost"):
@@ -294,6 +296,12 @@ def _listen_to_responses() -> None:
 
 def _chunk(delta: Any) -> Chunk:
     return read_delta(delta.model_dump(warnings=False))
+
+
+def _streamed_chunk(streamed: Any) -> Chunk:
+    chunk = _chunk(streamed.choices[0].delta)
+    phase = (getattr(streamed, "provider_specific_fields", None) or {}).get("phase")
+    return replace(chunk, text_phase=phase) if isinstance(phase, str) else chunk
 
 
 def _usage(usage: Any) -> Usage | None:

@@ -56,6 +56,7 @@ class Assembly:
         self._signed = SignedFields()
         self._refusal = ""
         self._phase = ""
+        self._text_phase = ""
         self._thought_ended = False
         self._finish_reason = "stop"
         self._usage: Usage | None = None
@@ -66,6 +67,7 @@ class Assembly:
         self._finish_reason = chunk.finish or self._finish_reason
         self._refusal += chunk.refusal
         self._phase = chunk.phase or self._phase
+        self._text_phase = chunk.text_phase or self._text_phase
         self._add_reasoning(chunk)
         if chunk.text:
             self._write(chunk.text)
@@ -86,8 +88,8 @@ class Assembly:
             text = self._text.whole()
             self._may_be_calls = bool(self._calls_in(text)) if last else self._written_calls.may_begin(text)
         text = "" if self._may_be_calls else self._text.take(last)
-        delta = Delta(text, self._reasoning.take(last), self._arguments.take(last))
-        return None if delta == Delta() else delta
+        delta = Delta(text, self._reasoning.take(last), self._arguments.take(last), self._text_phase)
+        return delta if delta.text or delta.reasoning or delta.arguments else None
 
     def completion(self) -> Completion:
         """Return the whole reply. Call this after the last `take`."""

@@ -130,8 +130,7 @@ def shows_reasoning(request: Request) -> bool:
 
 def sign(request: Request, reply: Reply, notary: Notary) -> str | None:
     """The reasoning item's id, its prefix and a seal, with dots between them."""
-    if not reply.fails_with:  # a text that broke off is neither a remark nor the final answer
-        notary.phases.setdefault((request.model, reply.text), set()).update(_phase(request, reply).values())
+    notary.phases.setdefault((request.model, reply.text), set()).update(_phase(request, reply).values())
     if not (reply.reasoning or reply.signed):
         return None
     name = f"rs_{secrets.token_hex(8)}"
