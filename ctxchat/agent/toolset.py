@@ -3,11 +3,11 @@
 import dataclasses
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxchat.agent.agent import Agent
 from ctxchat.agent.delegate import delegate_tool
 from ctxchat.agent.model.window import ContextWindow
-from ctxchat.agent.runtime import Runtime
 from ctxchat.agent.tools.jobs import job_tool
 from ctxchat.agent.tools.memory import remember_tool
 from ctxchat.agent.tools.notes import notes_tool
@@ -15,11 +15,15 @@ from ctxchat.agent.tools.toolbox import Toolbox
 from ctxchat.context.cuts import stubs
 from ctxchat.core import traits
 from ctxchat.core.copies import Quoted
-from ctxchat.core.entry import Result, User, image_handle, parse_handle
+from ctxchat.core.entry import Result, Spend, User, image_handle, parse_handle
+from ctxchat.core.model import Charge, Usage
+from ctxchat.core.pricing import PriceSource
 from ctxchat.core.recall import split_handle
 from ctxchat.core.search import SearchHit, WebSearch
 from ctxchat.core.surroundings import SKILL_HANDLE
 from ctxchat.core.tool import ToolError
+from ctxchat.providers.catalog.table import search_rate
+from ctxchat.providers.litellm_files import release_date
 from ctxchat.recall.memories import Memories
 from ctxchat.tools.files.changing import change_tools
 from ctxchat.tools.files.readers import read_tools
@@ -61,7 +65,7 @@ def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
             )
     tools.append(_recall(agent))
     if agent.purpose == "delegate":
-        return tools + _web(runtime)
+        return tools + _web(agent)
     if agent.jobs and agent.workspace.root.is_dir():
         tools.append(job_tool(agent.jobs))
     tools += _served(toolbox)  # the user set these up, so they come before our own conveniences
@@ -72,19 +76,36 @@ def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
         tools.append(_compact(window))
     tools.append(_ask_user())
     tools.append(delegate_tool(agent, lambda helper: toolset(helper, toolbox)))
-    return tools + _web(runtime)
+    return tools + _web(agent)
 
 
-def _web(runtime: Runtime) -> list[Tool]:
+def _web(agent: Agent) -> list[Tool]:
+    runtime = agent.runtime
     web = runtime.settings.web
     if not web.search:
         return [fetch_tool()]
     provider = web.search.strip().lower()
 
     async def search(query: str) -> list[SearchHit]:
-        return await runtime.transport.search(WebSearch(query, provider, web.search_url))
+        hits = await runtime.transport.search(WebSearch(query, provider, web.search_url))
+        _bill_search(agent, provider)
+        return hits
 
     return [fetch_tool(), search_tool(provider, search, runtime.front.tell_once)]
+
+
+def _bill_search(agent: Agent, provider: str) -> None:
+    rate = search_rate(provider)
+    if rate == 0:
+        return
+    spend = Spend(purpose="search", model=provider, usage=Usage(0, 0), reported=False, charge=None)
+    if rate:
+        spend = replace(spend, charge=Charge(), unsplit=rate, price_source=PriceSource("table", release_date()))
+    elif agent.runtime.settings.limits.cost:
+        agent.runtime.front.tell_once(
+            f"limits.cost cannot cover web searches, since litellm has no price for {provider}."
+        )
+    agent.window.session.append(spend)
 
 
 def _background(agent: Agent, toolbox: Toolbox) -> Background | None:

@@ -28,7 +28,7 @@ async def cost(chat: Chat, arguments: str) -> Notice:
     lines = []
     for (purpose, model), totals in by_purpose_and_model.items():
         lines.append(f"{purpose} with {model}: {_spent(totals)}")
-        if purpose != "embedding":
+        if purpose not in ("embedding", "search"):
             lines += _charges(totals)
         lines += _sources([each for each in spends if (each.purpose, each.model) == (purpose, model)])
     if len(by_purpose_and_model) > 1:
@@ -57,7 +57,9 @@ def _missed_saving(chat: Chat, spends: list[Spend]) -> float | None:
 
 
 def _spent(totals: Totals) -> str:
-    cached = totals.cached / max(totals.input, 1)
+    if not totals.input:
+        return f"{plural(totals.calls, 'call')}, {_price(totals)}"
+    cached = totals.cached / totals.input
     tokens = f"{totals.input:,} tokens in ({cached:.0%} cached), {totals.output:,} out"
     return f"{plural(totals.calls, 'call')}, {tokens}, {_price(totals)}"
 

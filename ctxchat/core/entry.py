@@ -373,7 +373,7 @@ class DropReasoning(_Entry, frozen=True):
 
 
 class Spend(_Entry, frozen=True):
-    """Records the usage and the cost of one call to a model."""
+    """Records the usage and the cost of one call to a model, or to a search provider."""
 
     purpose: Purpose
     model: str
@@ -381,7 +381,7 @@ class Spend(_Entry, frozen=True):
     reported: bool
     charge: Charge | None  # None where the model's prices are unknown
     price_source: PriceSource | None = None
-    unsplit: float = 0.0  # dollars beside the charge: a stated cost that there were no prices to split by
+    unsplit: float = 0.0  # dollars beside the charge: a search's price, or a stated cost with no prices to split by
 
     @property
     def cost(self) -> float | None:

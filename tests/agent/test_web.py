@@ -17,7 +17,9 @@ import pytest
 
 from ctxchat.core.entry import Result
 from ctxchat.core.error import ChatError
+from ctxchat.core.text import dollars
 from ctxchat.core.tool import Verdict
+from ctxchat.providers.catalog.table import search_rate
 from ctxchat.tools.files.documents import converting, worker
 from ctxchat.tools.rules import check_rules
 from ctxchat.tools.web import hosts
@@ -53,6 +55,12 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(401, json.dumps({"message": f"{self.headers['authorization']} is no valid key"}))
         else:
             self.answer(200, "plain words")
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.answer(
+            200, json.dumps({"results": [{"title": "Herons", "url": "https://docs.test/", "content": "Grey."}]})
+        )
 
     def answer(self, status, text, **headers):
         self.send_response(status)
@@ -272,6 +280,19 @@ async def test_a_search_asks_and_lists_a_few_short_hits(chat, web, server):
     assert user.asked[0].detail == parse_qs(urlsplit(path).query)["q"][0] == "héron & co"
     result = chat.logged(Result)[-1]
     assert chat.last.mentions("Hit 7\nhttps://docs.test/7") and len(result.pages) == 8 and len(result.text) < 4000
+
+
+async def test_searches_are_billed_and_end_a_turn_at_its_limit(chat, web, server, monkeypatch):
+    monkeypatch.setenv("TAVILY_API_KEY", "heron42")
+    rate = search_rate("tavily")
+    await chat.open(
+        "--yes", window=32_000, web__search="tavily", web__search_url=web.url(PRIVATE), limits__cost=2.5 * rate
+    )
+    server.script(*(Reply(calls=[("search_web", {"query": f"heron {number}"})]) for number in range(6)))
+    await chat.send("Search.")
+    assert chat.outcome == "budget"
+    await chat.send("/cost")
+    assert f"search with tavily: 3 calls, {dollars(3 * rate)}\n  prices from litellm's table" in chat.notices
 
 
 async def test_a_search_that_is_set_up_wrongly_tells_the_user(chat, web, server, monkeypatch):

@@ -78,6 +78,14 @@ def embedding_rate(provider: str, name: str) -> float | None:
     return float(rate) if isinstance(rate, int | float) else None
 
 
+def search_rate(provider: str) -> float | None:
+    """Return the price of one web search in dollars, if the table has it. Few hits are asked for: the lowest tier."""
+    row = _decoded(f"{provider}/search")
+    tiers = row.get("tiered_pricing") or [row]
+    rate = tiers[0].get("input_cost_per_query")
+    return float(rate) if isinstance(rate, int | float) else None
+
+
 def real_name(key: str) -> str:
     """Return what an alias stands for. Any other name stands for itself."""
     for _ in range(_ALIAS_HOPS):
