@@ -126,4 +126,4 @@ class Runtime:
         return ChatError("internal", f"A fault in ctxchat: {one_line(repr(error), 200)}. {where}")
 
     def child_environment(self) -> dict[str, str]:
-        return without_keys({spec.api_key_env for spec in self.settings.models.values() if spec.api_key_env})
+        return without_keys(self.settings.key_variables)

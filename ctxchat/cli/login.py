@@ -30,7 +30,7 @@ def main(arguments: Namespace) -> int:
     settings = load(home, arguments).settings
     another_account = arguments.command == "login" and arguments.another_account
     service = service_named(home, settings, arguments.name, another_account=another_account)
-    environment = without_keys({spec.api_key_env for spec in settings.models.values() if spec.api_key_env})
+    environment = without_keys(settings.key_variables)
     outcome = asyncio.run(_carry_out(arguments.command, service, environment))
     if arguments.json:
         print(json.dumps({"name": arguments.name, "signed_in": arguments.command == "login", "text": outcome}))

@@ -118,3 +118,8 @@ class Settings(_Table, frozen=True):
     mcp: dict[str, ServerSpec] = {}
     hooks: HookSettings = HookSettings()
     worker: WorkerSettings = WorkerSettings()
+
+    @property
+    def key_variables(self) -> set[str]:
+        """Return the names of the variables that the user's own models read their keys from."""
+        return {spec.api_key_env for spec in self.models.values() if spec.api_key_env}

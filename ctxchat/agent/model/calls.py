@@ -141,8 +141,15 @@ class Caller:
 
     def _bill(self, usage: Usage, *, reported: bool, stated_cost: float | None = None) -> Spend:
         model = self.connected.model
-        priced_by = model.prices, model.price_source
-        spend = Spend.of(self._purpose, model.spec.id, usage, *priced_by, reported=reported, stated_cost=stated_cost)
+        spend = Spend.of(
+            self._purpose,
+            model.spec.id,
+            usage,
+            model.prices,
+            model.price_source,
+            reported=reported,
+            stated_cost=stated_cost,
+        )
         return self._session.append(spend)
 
 

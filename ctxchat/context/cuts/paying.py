@@ -23,6 +23,8 @@ from ctxchat.core.model import Model, Prices, Usage
 _LEFT = 0.35
 _SUMMARY = 0.05  # A summary is expected to take this share of what it replaces.
 _LEAST_EXPECTED = 150  # It is expected to take at least so many tokens.
+_SUMMARY_PROMPT = 300  # The instructions to a summariser take about so many tokens.
+_MARGIN = 100  # So many more are taken to stay free in each of its requests, and no fewer to be quoted.
 
 
 class Pricing(Struct, frozen=True):
@@ -92,9 +94,9 @@ class SummaryPrice(NamedTuple):
 def price_of_summary(model: Model, split: Split) -> SummaryPrice:
     """Estimate how many requests a summary by this model would take, and what they would cost."""
     size = min(split.record, model.limit // 6)
-    quoted_in_one = max(model.limit - reserve_for(model, model.limit) - size - 400, 100)
+    quoted_in_one = max(model.limit - reserve_for(model, model.limit) - size - _SUMMARY_PROMPT - _MARGIN, _MARGIN)
     requests = math.ceil(split.tokens / quoted_in_one)
-    each = Usage(split.tokens // max(requests, 1) + size + 300, size)
+    each = Usage(split.tokens // max(requests, 1) + size + _SUMMARY_PROMPT, size)
     return SummaryPrice(requests, requests * model.prices.cost(each) if model.prices else None)
 
 

@@ -37,6 +37,9 @@ _SMALLEST_CLEARED = 40  # A result of up to so many tokens is hardly longer than
 _STUB_MARGIN = 8  # A stub must save more than so many tokens.
 _OFFLOAD_NOTE = 60  # The note before a preview takes about so many tokens.
 _LAST_RESORT_CHARS = 400  # As a last resort, the arguments of any call are shortened from this length.
+_LONGEST_PREVIEW = 500  # An automatic offload leaves a quarter of offload.over, up to so many tokens.
+_LARGE = 1000  # /offload takes the items over so many tokens, or over a twentieth of a small budget.
+_PREVIEW_BY_HAND = 200  # /offload leaves a fifth of an item that it names, up to so many tokens.
 
 
 class Shrinker:
@@ -211,7 +214,8 @@ class Shrinker:
         answering = view.open_input
         old = [each for each in view.inserts.values() if not (answering and each.id > answering.id)]
         old = [each for each in old if each.topic != "pin"]
-        old = old[1:] if old and old[0].topic == "memory" else old
+        if old and old[0].topic == "memory":  # the first memories would only be inserted again
+            del old[0]
         return self._builder.meter.size(list(map(insert_piece, old)))
 
     def clear(self, keep: int, *, automatic: bool = False) -> Shrink | None:
@@ -233,14 +237,15 @@ class Shrinker:
 
     def large(self) -> Shrink | None:
         """Offload every large item, as the user asks with /offload."""
-        over = min(1000, self._budget.tokens // 20)
+        over = min(_LARGE, self._budget.tokens // 20)
         whole = (message for unit, message in self._view.messages() if not unit.stub(message))
         large = (message for message in whole if self._size(message) > over)
         return self._offload((message for message in large if message.id not in self._view.held), preview=over // 5)
 
     def named(self, ids: Collection[int]) -> Shrink | None:
         chosen = [message for unit, message in self._view.messages() if message.id in ids and not unit.stub(message)]
-        return self._offload(chosen, preview=min([200, *(self._size(message) // 5 for message in chosen)]))
+        fifths = [self._size(message) // 5 for message in chosen]
+        return self._offload(chosen, preview=min([_PREVIEW_BY_HAND, *fifths]))
 
     def last_resort(self) -> Shrink | None:
         """Plan the next cut for a request that still does not fit: arguments, the unused, the used, input and pins."""
@@ -280,7 +285,7 @@ class Shrinker:
         return Stub(result.id, stubs.cleared(result, self._original(result)), self._original(result))
 
     def _offload(self, messages: Iterable[Message], preview: int | None = None) -> Shrink | None:
-        shown = min(self._budget.offload_over // 4, 500) if preview is None else preview
+        shown = min(self._budget.offload_over // 4, _LONGEST_PREVIEW) if preview is None else preview
         found = []
         for message in messages:
             tokens = self._original(message)

@@ -37,6 +37,9 @@ from ctxchat.core.text import day
 from ctxchat.core.traits import EDIT_FILE, READ_STORED
 
 _VIEWS_AT_ONCE = 8  # the open one, and those in which a cut is being tried out
+_JSON_ELSEWHERE = 1.1  # Other tokenizers count JSON about a tenth higher than ours.
+_PROMPT_AND_TOOLS = 0.6  # Together they get this share of the budget, so a long system prompt displaces tools.
+_SPARE_UNITS = 4000  # The pieces of so many units beyond the view are kept, since a trial cut or an undo may need them.
 _UNDERSTOOD = "Understood."
 _WORKING_WITH_FILES = (
     "Call a tool when the task needs one, and answer directly when it does not. Paths are relative to the folder. "
@@ -96,10 +99,9 @@ class ToolDefinitions:
 
     def _offer(self, system: str) -> tuple[list[Json], list[Piece]]:
         if system not in self._offers:
-            # Other tokenizers count JSON about a tenth higher. A long system prompt takes its room from the tools.
             terms = self._terms
             budget = terms.budget.tokens
-            room = min(budget * SHARES.tools / 1.1, budget * 0.6 - terms.count(system))
+            room = min(budget * SHARES.tools / _JSON_ELSEWHERE, budget * _PROMPT_AND_TOOLS - terms.count(system))
             profile = terms.model.profile
             offered = choose_tools(terms.tools, room, profile.max_tools, terms.count) if profile.tools else []
             piece = text_piece("tools", "tool definitions", "", "\n".join(map(definition_text, offered)))
@@ -326,7 +328,7 @@ class LiveMessages:
                 after_kept_input = key in view.kept and isinstance(unit.head, User)
                 pieces += own
                 role = (own[-1].message or own[0].message)["role"]
-        if len(self._units) > 2 * len(view.units) + 4000:
+        if len(self._units) > 2 * len(view.units) + _SPARE_UNITS:
             self._units = {key: known for key in view.units if (known := self._units.get(key))}
         return pieces[len(before) :] + efforts.pieces_before(NEXT_REPLY)
 

@@ -19,6 +19,7 @@ _WORD = re.compile(r"[A-Za-z0-9_]+| +|.", re.DOTALL)
 _MOST_SEARCHED = 5_000  # lines, for one that is like the text to replace
 _MOST_LINES_NAMED = 5
 _MOST_PAIRS = 1_000_000  # of an old and a new word; comparing them takes time in proportion
+_HOPELESS_PAIRS = 100 * _MOST_PAIRS  # With more, all that lies between the shared ends counts as replaced.
 
 
 def line_end(text: str) -> str:
@@ -102,7 +103,7 @@ def _differing(old: list[str], new: list[str], *, thorough: bool) -> Iterator[Sp
     old = old[first : len(old) - from_end]
     new = new[first : len(new) - from_end]
     matcher = difflib.SequenceMatcher(None, old, new, autojunk=not thorough)
-    hopeless = len(old) * len(new) > 100 * _MOST_PAIRS
+    hopeless = len(old) * len(new) > _HOPELESS_PAIRS
     changes = [("replace", 0, len(old), 0, len(new))] if hopeless else matcher.get_opcodes()
     for kind, old_from, old_to, new_from, new_to in changes:
         if kind != "equal":

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 
 HANDSHAKE_SECONDS = 60.0  # npx and uvx download a server the first time
 _CLOSING_SECONDS = 2.0
-_MOST_PAGES = 100
+_BEFORE_LISTENING_AGAIN = 5.0  # seconds, after a server has closed the stream on which it tells of changes
+_MOST_PAGES = 100  # of a list of tools
+_LONGEST_FAILURE = 2000  # characters of a failed call's result
 # With these codes of JSON-RPC a server refuses a call as it stands, so the call did not run.
 _REFUSALS: dict[int, ToolErrorType] = {-32600: "failed", -32601: "failed", -32602: "bad_arguments"}
 _SESSION_GONE = "It no longer knows this session."
@@ -174,7 +176,7 @@ class Connection:
                         self._tools_changed.set()  # one may have come before the stream
                         async for _ in changes:
                             self._tools_changed.set()
-                await asyncio.sleep(5)
+                await asyncio.sleep(_BEFORE_LISTENING_AGAIN)
 
     async def _refresh_tools(self, client: "Client") -> None:
         while await self._tools_changed.wait():
@@ -274,7 +276,7 @@ class Connection:
             self._calls -= 1
         converted = await asyncio.to_thread(convert, result)
         if result.is_error:
-            raise ToolError("failed", self._transport.hide(converted.text)[:2000])
+            raise ToolError("failed", self._transport.hide(converted.text)[:_LONGEST_FAILURE])
         text = self._transport.hide_tokens(converted.text)
         return converted._replace(text=text) if converted.images else text
 

@@ -65,6 +65,7 @@ _PROGRAMS = (
     Program(r"rg", SEARCH, rf"-[cFilnoSvw]+|{_CONTEXT}\d+", counts=_CONTEXT, needs_a_file=True),
     Program(r"echo", TEXT, r"-n"),
 )
+_MOST_WORDS = 5  # that name a program, as in `uv run python -m pytest`
 _LONGEST = 100  # characters of the fixed part, which the dialog must show whole
 
 
@@ -93,7 +94,7 @@ class Family(Struct, frozen=True):
 
 def family_of(words: Sequence[str]) -> Family | None:
     """Return the command's family, judging by its words alone."""
-    for length, word in enumerate(words[:5], 1):
+    for length, word in enumerate(words[:_MOST_WORDS], 1):
         if " " in word:
             return None
         command = " ".join(words[:length])
