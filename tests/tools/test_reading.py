@@ -54,6 +54,8 @@ async def test_every_page_and_search_names_the_encoding(desk):
         ("README.md", "readme.md"),
         ("source/utils.py", "sources/util.py"),
         ("app.tsx", "app.js"),
+        ("server.ini", "./server/server.ini"),
+        ("src/app.py", "project/src/app.py"),
         ("季度报告.txt", "季度报表.txt"),
     ],
 )
@@ -74,7 +76,7 @@ async def test_not_found_names_nothing_unlike_closed_or_outside(workspace):
     desk = Desk(workspace, protected=[workspace / "config.toml"])
     desk.write({"config.toml": "", "../outside/plan.txt": ""})
     (workspace / "link").symlink_to(workspace.parent / "outside")
-    for path in ("config.tom", "links/plan.txt", "zebra"):
+    for path in ("config.tom", "etc/config.toml", "links/plan.txt", "top/link/plan.txt", "zebra"):
         with pytest.raises(ToolError, match="Use list_files"):
             await desk.call("read_file", path=path)
 

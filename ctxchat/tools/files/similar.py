@@ -5,7 +5,7 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +22,8 @@ def did_you_mean(root: Path, path: Path, may_name: Callable[[Path], bool], *, sl
     for part in path.relative_to(root).parts:
         nearest = (folder / name for folder in found for name in _nearest(folder, part, slightly))
         found = list(islice(filter(may_name, nearest), _MOST_NAMED))
+    if slightly and not found:
+        found = list(islice(filter(may_name, _with_fewer_folders(root, path)), _MOST_NAMED))
     asked = path.relative_to(root).as_posix()
     names = [each.relative_to(root).as_posix() for each in found if each != path]
     if not names:
@@ -31,6 +33,15 @@ def did_you_mean(root: Path, path: Path, may_name: Callable[[Path], bool], *, sl
     if for_model and any("\\" in each for each in spelled):
         return f"{question} Copy it with its escapes."
     return question
+
+
+def _with_fewer_folders(root: Path, path: Path) -> Iterator[Path]:
+    """Yield what the path names without its first folders. Models invent one, or repeat the workspace's name."""
+    parts = path.relative_to(root).parts
+    for start in range(1, len(parts)):
+        shorter = os.path.join(root, *parts[start:])
+        if os.path.lexists(shorter):
+            yield Path(shorter)
 
 
 def _quoted(name: str, asked: str) -> str:
