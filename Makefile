@@ -1,3 +1,5 @@
+# uv finds a new enough Python by itself, unless one is named.
+PYTHON_FOR_UV := $(or $(PYTHON),>=3.11)
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null)
@@ -41,7 +43,7 @@ bench: .venv/.installed-dev
 
 $(BIN)/python:
 ifdef UV
-	$(UV) venv -q --seed --python '>=3.11' .venv
+	$(UV) venv -q --seed --python '$(PYTHON_FOR_UV)' .venv
 else
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ctxchat needs Python 3.11 or newer. Name one: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv

@@ -60,6 +60,7 @@ class Notary:
         self.reasoned: set[str] = set()  # models that have sent reasoning
         self.stored: set[str] = set()  # ids of the reasoning items that the server was let keep
         self.phases: dict[tuple[str, str], set[str]] = {}  # that a model's text was labelled with
+        self.authors: dict[str, set[str]] = {}  # the models that have written a text
 
     def sign(self, model: str, text: str, bond: str = "") -> str:
         seal = hashlib.sha256(json.dumps([self._secret, model, text, bond]).encode()).hexdigest()

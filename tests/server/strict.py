@@ -200,6 +200,7 @@ class StrictServer:
         ]
         if reply.reasoning or any(delta.keys() & {"reasoning", *REASONING_KEYS} for delta in reply.chunks or ()):
             self._notary.reasoned.add(request.model)
+        self._notary.authors.setdefault(reply.text, set()).add(request.model)
         signature = None
         if "compaction" in request.body:
             signature = self._notary.sign(request.model, reply.text)

@@ -110,8 +110,10 @@ def _phase_flaws(request: Request, notary: Notary) -> Iterator[str]:
     """OpenAI only answers worse without it: https://developers.openai.com/api/docs/guides/reasoning#phase-parameter"""
     for item in request.body["input"]:
         if item.get("role") == "assistant":
-            given = notary.phases.get((request.model, _content(item["content"])))
-            if given and item.get("phase") not in given:
+            text = _content(item["content"])
+            given = notary.phases.get((request.model, text))
+            may_be_another_models = "phase" not in item and len(notary.authors.get(text, ())) > 1
+            if given and item.get("phase") not in given and not may_be_another_models:
                 yield "an assistant message came back without its phase"
         elif "phase" in item:
             yield "only an assistant message has a phase"
