@@ -148,14 +148,21 @@ class Recaller:
     ) -> Quotation:
         """Find what bears on the input and is out of this view. `carried` are words that the request has anyway."""
         weigh = self._meter.text
-        carried = [said for said in carried if not said.session]
+        words = {(said.session, said.entry): said for said in carried}
+        carried = [said for said in words.values() if not said.session]
+
+        def is_carried(hit: Hit) -> bool:
+            said = words.get((hit.source.id, hit.entry)) if hit.source else None
+            return said is not None and hit.text.strip() in said.text
+
         if room <= 0 or not (archive := self._archive(self._scope)):
             return await self._from_here(user, view, room, carried, draft=draft)
         visible = choice.in_full_view(view) - {user.id}
         share, found = WideSearch(archive, user.text).for_input(visible, Cues.of(user.text))
         most = _share_of(room, share)
         # What is still quoted takes its room, so that asking twice adds nothing.
-        best = within(found, user.text, most, lambda each: each.size(weigh), weigh)
+        lacking = (each for each in found if not is_carried(each.hit))
+        best = within(lacking, user.text, most, lambda each: each.size(weigh), weigh)
         fresh = [each for each in best if each.key not in view.inserted]
         kept_free = weigh(quote(fresh, user.text, room // 2, weigh).text)
         own = await self._from_here(user, view, room - kept_free, carried, draft=draft)

@@ -87,6 +87,11 @@ async def test_a_handoff_recalls_from_its_past_until_that_is_deleted(chat):
     assert "deleted" in await call(chat, "read_stored", handle=f"{old}:e2")
 
 
+async def test_after_a_handoff_recall_does_not_repeat_the_words_that_came_along(chat):
+    await chat.send("Paint the fence.", FACT, "/handoff go on", ASK)
+    assert chat.last.text.count(FACT) == 1
+
+
 async def withheld(chat):
     """A session whose first message is dropped, though a tool had quoted it, and whose last was edited."""
     await chat.send(SECRET, FACT)

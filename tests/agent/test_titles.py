@@ -63,6 +63,19 @@ async def test_a_drop_of_anything_that_the_summariser_saw_withholds_its_title_fr
     assert titles_for_models(chat, "fence") == {""}
 
 
+@pytest.mark.parametrize("titled_by", ["message", "summary"])
+async def test_a_fork_from_before_the_source_of_its_title_withholds_the_title_once_that_is_dropped(chat, titled_by):
+    await chat.send("hello", "Quillfeather is my password")
+    original = chat.client.session_id
+    secret = chat.logged(User)[-1].id
+    if titled_by == "summary":
+        await compact_on(chat, "Quillfeather")
+    await chat.send(f"/fork e{chat.logged(Assistant)[0].id}", "Paint the fence")
+    assert titles_for_models(chat, "fence") == {chat.client.title} and "Quillfeather" in chat.client.title
+    await chat.send(f"/sessions {original}", f"/drop e{secret}")
+    assert titles_for_models(chat, "fence") == {""}
+
+
 @pytest.mark.parametrize("elsewhere", [False, True])
 async def test_a_chosen_title_stays(chat, elsewhere):
     await chat.send("hi")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ctxchat.agent.session.session import Session
 from ctxchat.agent.session.titles import renamed
 from ctxchat.core.branch import BRANCH_KINDS, Branch
+from ctxchat.core.copies import Sources, seen_from_elsewhere
 from ctxchat.core.entry import Assistant, Drop, Rewind, Spend, User
 from ctxchat.core.text import one_line
 from ctxchat.recall.index import IndexedLog
@@ -62,16 +63,23 @@ def delete(catalog: Catalog, session: str) -> Record:
 def fork(catalog: Catalog, session: Session, before: int) -> Record:
     """Make a new session with the log up to an entry. What the old one cost stays with the old one."""
     title = one_line(f"{session.record.title.removesuffix(' (fork)')} (fork)", 200)
+    record = replace(session.record, title=title, title_sources=_title_sources(session, before), title_basis="final")
     with catalog.database.transaction():
-        record = catalog.add(
-            replace(session.record, id=catalog.new_id(), title=title, title_basis="final", parent=None)
-        )
+        record = catalog.add(replace(record, id=catalog.new_id(), parent=None))
         entries = (each for each in session.log.forwards(0, before) if not isinstance(each, Spend))
         log = IndexedLog(catalog.database, record.key)
         log.append(entries)
         log.append(_later_drops(session, log, before))
         Scratch(catalog.database, record.key).put(FORK_OF, session.record.id)
     return record
+
+
+def _title_sources(session: Session, before: int) -> Sources:
+    """The title may rest on entries that the fork leaves behind, whose ids will name other entries there."""
+    sources = session.record.title_sources
+    left_behind = tuple(each for each in sources if not each.session and each.last >= before)
+    taken_along = tuple(each for each in sources if each.session or each.first < before)
+    return taken_along + seen_from_elsewhere(left_behind, session.record.id)
 
 
 def _later_drops(session: Session, copy: Log, before: int) -> list[Drop]:
