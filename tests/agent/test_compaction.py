@@ -257,7 +257,7 @@ async def test_summaries_that_grow_stay_bounded(chat, server):
     gauge = chat.client.gauge()
     assert len(chat.compactions) >= 3
     fixed = gauge.parts["system"] + gauge.parts["tools"]
-    assert max(cut.after for cut in chat.compactions) - fixed <= gauge.budget / 3
+    assert max(cut.after for cut in chat.compactions) - fixed <= gauge.budget * 0.38  # with 18% for words
     assert gauge.parts["summary"] <= gauge.budget * 0.12 + 50
     assert chat.last.text.count("<summary>") == 1
 

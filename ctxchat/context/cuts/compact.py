@@ -23,7 +23,9 @@ from ctxchat.context.view import MOST_PATHS, Unit, View, whole_text
 from ctxchat.core.copies import FileUse, Ledger, Origin, Summary
 from ctxchat.core.entry import Assistant, Compaction, Result, User
 
-_LEAST_WORDS = 0.15  # of the budget, even where that keeps a compaction from landing
+# The user's words get this share of the budget even where that keeps a compaction from landing, as in a small window.
+# Less loses standing instructions there, and more brings the next compaction sooner.
+_LEAST_WORDS = 0.18
 _WEIGHED_UNITS = 2000  # the latest that leave, whose details a loss report looks at
 _LONGEST_PATH = 200  # characters
 

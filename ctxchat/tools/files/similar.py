@@ -39,9 +39,9 @@ def _with_fewer_folders(root: Path, path: Path) -> Iterator[Path]:
     """Yield what the path names without its first folders. Models invent one, or repeat the workspace's name."""
     parts = path.relative_to(root).parts
     for start in range(1, len(parts)):
-        shorter = os.path.join(root, *parts[start:])
+        shorter = root.joinpath(*parts[start:])
         if os.path.lexists(shorter):
-            yield Path(shorter)
+            yield shorter
 
 
 def _quoted(name: str, asked: str) -> str:
