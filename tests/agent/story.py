@@ -297,7 +297,15 @@ class Story(RuleBasedStateMachine):
 
     @rule(text=st.sampled_from(COMMANDS))
     def command(self, text):
+        """A retry answers the last message that is not dropped, so dropped ones behind it go with the old branch."""
+        dropped = [
+            each.id for each in self.messages if isinstance(each, User) and each.id in self.history.branch.dropped
+        ]
+        logged = len(self.log)
         self.send(text)
+        for rewind in (each for each in self.log[logged:] if isinstance(each, Rewind)):
+            taken_back = [each for each in dropped if each >= rewind.to]
+            del self.said[len(self.said) - len(taken_back) :]
 
     @rule(start=st.sampled_from(["/pin", "/memory add", "/system", "/notes"]))
     def add(self, start):
