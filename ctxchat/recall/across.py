@@ -12,7 +12,7 @@ from itertools import chain, islice
 from ctxchat.recall import choice, postings, ranking
 from ctxchat.recall.archive import Archive
 from ctxchat.recall.cues import Cues
-from ctxchat.recall.index import phrase
+from ctxchat.recall.index import in_any_form
 from ctxchat.recall.passages import Posting, entry_of, rarity
 from ctxchat.recall.query import Term, terms
 from ctxchat.recall.quoting import PlacedHit
@@ -112,7 +112,7 @@ class WideSearch:
         """Of a common term, only the latest places are listed, and those that it shares with other terms."""
         if not self._archive.sizes:
             return Scores()
-        queries = {term: phrase(term.text) for term in self._terms}
+        queries = {term: in_any_form(term.text) for term in self._terms}
         places = {term: self._latest(query) for term, query in queries.items()}
         counts = {term: self._count(rows) for term, rows in places.items()}
         rarest = sorted((term for term in queries if counts[term] and term.is_word), key=counts.__getitem__)

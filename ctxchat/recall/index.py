@@ -19,6 +19,8 @@ AT_ONCE = 40  # passages: a few milliseconds' work
 _CJK = re.compile(f"([{CJK}])")
 _HUMPED = re.compile(r"\b[A-Za-z]*[a-z][A-Z][a-z][A-Za-z0-9]*\b")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+# SQLite's stemmer takes the last letter of these for a plural's, so it tells "alias" from "aliases".
+_ENDING_IN_S = ("alias", "atlas", "bias", "bonus", "bus", "campus", "canvas", "gas", "lens", "status", "virus")
 
 
 class IndexedLog(Log):
@@ -84,6 +86,12 @@ def unspaced(text: str) -> str:
 def phrase(term: str) -> str:
     """Quote a term as a phrase, so that nothing in it is read as query syntax."""
     return '"' + _CJK.sub(r" \1 ", term).replace('"', " ").replace("\0", " ") + '"'
+
+
+def in_any_form(term: str) -> str:
+    """Return a query for a term, and for its plural or singular where the stemmer would miss that."""
+    singular = term.removesuffix("es")
+    return f'("{singular}" OR "{singular}es")' if singular in _ENDING_IN_S else phrase(term)
 
 
 def all_of(terms: Iterable[str]) -> str:

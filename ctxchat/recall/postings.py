@@ -8,7 +8,7 @@ import json
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from ctxchat.recall.index import phrase, unspaced
+from ctxchat.recall.index import in_any_form, unspaced
 from ctxchat.recall.passages import MOST_PASSAGES, Posting, entry_of, rarity
 from ctxchat.recall.query import Term, terms
 from ctxchat.store.database import Database
@@ -54,7 +54,7 @@ class Census:
         count, total_then = self._common.get(term, (0, 0))
         if total <= total_then * _STALE and count:
             return count * total // total_then
-        count = self._database.read(f"SELECT count(*) {_MATCHING}", phrase(term.text), *rowids(self.session))[0][0]
+        count = self._database.read(f"SELECT count(*) {_MATCHING}", in_any_form(term.text), *rowids(self.session))[0][0]
         if count >= _LISTED and total:
             self._common[term] = count, total
         return int(count)
@@ -71,7 +71,7 @@ def look_up(database: Database, census: Census, total: int, wanted: list[Term]) 
         sql = f"SELECT json_group_array(rowid - {first}) FROM (SELECT rowid {_MATCHING} ORDER BY rowid DESC LIMIT ?)"
         return list(json.loads(database.read(sql, query, first, last, _LISTED)[0][0]))
 
-    queries = {term: phrase(term.text) for term in wanted}
+    queries = {term: in_any_form(term.text) for term in wanted}
     places = {term: latest(query) for term, query in queries.items()}
     counts = {term: len(found) for term, found in places.items()}
     common = [term for term in wanted if counts[term] == _LISTED]

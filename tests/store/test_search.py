@@ -34,6 +34,8 @@ def best(database, query):
     ("text", "query"),
     [
         ("She was painting fences.", "who painted the fence"),
+        ("An alias is another name.", "What are aliases?"),
+        ("There are three statuses.", "which status"),
         ("Meet at the café in Malmö.", "cafe malmo"),
         ("Send your resume.", "résumé"),
         ("Send your résumé.", "re\u0301sume\u0301"),
