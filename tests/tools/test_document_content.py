@@ -8,6 +8,7 @@ import pytest
 
 from ctxchat.tools.files.documents.extracting import extract
 from ctxchat.tools.files.documents.kinds import kind_of
+from ctxchat.tools.files.documents.pdf import pdf_text
 
 SAMPLES = Path(__file__).parent / "documents"
 KINDS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -207,3 +208,28 @@ def test_a_footnote_is_given_as_fully_as_the_body():
     notes = f'<w:footnotes xmlns:w="{WORD}"><w:footnote w:id="2"><w:p>{area}</w:p></w:footnote></w:footnotes>'
     text = word_with(f'<w:p>{run("Small")}<w:r><w:footnoteReference w:id="2"/></w:r></w:p>', footnotes=notes)
     assert text == "Small[^1]\n\n[^1]: 5 m<sup>2</sup>"
+
+
+@pytest.mark.parametrize(
+    ("drawn", "is_marked"),
+    [
+        ("100 100 m 150 180 l 200 140 l 250 220 l S", True),  # a line chart
+        ("0 0 1 rg 100 100 20 80 re f 130 100 20 50 re f", True),  # a bar chart
+        ("100 100 80 20 re S 180 100 80 20 re S 50 90 m 500 90 l S", False),  # a table's cells and a rule
+        ("90 600 430 4 re f", False),  # a thick rule
+        ("0.9 g 60 690 300 30 re f", False),  # shading behind the text
+    ],
+)
+def test_a_pdfs_chart_is_marked_and_its_tables_are_not(drawn, is_marked):
+    content = f"{drawn} BT /F 12 Tf 72 700 Td (Sales) Tj ET"
+    pdf = f"""%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R
+/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+4 0 obj <</Length {len(content)}>> stream
+{content}
+endstream endobj
+trailer <</Root 1 0 R>>"""
+    text = "".join(pdf_text(pdf.encode()))
+    assert "Sales" in text and ("[A chart" in text) == is_marked

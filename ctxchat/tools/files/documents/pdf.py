@@ -9,6 +9,7 @@ from pypdfium2 import raw
 
 from ctxchat.core.text import plural
 from ctxchat.tools.files.documents.kinds import LOCKED, Unreadable
+from ctxchat.tools.files.documents.pdf_drawings import has_drawing
 
 _LABEL_REACH = 200  # points from a field in which its label is looked for: about a third of a page's width
 _MARKINGS = {
@@ -49,6 +50,8 @@ def pdf_text(data: bytes) -> Iterator[str]:
         pictures = sum(1 for _ in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
         if text and pictures:
             lines.append(f"[{plural(pictures, 'picture')}, not read]")
+        if text and has_drawing(page, text_page):
+            lines.append("[A chart or other drawing, of which only the words are read]")
         page.close()
         yield "\n".join([*lines, *notes]) + "\n\n"
     if not any_text:
