@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Literal
 
 from ctxchat.tools.shell.terminal import Terminal
+from ctxchat.tools.shell.windows import end_with_this_program
 
 KEPT_BYTES = 50_000  # of each end of a stream
 _LATEST = 2000  # characters at the end of the output, which the screen shows while a command runs
@@ -117,7 +118,7 @@ def start_process(
     with tempfile.TemporaryFile() if given else Path(os.devnull).open("r+b") as stdin:
         stdin.write(given)
         stdin.seek(0)
-        return subprocess.Popen(
+        process = subprocess.Popen(
             command,
             bufsize=0,
             shell=isinstance(command, str),
@@ -130,6 +131,9 @@ def start_process(
             creationflags=flags,
             pass_fds=passed,
         )
+    if sys.platform == "win32":
+        end_with_this_program(process.pid)
+    return process
 
 
 def ask_to_end(process: "subprocess.Popen[bytes]") -> None:
