@@ -12,8 +12,9 @@ from ctxchat.core.entry import Message, Result, handle
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Confirm, Notice
 from ctxchat.core.labels import message_label
-from ctxchat.core.text import dollars, plural, short_count
+from ctxchat.core.text import dollars, one_line, plural, short_count
 
+_LONGEST_LINE = 72  # characters, which fit in a question on a screen of 80 columns
 _MOST_LISTED = 8  # messages in a dialog, or sessions in a notice
 
 
@@ -117,7 +118,7 @@ async def _drop_repeats_too(chat: Chat, ids: Sequence[int]) -> bool:
     for message in map(chat.session.entry, ids[:_MOST_LISTED]):
         if isinstance(message, Message):
             calling_reply = chat.session.entry(message.reply) if isinstance(message, Result) else None
-            lines.append(f"{handle(message.id)} {message_label(message, calling_reply)}")
+            lines.append(one_line(f"{handle(message.id)} {message_label(message, calling_reply)}", _LONGEST_LINE))
     if len(ids) > _MOST_LISTED:
         lines.append(f"and {len(ids) - _MOST_LISTED:,} more")
     detail = "\n".join(["Some of its words are also in:", *lines])

@@ -11,7 +11,9 @@ from tests.tui.talk import said
 async def test_a_typed_message_is_sent_and_answered(sit, server):
     server.script("Hello **there**.")
     async with sit() as person:
-        await person.press(*"hix", "backspace", "ctrl+j", *"you", "shift+enter", "!", "enter")
+        await person.press(*"hix", "backspace", "ctrl+j", *"you", "shift+enter", "!")
+        await person.sees("Ctrl+J newline")
+        await person.press("enter")
         await person.sees("Hello there.")
         assert said(server.last_request) == ["hi\nyou\n!"]
         assert person.draft == ""

@@ -12,6 +12,8 @@ _DIALOGS = (
     ("F5", "commands", "commands"),
     ("F6", "find", "find"),
 )
+_MODE = ("Shift+Tab", "mode", "mode")
+_NEWLINE = ("Ctrl+J", "newline")
 _PICKED = (("Space", "select"), ("Shift+↑↓", "more"), ("a", "all between", "key a"), ("Esc", "none"))
 _ROWS = (("↑↓", "row"), ("← →", "action"), ("Enter", "take it"), ("Space", "select"), ("Esc", "back to the input"))
 PANEL = (("↑↓", "line"), ("PgUp PgDn", "section"), ("Enter", "fold or open"), ("Esc", "back to the input"))
@@ -30,7 +32,7 @@ def of_suggestions(*, enter_completes: bool) -> Keys:
     return (("Tab", "complete"), ("↑↓", "choose"), enter, ("Esc", "hide"))
 
 
-def of_input(*, busy: bool, has_banner: bool, can_take_back: bool) -> Keys:
+def of_input(*, busy: bool, has_banner: bool, can_take_back: bool, is_writing: bool) -> Keys:
     keys: list[tuple[str, ...]] = []
     if busy:
         keys.append(("Esc", "interrupt"))
@@ -38,4 +40,5 @@ def of_input(*, busy: bool, has_banner: bool, can_take_back: bool) -> Keys:
         keys.append(("Esc", "dismiss"))
     if can_take_back:
         keys.append(("↑", "take back"))
-    return [*keys, *_DIALOGS, ("Shift+Tab", "mode", "mode"), ("Ctrl+J", "newline")]
+    # Beside the panel there is room for only one of these.
+    return [*keys, *_DIALOGS, *((_NEWLINE, _MODE) if is_writing else (_MODE, _NEWLINE))]

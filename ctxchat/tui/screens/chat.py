@@ -310,9 +310,12 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             return chat_keys.FINDER
         if self.composer.suggestions:
             return chat_keys.of_suggestions(enter_completes=self.composer.enter_completes)
-        can_take_back = bool(self._inbox.queued) and not self.composer.text
+        is_writing = bool(self.composer.text)
+        can_take_back = bool(self._inbox.queued) and not is_writing
         has_banner = bool(self._banners.shown)
-        return chat_keys.of_input(busy=self._inbox.busy, has_banner=has_banner, can_take_back=can_take_back)
+        return chat_keys.of_input(
+            busy=self._inbox.busy, has_banner=has_banner, can_take_back=can_take_back, is_writing=is_writing
+        )
 
     def submit(self, text: str) -> None:
         """Send an input as the user's own, and scroll to the end."""
