@@ -123,7 +123,8 @@ def _placeholder(now: Situation, split: Split) -> NewSummary:
     while records and weigh(Summary(tuple(records)).text) + size > split.asked:
         del records[0]
     if split.leaving:
-        records.append(stretch_of(split.messages, NOT_WRITTEN_YET))
+        previous = now.view.compaction
+        records.append(stretch_of(split.messages, NOT_WRITTEN_YET, since=previous.boundary if previous else 0))
     return NewSummary(Summary(tuple(records)), still_to_write=size)
 
 

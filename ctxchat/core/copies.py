@@ -87,6 +87,7 @@ class Stretch(Struct, frozen=True, omit_defaults=True):
     text: str
     topic: str = ""  # of a record, in a few words
     withheld: bool = False  # the gate has taken out some or all of the text
+    earlier: tuple[int, ...] = ()  # messages before `first` that it was also written from, such as a long turn's input
 
     @property
     def handles(self) -> str:
@@ -99,7 +100,7 @@ class Stretch(Struct, frozen=True, omit_defaults=True):
         return f"{self.handles}, {' to '.join(days)}" if days else self.handles
 
     def covers(self, entry_id: int) -> bool:
-        return self.first <= entry_id <= self.last
+        return self.first <= entry_id <= self.last or entry_id in self.earlier
 
 
 class Summary(Struct, frozen=True, omit_defaults=True):

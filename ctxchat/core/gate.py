@@ -155,7 +155,8 @@ class Gate:
 
     def _rests_on_a_drop(self, stretch: Stretch, without: Sequence[int]) -> bool:
         """Return whether a message that the stretch was written from has been dropped since."""
-        dropped = self._dropped_within(Origin(stretch.first, stretch.last))
+        within = self._dropped_within(Origin(stretch.first, stretch.last))
+        dropped = [*self._dropped.intersection(stretch.earlier), *within]
         return bool(dropped) and not set(without).issuperset(dropped)
 
     def _ledger(self, ledger: Ledger) -> Ledger:

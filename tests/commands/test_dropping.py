@@ -8,7 +8,7 @@ from ctxchat.core.entry import Assistant, Result, Rewind, User
 from ctxchat.recall.across import WideSearch
 from ctxchat.recall.archive import Archive
 from tests.commands.test_editing import SECRET, echoing, handle_of
-from tests.harness import SUMMARY, Permitter, as_read, filler, is_summary, reads
+from tests.harness import SUMMARY, Permitter, as_read, filler, is_summary, prose, reads
 from tests.server import Reply
 
 
@@ -124,6 +124,19 @@ async def test_a_later_record_loses_only_the_line_that_repeats_it(chat, server):
     await drop_the_secret(chat)
     assert await leaks_after(chat) == []
     assert chat.last.text.count(SUMMARY) == 1
+
+
+async def test_the_records_of_one_long_turn_do_not_overlap_and_all_rest_on_its_input(chat, server):
+    await chat.open(context__background="false", context__trigger="8 messages", context__keep="2 messages")
+    calls = [Reply(prose(150, number), calls=[("list_files", {"glob": f"{number}*"})]) for number in range(10)]
+    server.respond = lambda request: SUMMARY if is_summary(request) else calls.pop() if calls else "Done."
+    await chat.send(SECRET)
+    view = chat.chat.session.view
+    first, second, *_ = view.summary.records
+    assert first.last < second.first and second.handles in [line.handles for line in view.compaction.outline]
+    await drop_the_secret(chat)
+    view = chat.chat.session.view
+    assert all(each.withheld for each in (*view.summary.records, *view.compaction.outline))
 
 
 async def test_the_details_that_were_appended_to_a_summary_are_withheld(chat):

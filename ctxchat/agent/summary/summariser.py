@@ -78,7 +78,9 @@ class SummaryTask:
         """Return the record of these messages. Where one stands in for a stretch, the record covers that too."""
         ids = {message.id for message in read}
         behind = (entry for unit in self.split.leaving if unit.left_by and unit.id in ids for entry in unit.entries)
-        return replace(stretch_of(read, text), last=max([read[-1].id, *behind]), topic=one_line(topic, _LONGEST_TOPIC))
+        previous = None if self.split.in_place else self.view.compaction
+        stretch = stretch_of(read, text, since=previous.boundary if previous else 0)
+        return replace(stretch, last=max([read[-1].id, *behind]), topic=one_line(topic, _LONGEST_TOPIC))
 
 
 class Summariser:

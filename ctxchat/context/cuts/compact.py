@@ -45,6 +45,7 @@ def compaction(builder: RequestBuilder, view: View, split: Split, new: NewSummar
     if new and split.in_place:
         return _in_place(builder, view, split, new, entry_id)
     answering = view.open_input
+    kept_input = answering if answering and answering.id < split.boundary else None
     previous = view.compaction
     # A split may have been planned some turns ago, so what is in use is judged anew.
     kept = kept_before(view, spared_items(builder, view, split.spares), split.boundary)
@@ -65,16 +66,19 @@ def compaction(builder: RequestBuilder, view: View, split: Split, new: NewSummar
 
     lines = outline_lines(builder.budget)
     topic = new.summary.records[-1].topic if new and new.summary.records else ""
-    outline = [*(previous.outline if previous else ()), *outline_of(messages, topic, lines)]
+    since = previous.boundary if previous else 0
+    # The input being answered is among the messages that the record and its topic were written from.
+    on_record = sorted([*messages, kept_input], key=lambda each: each.id) if messages and kept_input else messages
+    outline = [*(previous.outline if previous else ()), *outline_of(on_record, topic, lines, since)]
 
     cut = Compaction(
         id=entry_id,
         strategy=_strategy(new),
-        first=previous.boundary if previous else 0,
+        first=since,
         boundary=split.boundary,
         count=sum(len(unit.messages) for unit in newly_covered or gone),
         said=said_before(builder, view, split.boundary),
-        kept_input=answering.id if answering and answering.id < split.boundary else None,
+        kept_input=kept_input.id if kept_input else None,
         kept=kept,
         previous=previous.id if previous else None,
         summary=new.summary if new else _old_summary(view, split, builder.meter.text),

@@ -22,9 +22,12 @@ _SAMPLED = 200  # messages
 _READ = 600  # characters of each
 
 
-def stretch_of(messages: Sequence[Message], text: str) -> Stretch:
-    times = [message.time for message in messages if message.time]
-    return Stretch(messages[0].id, messages[-1].id, min(times, default=0), max(times, default=0), text)
+def stretch_of(messages: Sequence[Message], text: str, since: int = 0) -> Stretch:
+    """Return the stretch of these messages. Those before `since` lie in an earlier stretch, and are only named."""
+    own = [message for message in messages if message.id >= since] or messages
+    earlier = tuple(message.id for message in messages if message.id < own[0].id)
+    times = [message.time for message in own if message.time]
+    return Stretch(own[0].id, own[-1].id, min(times, default=0), max(times, default=0), text, earlier=earlier)
 
 
 def joined(stretches: Sequence[Stretch], text: str) -> Stretch:
@@ -33,7 +36,8 @@ def joined(stretches: Sequence[Stretch], text: str) -> Stretch:
     topic = next((each.topic for each in reversed(stretches) if each.topic), "")
     first = min(each.first for each in stretches)
     last = max(each.last for each in stretches)
-    return Stretch(first, last, start, stretches[-1].end, text, topic)
+    earlier = {entry for each in stretches for entry in each.earlier if entry < first}
+    return Stretch(first, last, start, stretches[-1].end, text, topic, earlier=tuple(sorted(earlier)))
 
 
 def oldest_to_merge(summary: Summary, room: int, size: int, weigh: Weigh) -> int:
@@ -53,12 +57,12 @@ def topic(texts: Sequence[str]) -> str:
     return ", ".join(word for word, count in counts.most_common(_TOPIC_WORDS) if count > 1 or len(texts) < 4)
 
 
-def outline_of(messages: Sequence[Message], named: str, lines: int) -> list[Stretch]:
+def outline_of(messages: Sequence[Message], named: str, lines: int, since: int = 0) -> list[Stretch]:
     """Return one line of the outline for a stretch that has a name. A long one without a name is parted evenly."""
     size = len(messages) if named else max(len(messages) // lines + 1, _FEWEST_IN_A_LINE)
     parts = [messages[start : start + size] for start in range(0, len(messages), size or 1)]
     topics = (named or topic([each.text for each in part if isinstance(each, User)]) for part in parts)
-    return [stretch_of(part, one_line(text, _LONGEST_TOPIC)) for part, text in zip(parts, topics, strict=True)]
+    return [stretch_of(part, one_line(text, _LONGEST_TOPIC), since) for part, text in zip(parts, topics, strict=True)]
 
 
 def outline_lines(budget: Budget) -> int:
