@@ -51,7 +51,8 @@ class Job(Struct):
 
 
 def is_no_answer(text: str) -> bool:
-    return bool(_NO_ANSWER.search(text))
+    """Return whether a turn failed, or ended on a raw call or an imitated note."""
+    return not text or bool(_NO_ANSWER.search(text))
 
 
 def conversations() -> list[Conversation]:

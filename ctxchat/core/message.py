@@ -9,10 +9,13 @@ Json = dict[str, Any]
 """An object in someone else's format, such as a message in OpenAI's, that we hand on without reading."""
 
 Finish = Literal["done", "length", "filtered", "interrupted", "broken", "budget"]
-EFFORT_UPDATE = "effort_update"
-"""Our own field of an outgoing message, which names the reasoning effort for the replies after it."""
 """How a reply ended. Anything but "done" means that its turn is unfinished: "budget" marks a forced conclusion."""
 
+EFFORT_UPDATE = "effort_update"
+"""Our own field of an outgoing message, which names the reasoning effort for the replies after it."""
+
+RESULT_OF = "the result of"
+"""These words open our note above a tool's result, where the server cannot send that as a message of its own kind."""
 
 OTHER_TOOLS = "other_tools"
 

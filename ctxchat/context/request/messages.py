@@ -17,7 +17,7 @@ from ctxchat.context.view import Unit, whole_text
 from ctxchat.core.entry import Assistant, Compaction, Insert, Message, Result, Stub, Topic, User
 from ctxchat.core.gauge import Part
 from ctxchat.core.images import form_of
-from ctxchat.core.message import EFFORT_UPDATE, Image, Json, ToolCall
+from ctxchat.core.message import EFFORT_UPDATE, RESULT_OF, Image, Json, ToolCall
 from ctxchat.core.model import Model
 from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
@@ -267,7 +267,7 @@ def _results(unit: Unit, calls: list[Json], form: UnitForm) -> Iterator[Piece]:
         if form.native_calls:
             message = {"role": "tool", "tool_call_id": call["id"], "content": text}
         else:
-            text = f"{note(f'the result of {name}, quoted:')}\n{text}"
+            text = f"{note(f'{RESULT_OF} {name}, quoted:')}\n{text}"
             message = {"role": "user", "content": text}
         key = _key(f"{unit.id}.{index}", text)
         shape = Features(messages=1, results=1 if form.native_calls else 0)

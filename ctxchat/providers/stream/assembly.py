@@ -1,7 +1,7 @@
 """Builds a completion from the chunks of a reply."""
 
 from ctxchat.core.error import ModelError
-from ctxchat.core.message import Finish, Signed, ToolCall
+from ctxchat.core.message import RESULT_OF, Finish, Signed, ToolCall
 from ctxchat.core.model import Call, Completion, Delta, Usage
 from ctxchat.core.text import one_line, storable
 from ctxchat.providers.stream.calls import CallJoiner
@@ -52,6 +52,7 @@ class Assembly:
         self._think = ThinkSplitter()
         # A model that opens with notes like ours is thinking aloud.
         self._imitation = ThinkSplitter("[ctxchat:", "]", repeats=True)
+        self._imitated = ""  # what those notes say
         self._calls = CallJoiner()
         self._signed = SignedFields()
         self._refusal = ""
@@ -141,6 +142,11 @@ class Assembly:
     def _write(self, content: str, *, last: bool = False) -> None:
         text, reasoning = self._think.feed(content, last=last)
         text, imitated = self._imitation.feed(text, last=last)
+        self._imitated += imitated
+        if RESULT_OF in self._imitated:
+            # No tool has run, so all that follows is invented, or rests on what is.
+            imitated += text
+            text = ""
         self._text.pieces.append(text)
         self._reasoning.pieces.append(reasoning + imitated)
 
