@@ -26,7 +26,7 @@ _ENDING_IN_S = ("alias", "atlas", "bias", "bonus", "bus", "campus", "canvas", "g
 class IndexedLog(Log):
     """Indexes each message that is appended to the log."""
 
-    _indexing: Entry | None = None
+    _indexing = (0, "")  # the id and the text of the backlog's first entry, which is too long to read for each step
 
     def append(self, entries: Iterable[Entry], *, index_all: bool = False) -> None:
         """Save and index the entries. Unless `index_all` is set, the far parts of long ones wait for `index_more`."""
@@ -47,28 +47,31 @@ class IndexedLog(Log):
         """Index a little of the backlog, and return whether there was any."""
         rows = self.database.read("SELECT entry, next FROM backlog WHERE session = ? LIMIT 1", self.session)
         if not rows:
-            self._indexing = None
+            self._indexing = (0, "")
             return False
         entry_id, start = rows[0]
-        if self._indexing is None or self._indexing.id != entry_id:
-            self._indexing = self.entry(entry_id)
+        if self._indexing[0] != entry_id:
+            entry = self.entry(entry_id)
+            self._indexing = entry_id, searchable(entry) if entry else ""
         with self.database.transaction():
             self.database.write("DELETE FROM backlog WHERE session = ? AND entry = ?", self.session, entry_id)
-            if self._indexing:
-                index(self.database, self.session, self._indexing, start)
+            _index_text(self.database, self.session, *self._indexing, start, AT_ONCE)
         return True
 
 
-def index(database: Database, session: int, entry: Entry, start: int = 0, most: int | None = AT_ONCE) -> None:
-    """Index an entry's passages from `start` on. Those beyond `most` go to the backlog."""
-    text = searchable(entry)
+def index(database: Database, session: int, entry: Entry, most: int | None = AT_ONCE) -> None:
+    """Index an entry's passages. Those beyond `most` go to the backlog."""
+    _index_text(database, session, entry.id, searchable(entry), 0, most)
+
+
+def _index_text(database: Database, session: int, entry_id: int, text: str, start: int, most: int | None) -> None:
     count = passage_count(text)
     stop = count if most is None else min(start + most, count)
-    base = session << SESSION_BITS | entry.id << ENTRY_BITS
+    base = session << SESSION_BITS | entry_id << ENTRY_BITS
     rows = [(base | number, spaced(passage)) for number, passage in passages(text, range(start, stop))]
     database.write_many("INSERT OR REPLACE INTO passages (rowid, words) VALUES (?, ?)", rows)
     if stop < count:
-        database.write("INSERT OR REPLACE INTO backlog VALUES (?, ?, ?)", session, entry.id, stop)
+        database.write("INSERT OR REPLACE INTO backlog VALUES (?, ?, ?)", session, entry_id, stop)
 
 
 def spaced(text: str) -> str:
