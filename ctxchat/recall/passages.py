@@ -35,7 +35,9 @@ class Posting(Struct, frozen=True):
 
     def without(self, entry_id: int, total: int) -> "Posting":
         """Return the posting as it would be if this entry were not among the `total` passages."""
-        places = frozenset(place for place in self.places if entry_of(place) != entry_id)
+        first = entry_id * MOST_PASSAGES
+        end = first + MOST_PASSAGES
+        places = self.places - {place for place in self.places if first <= place < end}
         count = self.count - len(self.places) + len(places)
         return Posting(self.share, rarity(count, total), count, places, self.term)
 
