@@ -24,6 +24,7 @@ Judgement = Literal["believed", "ignored", "short"]
 _SAMPLE = "e12 Please keep the answers short, and tell me when we pass 8443 on the way.\n" * 8
 _DOUBT = 2.5  # The margin on an estimate, in standard deviations. More is refused less often, and wastes more room.
 _ANCHORED = 0.9  # A size counts as exact once this share of it rests on reported counts.
+_JUDGED_EXACTLY = 20_000  # So many characters of a reply check its reported length. More would hold up a key.
 _DOUBT_OF_TOOLS = 400  # A variance: providers reword tool definitions, so these take much of any error.
 
 
@@ -85,7 +86,7 @@ class Meter:
 
     def tell(self, piece: Piece, output_tokens: int) -> None:
         """Take a reply's reported length for its size, unless hidden reasoning seems to be in the figure."""
-        features = measure(piece.text, self.count)
+        features = measure(piece.text, self.count, _JUDGED_EXACTLY)
         slack = 2 * math.sqrt(self.calibration.variance(features)) + 12 * piece.shape.calls + 2
         if abs(output_tokens - self.calibration.predict(features)) <= slack:
             self.readings.told[piece.key] = output_tokens
