@@ -5,6 +5,7 @@ copy of the view. Only a summary that is not written yet has to be estimated. `P
 request grows to each trigger in turn, and asks the planner again.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -72,12 +73,12 @@ class Plan:
         """Return the first cut after these, if the conversation grows and nothing else changes."""
         now = replace(self.after, stage="none", background=False, attempts=Attempts())
         last_input = now.view.open_input
-        finished_turns = now.view.before(last_input.id) if last_input else now.view
-        pace = pace_of(now.builder, finished_turns)
+        unfinished = last_input.id if last_input else math.inf  # the turn that begins here says nothing of the pace
+        pace = pace_of(now.builder, now.view, before=unfinished)
         for growth in sorted(set(_growths_to_triggers(now, pace))):
             later = replace(now, more_tokens=growth.tokens + self.unwritten, more_messages=growth.messages)
             if takes := _takes_next(later, grown=any(growth)):
-                turns = turns_until(now.builder, finished_turns, growth.tokens)
+                turns = turns_until(now.builder, now.view, growth.tokens, before=unfinished)
                 return ComingCut(takes, later.tokens, later.messages if growth.messages else None, turns)
         return None
 

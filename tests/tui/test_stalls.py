@@ -6,6 +6,8 @@ import re
 
 import chardet
 
+from ctxchat.agent.forecast import forecaster
+from ctxchat.tui import foresight
 from ctxchat.tui.draw import flow
 from ctxchat.tui.draw.block import markdown_blocks
 from ctxchat.tui.draw.code import with_copy_links
@@ -61,6 +63,22 @@ async def test_a_film_in_the_draft_is_refused_by_its_start_and_once(sit, workspa
         await person.keys(*"see")
         assert "clip.mp4 is neither text nor" in person.screen
         assert 0 < sum(read) < 10_000
+
+
+async def test_a_row_more_in_the_panel_does_not_lay_out_the_screen_and_emptying_the_box_plans_nothing(sit, monkeypatch):
+    monkeypatch.setattr(foresight, "PAUSE", 1000)
+    async with sit() as person:
+        await person.sees("NEXT REQUEST")
+        await person.keys("a", "backspace")
+        panel, work = person.app.main.panel, []
+        refresh, dry_run = panel.refresh, forecaster.dry_run
+        monkeypatch.setattr(panel, "refresh", lambda *regions, **how: (work.extend(how), refresh(*regions, **how)))
+        monkeypatch.setattr(forecaster, "dry_run", lambda *state: (work.append("plan"), dry_run(*state))[1])
+        await person.keys("a")
+        assert "■ messages" in person.screen
+        await person.keys("backspace")
+        assert "■ messages" not in person.screen
+        assert not work
 
 
 async def test_nothing_moves_beneath_a_question(sit, server):

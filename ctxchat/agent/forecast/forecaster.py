@@ -142,7 +142,9 @@ class Forecaster:
 
     async def foresee(self, draft: Draft) -> None:
         """Plan for exactly this draft, and find what recall would add to it. Nothing is logged or sent."""
-        planned = await asyncio.to_thread(self._planning(draft))
+        planned = self._planned
+        if planned is None or planned.draft != draft or planned.state != self._state():
+            planned = await asyncio.to_thread(self._planning(draft))
         if self.turn or planned.state != self._state():
             return
         foreseen = await self._inserts.recall(planned.plan.view, draft=True) if draft.message.text.strip() else None

@@ -27,12 +27,13 @@ class Pace(NamedTuple):
     messages: float = 0
 
 
-def pace_of(builder: RequestBuilder, view: View) -> Pace:
+def pace_of(builder: RequestBuilder, view: View, before: float = math.inf) -> Pace:
+    """Return the pace of the turns before an entry's id."""
     sizes = builder.weigh(view).units
     turns = 0
     tokens = 0
     messages = 0
-    for unit in reversed(view.units.values()):
+    for unit in dropwhile(lambda unit: unit.id >= before, reversed(view.units.values())):
         tokens += sizes.get(unit.id, 0)
         messages += len(unit.messages)
         if isinstance(unit.head, User):
@@ -42,9 +43,9 @@ def pace_of(builder: RequestBuilder, view: View) -> Pace:
     return Pace(tokens / turns, messages / turns) if turns else Pace()
 
 
-def turns_until(builder: RequestBuilder, view: View, growth: int) -> int | None:
+def turns_until(builder: RequestBuilder, view: View, growth: int, before: float) -> int | None:
     """Estimate how many more turns fit into so many tokens. There is no estimate from few turns, or unlike ones."""
-    sizes = _turn_sizes(builder, view)
+    sizes = _turn_sizes(builder, view, before)
     if len(sizes) < _FEWEST_TURNS:
         return None
     mean = statistics.fmean(sizes)
@@ -54,13 +55,15 @@ def turns_until(builder: RequestBuilder, view: View, growth: int) -> int | None:
     return turns if turns < _ROUNDED_FROM else 5 * round(turns / 5)
 
 
-def _turn_sizes(builder: RequestBuilder, view: View) -> list[int]:
+def _turn_sizes(builder: RequestBuilder, view: View, before: float) -> list[int]:
     """Return what each recent turn added, with its inserts. A result that was cleared since counts in full."""
     sizes: list[int] = []
     met: set[int] = set()
-    openings = [unit.id for unit in view.units.values() if isinstance(unit.head, User)][-_MOST_TURNS:]
-    first = min(openings, default=0)
+    openings = [unit.id for unit in view.units.values() if isinstance(unit.head, User) and unit.id < before]
+    first = min(openings[-_MOST_TURNS:], default=0)
     for piece in dropwhile(lambda piece: piece.unit != first, builder.pieces(view)):
+        if piece.unit is not None and piece.unit >= before:
+            break
         unit = None if piece.unit is None or piece.unit in met else view.units.get(piece.unit)
         if unit and isinstance(unit.head, User):
             sizes.append(0)

@@ -1,6 +1,7 @@
 """Paints lines. Whatever text the screen shows outside an input passes through `paint`, and never through markup."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from typing import cast
 
 from rich.cells import cell_len
@@ -87,9 +88,9 @@ class Sheet(Widget):
         new = self._drawn(self.size.width or self.app.size.width)
         old = self._lines
         self._lines = new
-        if len(old) != len(new):
+        if len(old) != len(new) and self.styles.is_auto_height:
             self.refresh(layout=True)
-        elif changed := [y for y, (was, now) in enumerate(zip(old, new, strict=True)) if was != now]:
+        elif changed := [y for y, (was, now) in enumerate(zip_longest(old, new)) if was != now]:
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
 
     def render_line(self, y: int) -> Strip:
