@@ -82,6 +82,7 @@ def _byte_classes() -> bytes:
 
 _CLASSES = _byte_classes()
 _LETTERS = bytes.maketrans(b"C", b"l")
+_ALONE = {kind: (b"-" * ord(kind) + kind).ljust(256, b"-") for kind in (b"l", b"d", b"s")}
 
 
 def measure(text: str, count: Callable[[str], int], exact_up_to: int = 100_000) -> Features:
@@ -126,9 +127,8 @@ def measure(text: str, count: Callable[[str], int], exact_up_to: int = 100_000) 
 
 
 def _runs(kinds: bytes, kind: bytes) -> int:
-    """Count the runs of one kind of byte. Each begins after another kind, or at the start of the text."""
-    after_another = sum(kinds.count(bytes([other]) + kind) for other in b"lds n.co" if other != kind[0])
-    return after_another + 1 if kinds.startswith(kind) else after_another
+    """Count the runs of one kind of byte. With every other kind made a dash, each run begins after a dash."""
+    return (b"-" + kinds.translate(_ALONE[kind])).count(b"-" + kind)
 
 
 def total(features: Iterable[Features]) -> Features:
