@@ -6,6 +6,7 @@ is not quoted again.
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -109,7 +110,7 @@ class RoomForRecall:
     ) -> None:
         self._query = query
         self._room = room
-        self._weigh = weigh
+        self._weigh = cache(weigh)  # a hit is weighed when it is offered, taken, replaced and quoted
         self._inserted = inserted
         self._stems = key_words(gist(query))
         self._carried = {each.entry: each.text for each in carried}
