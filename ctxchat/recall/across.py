@@ -17,6 +17,7 @@ from ctxchat.recall.passages import Posting, entry_of, rarity
 from ctxchat.recall.query import Term, terms
 from ctxchat.recall.quoting import PlacedHit
 from ctxchat.recall.ranking import Scores
+from ctxchat.recall.reading import each_text_once
 from ctxchat.recall.versions import LEADS, later_versions
 from ctxchat.store.schema import SESSION_BITS, rowids
 
@@ -82,7 +83,7 @@ class WideSearch:
             return (each for each in found if each.hit.who == "user")
 
         corrections = later_versions(self._read(rows[:LEADS]), scores.postings, users_hits, self._next_said)
-        return demand.share, _each_text_once(chain(corrections, self._read(rows)))
+        return demand.share, each_text_once(chain(corrections, self._read(rows)))
 
     def _read(self, rows: Iterable[int]) -> Iterator[PlacedHit]:
         return filter(None, map(self._archive.found, rows))
@@ -173,11 +174,3 @@ def _posting(term: Term, count: int, total: int, rows: list[int]) -> Posting:
 
 def _entry_id(row: int) -> int:
     return entry_of(row % (1 << SESSION_BITS))
-
-
-def _each_text_once(found: Iterable[PlacedHit]) -> Iterator[PlacedHit]:
-    seen = {""}
-    for each in found:
-        if each.hit.text not in seen:
-            seen.add(each.hit.text)
-            yield each

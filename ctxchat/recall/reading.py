@@ -1,6 +1,6 @@
 """Turns the place of a passage into a hit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from ctxchat.core.entry import Assistant, Entry, Result
 from ctxchat.core.labels import call_label
@@ -20,6 +20,14 @@ def found_at(place: int, entry_at: Callable[[int], Entry | None]) -> PlacedHit |
         label = next((call_label(call, entry) for call in calling_reply.calls[entry.index :]), "")
     shown = _as_calls(entry, start, end) if isinstance(entry, Assistant) and end > len(entry.text) else ""
     return PlacedHit(place, Hit(entry.id, author(entry), entry.time, text, label=label, shown=shown), start)
+
+
+def each_text_once(found: Iterable[PlacedHit | None]) -> Iterator[PlacedHit]:
+    seen = {""}
+    for each in found:
+        if each and each.hit.text not in seen:
+            seen.add(each.hit.text)
+            yield each
 
 
 def author(entry: Entry) -> str:

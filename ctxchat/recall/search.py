@@ -34,7 +34,7 @@ from ctxchat.recall.period import period
 from ctxchat.recall.query import gist, terms
 from ctxchat.recall.quoting import PlacedHit, Quotation, RoomForRecall, message_key, quote, within
 from ctxchat.recall.ranking import Scores
-from ctxchat.recall.reading import found_at
+from ctxchat.recall.reading import each_text_once, found_at
 from ctxchat.store.catalog import Record
 
 # Raising either of the first two finds a little more, and slows every search.
@@ -222,10 +222,12 @@ class Recaller:
                 {place: score for place, score in scores.words.items() if entry_of(place) == entry}, 1
             )
 
-        def users_hits(wanted: Iterable[int]) -> Iterator[PlacedHit]:
-            return self._read(place for place in wanted if entry_of(place) in users and hidden(place))
+        hit_at = self._hit_reader()  # the words of a long input lead to the same passages again and again
 
-        next_said = partial(postings.next_said, self._database, self._key)
+        def users_hits(wanted: Iterable[int]) -> Iterator[PlacedHit]:
+            return each_text_once(hit_at(place) for place in wanted if entry_of(place) in users and hidden(place))
+
+        next_said = cache(partial(postings.next_said, self._database, self._key))
         return versions.later_versions(self._read(leads), scores.postings, users_hits, next_said)
 
     async def from_documents(
@@ -301,15 +303,18 @@ class Recaller:
 
     def _read(self, places: Iterable[int]) -> Iterator[PlacedHit]:
         """Yield the hits at these places. Each text comes once, however often it was said."""
+        return each_text_once(map(self._hit_reader(), places))
+
+    def _hit_reader(self) -> Callable[[int], PlacedHit | None]:
+        """Return a function that reads the hit at a place. It remembers what it read, so it serves one search."""
         entry_at = cache(self._session.log.entry)
         note_on = cache(self._caution)
-        seen = {""}
-        for place in places:
+
+        @cache
+        def hit_at(place: int) -> PlacedHit | None:
             found = found_at(place, entry_at)
-            if found is None or found.hit.text in seen:
-                continue
-            hit = found.hit
-            seen.add(hit.text)
-            if traits_of(hit.who).reads_a_file:
-                found = replace(found, hit=replace(hit, note=note_on(hit.entry)))
-            yield found
+            if found and traits_of(found.hit.who).reads_a_file:
+                return replace(found, hit=replace(found.hit, note=note_on(found.hit.entry)))
+            return found
+
+        return hit_at
