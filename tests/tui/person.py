@@ -5,6 +5,7 @@ import re
 
 from rich.cells import cell_len
 from textual import events
+from textual._context import visible_screen_stack
 
 
 class Person:
@@ -18,6 +19,8 @@ class Person:
 
     @property
     def screen(self):
+        # Textual sets this as it paints. Without it, reading a dialog before its first paint hides the chat behind it.
+        visible_screen_stack.set(self.app._background_screens)
         return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
 
     async def settle(self):
