@@ -24,6 +24,7 @@ from ctxchat.recall.ranking import Scores
 # Lowering any of these bars misses fewer facts, and fills more of the window with passages that nobody needed.
 _SURPRISING = 1.5
 _RARE = -1.5  # This is the surprise of a word that only four passages have.
+_FEW_MESSAGES = 4  # A word is rare too if only so many messages have it, in however many of their passages.
 _CLOSE = 4.5  # A passage is close in meaning from so many standard deviations above the usual.
 # The next four are coverages.
 _WITH_A_CUE = 0.3
@@ -131,10 +132,11 @@ def demand(
     if beats_view and any(about_users_subject):
         return _MUCH if cues.asking else _LITTLE
 
+    is_rare = hidden.surprise >= _RARE or _has_word_of_few_messages(scores)
     worth_a_look = (
         hidden.is_beyond_chance,  # It is in a reply or a tool's result.
         said.surprise >= _RARE and said.coverage >= _IN_USERS_WORDS,  # "Book the dentist."
-        cues.question and hidden.surprise >= _RARE and hidden.coverage >= _IN_FULL,  # "What about the certificate?"
+        cues.question and is_rare and hidden.coverage >= _IN_FULL,  # "What about the certificate?"
         cues.question and _has_known_thing(scores, cues, seeds),  # "At what time does the backup run?"
     )
     if close_in_meaning or (beats_view and any(worth_a_look)):
@@ -162,6 +164,12 @@ def _has_users_name(scores: Scores, cues: Cues, users: Collection[int]) -> bool:
     """Return whether the input names someone or something that the user has spoken of before."""
     names = (each for each in scores.postings if each.term and each.term.text in cues.names)
     return any(entry_of(place) in users for name in names for place in name.places)
+
+
+def _has_word_of_few_messages(scores: Scores) -> bool:
+    """A document that covers a subject well has its name in many passages, which is no sign of chance."""
+    listed = (each for each in _words(scores.postings) if 0 < each.count == len(each.places))
+    return any(len(set(map(entry_of, each.places))) <= _FEW_MESSAGES for each in listed)
 
 
 def _has_known_thing(scores: Scores, cues: Cues, seeds: Sequence[int]) -> bool:

@@ -85,6 +85,12 @@ async def test_a_question_about_what_the_user_said_gets_more_room_than_a_match_i
     assert (chat.of(Recalled)[-1].tokens > 1000) == much
 
 
+async def test_a_subject_that_one_document_covers_at_length_comes_back(chat):
+    sections = [f"Aliases are other names for a type. {prose(250, seed=number)}" for number in range(12)]
+    await resume(chat, "Hello.", "\n\n".join(sections), *talk(100))
+    assert "other names for a type" in await brought_by(chat, "What are aliases?")
+
+
 async def test_nothing_comes_back_for_a_subject_that_the_messages_in_view_cover(chat):
     await resume(chat, "Hello.", "The retry limit is in the manual.", *talk(100))
     chat.server.script("The retry limit is five.")
