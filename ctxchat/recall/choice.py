@@ -130,7 +130,8 @@ def demand(
         cues.question and said.coverage >= _IN_FULL and length > 1,  # The user has often said these words together.
     )
     if beats_view and any(about_users_subject):
-        return _MUCH if cues.asking else _LITTLE
+        # A long message brings its own material, and what it matches so well is mostly an earlier paste of the kind.
+        return _MUCH if cues.asking and not cues.long else _LITTLE
 
     is_rare = hidden.surprise >= _RARE or _has_word_of_few_messages(scores)
     worth_a_look = (

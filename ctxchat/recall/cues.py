@@ -1,13 +1,16 @@
 """Reads from its wording what a message is about: the speaker's own affairs, a name, or the reply just before it.
 
 The cues are pronouns, capitals and the like, which do not depend on the subject. They only set how good a match must
-be, so a message in a language that is not listed here still recalls what it matches well.
+be, so a message in a language that is not listed here still recalls what it matches well. Pasted code gives names, but
+no other cue: its "i" is no speaker, and its "?" no question.
 """
 
 import re
 
 from msgspec import Struct
 
+from ctxchat.context.cuts.words import prose
+from ctxchat.core.entry import User
 from ctxchat.core.words import words
 from ctxchat.recall.query import gist
 
@@ -36,6 +39,7 @@ _TAKEN_AS_KNOWN = re.compile(r"\bthe (\w+)\b(?! (?:of|between)\b)", re.IGNORECAS
 _POINTING = re.compile(r"\b(?:it|that|this|those|these|them)\b", re.IGNORECASE)
 # A name has a capital in the middle of a sentence, or is written as in code: parse_header, main.py or parseHeader.
 _NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w+|\b\w+(?:[_./]\w+)+|\b[a-z]+[A-Z]\w+")
+_INDENTED_CODE = re.compile(r"\n(?: {4}| *\t).*")
 
 
 class Cues(Struct, frozen=True):
@@ -44,12 +48,14 @@ class Cues(Struct, frozen=True):
     looking_back: bool  # It says that it is about what was said.
     personal: bool  # It asks about the speaker's own affairs, or about what was said.
     pointing: bool  # It has a word such as "it", and does not say that it means something older.
+    long: bool  # It is more than a search reads, as a paste mostly is.
     names: frozenset[str]  # in lower case
     taken_as_known: frozenset[str]  # the words that follow "the", in lower case
 
     @classmethod
-    def of(cls, message: str) -> "Cues":
-        text = gist(message)
+    def of(cls, message: User) -> "Cues":
+        searched = gist(message.text)
+        text = gist(_INDENTED_CODE.sub("", prose(message)))
         looking_back = _LOOKING_BACK.search(text) is not None
         question = _QUESTION.search(text) is not None
         asking = question or looking_back or _REQUEST.search(text) is not None
@@ -59,6 +65,7 @@ class Cues(Struct, frozen=True):
             looking_back=looking_back,
             personal=looking_back or (asking and _FIRST_PERSON.search(text) is not None),
             pointing=not looking_back and _POINTING.search(text) is not None,
-            names=frozenset(word for name in _NAME.findall(text) for word in words(name) if not word.isdigit()),
+            long=searched != message.text,
+            names=frozenset(word for name in _NAME.findall(searched) for word in words(name) if not word.isdigit()),
             taken_as_known=frozenset(_TAKEN_AS_KNOWN.findall(text.lower())),
         )

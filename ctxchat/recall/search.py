@@ -158,7 +158,7 @@ class Recaller:
         if room <= 0 or not (archive := self._archive(self._scope)):
             return await self._from_here(user, view, room, carried, draft=draft)
         visible = choice.in_full_view(view) - {user.id}
-        share, found = WideSearch(archive, user.text).for_input(visible, Cues.of(user.text))
+        share, found = WideSearch(archive, user.text).for_input(visible, Cues.of(user))
         most = _share_of(room, share)
         # What is still quoted takes its room, so that asking twice adds nothing.
         lacking = (each for each in found if not is_carried(each.hit))
@@ -173,7 +173,7 @@ class Recaller:
         if room <= 0 or not choice.anything_hidden(view):
             return Quotation()
         visible = choice.in_full_view(view)
-        cues = Cues.of(user.text)
+        cues = Cues.of(user)
 
         def hidden(place: int) -> bool:
             return entry_of(place) not in visible and self._model_may_read(place)

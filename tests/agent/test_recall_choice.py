@@ -76,6 +76,10 @@ async def test_a_message_that_needs_something_gets_it(chat, said, replied, messa
         ("Walrus sightings, please.", True),
         ("Which walrus sightings were there?", True),
         ("Tusk lengths, please.", False),
+        ("Tusk lengths:\n```\ntusk[i] ? length : 0\n```", False),
+        ("Tusk lengths:\n    tusk[i] ? length : 0", False),
+        pytest.param("Walrus sightings, please.\n" + "-" * 1500, False, id="a long paste"),
+        pytest.param("-" * 1500 + "\nWhich walrus did I see?", True, id="a paste and a personal question"),
     ],
 )
 async def test_a_question_about_what_the_user_said_gets_more_room_than_a_match_in_a_reply(chat, message, much):
