@@ -16,7 +16,7 @@ from msgspec import structs
 from ctxchat.context.cuts.compact import NewSummary, compaction
 from ctxchat.context.cuts.pace import Pace, pace_of, turns_until
 from ctxchat.context.cuts.paying import expected_record_size
-from ctxchat.context.cuts.planner import Situation, next_step
+from ctxchat.context.cuts.planner import Situation, Stage, next_step
 from ctxchat.context.cuts.records import stretch_of
 from ctxchat.context.cuts.split import Split
 from ctxchat.context.cuts.steps import (
@@ -71,7 +71,8 @@ class Plan:
     @cached_property
     def next_cut(self) -> ComingCut | None:
         """Return the first cut after these, if the conversation grows and nothing else changes."""
-        now = replace(self.after, stage="none", background=False, attempts=Attempts())
+        stage: Stage = "none" if self.after.stage == "none" else "ready"
+        now = replace(self.after, stage=stage, background=False, attempts=Attempts())
         last_input = now.view.open_input
         unfinished = last_input.id if last_input else math.inf  # the turn that begins here says nothing of the pace
         pace = pace_of(now.builder, now.view, before=unfinished)
@@ -146,7 +147,7 @@ def _takes_next(later: Situation, *, grown: bool) -> tuple[Taken, ...]:
     if isinstance(step, ShrinkItems):
         return tuple(map(_taken_by, step.cuts))
     # The messages that the growth is made of are not there yet, so the planner may find too little to compact.
-    if not isinstance(step, Slide | Summarise) and not (grown and later.compaction_due):
+    if not isinstance(step, Slide | Summarise | TakeSummary) and not (grown and later.compaction_due):
         return ()
     slides = later.budget.strategy == "window" or (isinstance(step, Slide) and step.why in ("no room", "too long"))
     return (Taken("slide" if slides else "summary"),)

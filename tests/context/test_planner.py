@@ -52,6 +52,10 @@ def reading(count, size):
     return [each for _ in range(count) for each in (Assistant(calls=(call,)), Result(0, 0, "read_file", words(size)))]
 
 
+def recalled(tokens):
+    return Insert(topic="recall", text=words(tokens))
+
+
 def situation(entries, *settings, **facts):
     chosen = Settings()
     for setting in settings:
@@ -69,6 +73,8 @@ DUE = [*talk(7400), ASK]
 FULL = [*talk(9600), ASK]
 PAUSED = Undo(edit=0, pauses_cuts=True)
 FAILED = Attempts(summary_failed=True)
+FEW_OLD_RESULTS = [*talk(4600), *reading(6, 450), ASK]
+PAYS = ('context.trigger=["80%", "pays"]', 'clear.trigger=["pays"]')
 
 CASES = {
     "a small request": (situation([*talk(1000), ASK]), None, Send),
@@ -92,6 +98,34 @@ CASES = {
         situation([ASK, *reading(10, 400), ASK], 'clear.trigger=["pays"]'),
         "shrink_for_its_price",
         ShrinkItems,
+    ),
+    "old inserts that free little": (situation([recalled(1000), *talk(5600), ASK]), None, Send),
+    "old inserts that free much": (situation([recalled(2000), *talk(4600), ASK]), "shrink_at_triggers", ShrinkItems),
+    "old results that only just avert a compaction": (situation(FEW_OLD_RESULTS), "shrink_at_triggers", ShrinkItems),
+    "the same with its summary ready": (
+        situation(FEW_OLD_RESULTS, stage="ready", background=True),
+        "take_prepared_summary",
+        TakeSummary,
+    ),
+    "old results that put a ready summary off for long": (
+        situation([ASK, *reading(18, 400), ASK], stage="ready", background=True),
+        "shrink_at_triggers",
+        ShrinkItems,
+    ),
+    "old inserts that cost money": (
+        situation([*talk(5000), recalled(1000), ASK], PAYS[1]),
+        "shrink_for_its_price",
+        ShrinkItems,
+    ),
+    "the same where a compaction pays too": (
+        situation([*talk(5000), recalled(1000), ASK], *PAYS),
+        "compact_for_its_price",
+        Summarise,
+    ),
+    "the same while its summary is written": (
+        situation([*talk(5000), recalled(1000), ASK], *PAYS, stage="writing", background=True),
+        None,
+        Send,
     ),
     "a warning too many": (
         situation([*talk(7000), Insert(topic="notice", text=words(2500)), ASK], "clear.trigger=[]"),
@@ -159,3 +193,9 @@ def test_the_next_cut_is_the_first_that_a_growing_request_would_meet():
     summary = dry_run(situation([*talk(1000), ASK]), 1000).next_cut
     assert clearing.takes[0].kind == "clear" and clearing.tokens < 7200
     assert (summary.takes, summary.tokens, summary.turns) == ((Taken("summary"),), 7200, 30)
+
+
+def test_the_next_cut_is_the_summary_under_way_where_clearing_would_hardly_put_it_off():
+    entries = [*talk(4800), *reading(6, 330), ASK]
+    assert dry_run(situation(entries), 1000).next_cut.takes[0].kind == "clear"
+    assert dry_run(situation(entries, stage="writing", background=True), 1000).next_cut.takes == (Taken("summary"),)

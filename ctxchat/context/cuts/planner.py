@@ -181,8 +181,8 @@ def shrink_while_cold(now: Situation) -> Step | None:
 
 
 def shrink_at_triggers(now: Situation) -> Step | None:
-    """Old results, pastes and arguments go in one batch, unless a summary would have to follow at once."""
-    if now.may_shrink and now.batch and not _summary_would_follow(now):
+    """Old results, pastes and arguments go in one batch, unless a summary would have to follow soon."""
+    if now.may_shrink and now.batch and not (_summary_would_follow(now) or _prepared_summary_is_next(now)):
         return ShrinkItems(tuple(now.batch))
     return None
 
@@ -192,7 +192,9 @@ def shrink_for_its_price(now: Situation) -> Step | None:
     if not (now.may_shrink and now.budget.clear_trigger.pays) or now.batch:
         return None
     cuts = now.shrinker.everything()
-    return ShrinkItems(tuple(cuts)) if cuts and now.pricing.batch_pays(cuts) else None
+    if not cuts or not now.pricing.batch_pays(cuts) or _paying_summary_would_follow(now, cuts):
+        return None
+    return ShrinkItems(tuple(cuts))
 
 
 def drop_inserts_to_fit(now: Situation) -> Step | None:
@@ -349,8 +351,27 @@ def _summary_would_follow(now: Situation) -> bool:
     return now.trigger.reached(left, now.messages)
 
 
+def _paying_summary_would_follow(now: Situation, cuts: list[Shrink | DropInserts]) -> bool:
+    """Return whether a compaction for its price is coming with these cuts or without, so they would be in vain."""
+    if now.full or not now.budget.trigger.pays:
+        return False
+    if now.stage != "none":
+        return True
+    return all(compact_for_its_price(each) for each in (now, replace(now, view=now.view.after(*cuts))))
+
+
+def _prepared_summary_is_next(now: Situation) -> bool:
+    """Return whether the batch would break the cache only to make a finished summary wait for a few more turns."""
+    is_finished = now.stage not in ("none", "writing")
+    return is_finished and not now.attempts.compactions and not _puts_compaction_off(now, now.batch)
+
+
 def _clearing_will_do(now: Situation) -> bool:
-    freed = now.shrinker.batch_frees(now.shrinker.batch(eager=True))
+    return _puts_compaction_off(now, now.shrinker.batch(eager=True))
+
+
+def _puts_compaction_off(now: Situation, batch: list[Shrink | DropInserts]) -> bool:
+    freed = now.shrinker.batch_frees(batch)
     return freed > 0 and now.trigger.nearness(now.tokens - freed, now.messages) < _PUT_OFF
 
 

@@ -31,6 +31,7 @@ from ctxchat.core.traits import BUILT_IN_TOOLS, traits_of
 _WITH_BULK_ARGUMENTS = [tool.name for tool in BUILT_IN_TOOLS if tool.has_bulk_arguments]
 _WORTH = 0.1  # A batch must free this share of the request. Less keeps requests smaller, and breaks the cache more.
 _PATIENCE = 1.5  # It must free so many times that while no compaction is due, since it can still grow.
+_INSERTS_ALONE = 2  # Old inserts go by themselves only at so many times that, since recall soon refills a small gap.
 _NEAR = 0.8  # From this share of its trigger, a kind of cut comes along with another, and spares a second break.
 _NEAR_WHILE_COLD = 0.5  # The same holds from here when there is no cache to lose.
 _SMALLEST_CLEARED = 40  # A result of up to so many tokens is hardly longer than its stub.
@@ -104,7 +105,7 @@ class Shrinker:
         clearing_due = clear_nearness >= 1 or (eager and clearing_is_on)
         in_use = working_set(self._builder, self._view).tokens if eager else 0  # no compaction would free these either
         worthwhile = (self._tokens - in_use) * _WORTH
-        if clearing_due and self._old_inserts >= worthwhile:  # They are enough alone, and the least missed.
+        if clearing_due and self._old_inserts >= worthwhile * _INSERTS_ALONE:  # They are the least missed.
             return [DropInserts()]
         if not shortening_due and not clearing_due:
             return []
