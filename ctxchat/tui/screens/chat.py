@@ -173,7 +173,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self.hear(Notice(worded(event)))
             case Logged(entry):
                 self.transcript.log_entry(entry)
-                if isinstance(entry, Cut | Undo):
+                if isinstance(entry, Cut):
+                    self.panel.add_cut(entry)
+                if isinstance(entry, Undo):
                     self.panel.read_cuts()
                 if isinstance(entry, Drop):
                     messages = map(self._client.history.entry, entry.entries)

@@ -6,6 +6,7 @@ from textual import events
 from textual.message import Message
 
 from ctxchat.api.client import Client
+from ctxchat.core.entry import Cut
 from ctxchat.core.gauge import Gauge
 from ctxchat.tui.draw.line import Line, Span
 from ctxchat.tui.draw.panel.events import MOST_EVENTS, CutEvent
@@ -54,6 +55,11 @@ class Panel(Sheet, can_focus=True):
         """Read the latest cuts, and scroll every section back, so that what is new is in view."""
         history = self._client.history
         self._events = [CutEvent(cut, history.status(cut.id) == "undone") for cut in history.cuts(MOST_EVENTS)]
+        self._arranged.scrolled.clear()
+
+    def add_cut(self, cut: Cut) -> None:
+        """Show a cut that has just been made. Reading the earlier ones again would hold up a key, as they are long."""
+        self._events = [*self._events, CutEvent(cut, undone=False)][-MOST_EVENTS:]
         self._arranged.scrolled.clear()
 
     @property
