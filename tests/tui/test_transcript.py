@@ -6,6 +6,7 @@ import pytest
 from ctxchat.tui.widgets import transcript
 from tests.server import Fault, Reply
 from tests.tui.talk import SUMMARY, long_talk
+from tests.tui.test_panel import panel_text
 
 PARAGRAPH = "The quick brown fox jumps over the lazy dog, again and again. " * 4 + "FINIS"
 
@@ -67,6 +68,7 @@ async def test_a_cut_marks_what_it_took_and_can_be_opened_and_undone(sit, server
         server.script(SUMMARY)
         await person.send("/compact keep:2 messages")
         assert re.search(r"┊ assistant e\d+ · summarised", person.screen)
+        assert re.search(r"\d\d:\d\d \d+ messages summarised", panel_text(person))
         await person.click("open · undo")
         assert ".md" in person.screen
         assert "Question 0" in person.screen
