@@ -158,7 +158,7 @@ class Setup(_MenuStep):
         ways.append(_choice("Give a server's address", about_servers, "address"))
         if self._is_new:
             ways += [_choice("Watch the demo, which needs no model", "", "demo"), _gap()]
-        return [*ways, _choice("Run the embedded model", setup.about_embedded(), take_embedded)]
+        return [*ways, _choice("Run the embedded model", setup.about_embedded(), take_embedded, last=True)]
 
     def press(self, key: str) -> bool:
         self._moved = True
@@ -346,11 +346,12 @@ def _gap() -> Block:
     return DrawnBlock(lambda width: [BLANK])
 
 
-def _choice(title: str, about: str, action: str) -> Block:
+def _choice(title: str, about: str, action: str, *, last: bool = False) -> Block:
     def draw(width: int) -> list[Line]:
         lines = say(title, width, "bold" if action else "muted")
         if about:
             lines += wrap([Span(about, "muted", action)], width)
+        if about and not last:
             lines.append(BLANK)
         return lines
 
