@@ -87,6 +87,15 @@ async def test_the_reply_has_bounded_room_in_every_request(chat, server, window,
     assert all(request.tokens + request.max_tokens <= window for request in server.requests)
 
 
+async def test_a_full_request_is_not_refused_when_its_new_text_counts_far_more_than_any_before(chat, server):
+    await chat.open(window=4096, context__strategy="off")
+    await chat.send(*filler(15))
+    server.window -= 25  # as if the next message, of about 220 tokens, counted a tenth more
+    await chat.send(prose(200))
+    assert chat.last.max_tokens < chat.client.gauge().reserve
+    assert chat.outcome == "done" and not server.refusals
+
+
 async def test_a_reply_stopped_by_its_limit_is_marked_and_can_be_continued(chat, server):
     server.script(Reply("One, two,", finish="length"), " three.")
     await chat.send("Count.")

@@ -126,8 +126,9 @@ class RequestBuilder:
             else:
                 pieces.append(piece)
         tokens = self.weigh(view).tokens + sum(map(self.meter.tokens, added))
-        # Where our count may be low, the reply gives way rather than the request being refused.
-        room = self.budget.limit - tokens - self._doubt(pieces)
+        # Where our count may be low, the reply gives way rather than the request being refused. It would seldom have
+        # used its last few tokens, so the margin here is twice the usual one, which a long chat outruns now and then.
+        room = self.budget.limit - tokens - min(2 * self._doubt(pieces), _MOST_DOUBT)
         max_tokens = max(min(self.budget.reserve, room), self.budget.reserve // 4, 1)
         first_effort = efforts_of(view, self.model).first
         call = Call(self.model, assemble(pieces, self.model), self.tools(view), max_tokens, first_effort=first_effort)
