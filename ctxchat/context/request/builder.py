@@ -26,6 +26,8 @@ from ctxchat.core.surroundings import Surroundings
 
 _FRAME = Piece("frame", "system", "", "", Features(request=1))
 _MOST_DOUBT = 8000  # in a large window, a refusal costs less than caution would
+# A long chat outruns a narrow margin now and then, so a reply gives up to so many tokens more, which it hardly misses.
+_FURTHER_MARGIN = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,9 +128,9 @@ class RequestBuilder:
             else:
                 pieces.append(piece)
         tokens = self.weigh(view).tokens + sum(map(self.meter.tokens, added))
-        # Where our count may be low, the reply gives way rather than the request being refused. It would seldom have
-        # used its last few tokens, so the margin here is twice the usual one, which a long chat outruns now and then.
-        room = self.budget.limit - tokens - min(2 * self._doubt(pieces), _MOST_DOUBT)
+        # Where our count may be low, the reply gives way rather than the request being refused.
+        doubt = self._doubt(pieces)
+        room = self.budget.limit - tokens - doubt - min(doubt, _FURTHER_MARGIN)
         max_tokens = max(min(self.budget.reserve, room), self.budget.reserve // 4, 1)
         first_effort = efforts_of(view, self.model).first
         call = Call(self.model, assemble(pieces, self.model), self.tools(view), max_tokens, first_effort=first_effort)
