@@ -5,7 +5,7 @@ import pytest
 from ctxchat.core.entry import Spend
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Requested
-from tests.harness import filler, prose, reads
+from tests.harness import filler, is_summary, prose, reads
 from tests.server import Reply
 from tests.server.rules import OVERFLOW
 
@@ -114,11 +114,13 @@ async def test_an_overflow_in_any_wording_teaches_the_limit_and_the_turn_goes_on
     assert chat.outcome == "done"
     assert chat.last.mentions("the question")
     assert chat.client.gauge().window_source == "learned"
+    # A summary in the background finds the limit for itself, with as many tries as it has time for.
+    assert 1 <= sum(not is_summary(request) for request in server.refused) <= 3
     refused = len(server.refused)
     await chat.resume(window=None)
     server.window = 6000
     await chat.send("hi")
-    assert 1 <= refused == len(server.refused) <= 5
+    assert len(server.refused) == refused
     await chat.send("/model openai/mock window:32000")
     assert chat.client.gauge().window == 32_000
 
