@@ -110,7 +110,7 @@ def main() -> int:
     held_out = figures(
         [each for each in talks if each.conversation.held_out], [each for each in works if each.job.held_out]
     )
-    print("\nAll cases", *in_all, "\nThe held-out half", *held_out, sep="\n")
+    print("\nAll cases", *in_all, "\nThe held-out cases", *held_out, sep="\n")
     print(f"\nIt took {(time.monotonic() - start) / 60:.0f} minutes.")
     return int(any(figure.target and not figure.met for figure in in_all))
 

@@ -4,6 +4,8 @@ Left to itself, such a model describes the change, or says that it has made it, 
 Its server can hold a reply to a JSON Schema, so each reply is given the form of a call until a file has changed. The
 calls ask for approval as any others do, and the model can always ask the user instead.
 
+It also invents folders, and gives up when they do not exist. So its first look is at a file that the user has named.
+
 Taking a question for an order would press the model into a change that nobody wanted. So only a plain order in English
 counts, and after any other message the model is free.
 """
@@ -18,9 +20,10 @@ from ctxchat.core.entry import Result
 from ctxchat.core.message import Json
 
 _MOST_HELD = 5  # calls in one turn, after which a model that has got nowhere may say so
-_TOOLS = (traits.READ_FILE, traits.LIST_FILES, traits.SEARCH_FILES, traits.WRITE_FILE, traits.ASK_USER)
+_TOOLS = (traits.READ_FILE, traits.WRITE_FILE, traits.ASK_USER)
+_AFTER_THE_FIRST_CALL = (traits.LIST_FILES, traits.SEARCH_FILES)
 
-_FILE = r"[\w/-]+\.[a-z]\w{1,4}\b"
+_FILE = r"[\w./~-]*\w\.[a-z]\w{1,4}\b"
 _AS_AN_ORDER = r"(?:^|[.!?:;,]\s+|\b(?:and|then|now|also|please|(?:can|could|would) you)\s+)"
 _CHANGING = r"(?:fix|correct|change|edit|update|rename|replace|set|add|append|insert|remove|delete|sort)\b"
 # What is only written or made may be meant for the chat, so it must have a file as its place.
@@ -38,16 +41,25 @@ def next_call(view: View, definitions: Sequence[Json]) -> Json | None:
     if len(results) >= _MOST_HELD or any(map(_settles_the_order, results)):
         return None
     allowed = {tool.name for tool in _TOOLS}
+    if results:
+        allowed.update(tool.name for tool in _AFTER_THE_FIRST_CALL)
     if any(result.file for unit in view.units.values() for result in unit.results):
         allowed.add(traits.EDIT_FILE.name)  # Before any file is read, the model could only invent the text to replace.
     tools = [each["function"] for each in definitions if each["function"]["name"] in allowed]
     if not any(traits.traits_of(tool["name"]).changes == "file" for tool in tools):
         return None
-    return {"anyOf": [_call_of(tool) for tool in tools]}
+    arguments = {tool["name"]: tool["parameters"] for tool in tools}
+    if not results and traits.READ_FILE.name in arguments:
+        arguments[traits.READ_FILE.name] = _object_of(path={"enum": _files_named(typed(order))})
+    return {"anyOf": [_object_of(name={"const": name}, arguments=schema) for name, schema in arguments.items()]}
+
+
+def _files_named(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(_FILE, text)))
 
 
 def _orders_a_change(text: str) -> bool:
-    return bool(re.search(_FILE, text) and _ORDER.search(text) and not _RESERVATION.search(text))
+    return bool(_files_named(text) and _ORDER.search(text) and not _RESERVATION.search(text))
 
 
 def _settles_the_order(result: Result) -> bool:
@@ -56,10 +68,5 @@ def _settles_the_order(result: Result) -> bool:
     return result.why_failed.kind == "denied"
 
 
-def _call_of(tool: Json) -> Json:
-    return {
-        "type": "object",
-        "properties": {"name": {"const": tool["name"]}, "arguments": tool["parameters"]},
-        "required": ["name", "arguments"],
-        "additionalProperties": False,
-    }
+def _object_of(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
