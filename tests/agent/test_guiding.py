@@ -53,6 +53,19 @@ async def test_after_an_order_it_must_call_until_the_file_has_changed(chat, serv
     assert [reply.text for reply in chat.logged(Assistant)] == ["", "", "Done."]
 
 
+async def test_its_first_look_is_at_a_file_that_was_named_and_then_it_may_search(chat, server):
+    def may(request, name, **arguments):
+        return jsonschema.Draft202012Validator(schema_of(request)).is_valid({"name": name, "arguments": arguments})
+
+    await open_in_llama_cpp(chat, server)
+    server.script(json.dumps({"name": "read_file", "arguments": {"path": "./b.test.js"}}), "It is not there.")
+    await chat.send("Fix ./b.test.js, as in `~/old/a.txt`.")
+    first, second = chat.requests
+    assert may(first, "read_file", path="./b.test.js") and may(first, "read_file", path="~/old/a.txt")
+    assert not may(first, "read_file", path="src/b.test.js") and not may(first, "list_files")
+    assert may(second, "read_file", path="src/b.test.js", offset=9) and may(second, "list_files")
+
+
 async def test_it_is_free_after_a_no_and_after_five_calls(chat, server):
     await open_in_llama_cpp(chat, server)
     chat.client.front.asker = Permitter(Verdict("no"))
@@ -91,6 +104,18 @@ async def test_ollama_also_tells_the_size(chat, server):
     await chat.open(model="ollama_chat/smol", window=None)
     await chat.send("Fix a.txt.")
     assert "read_file" in held_to(chat.last)
+
+
+@pytest.mark.parametrize(("parameters", "is_answer"), [(3_000_000_000, False), (8_000_000_000, True)])
+async def test_where_it_runs_on_into_a_note_of_ours_its_answer_has_ended(chat, server, parameters, is_answer):
+    await open_in_llama_cpp(chat, server, parameters)
+    answer, note = "It is 160.\n[1] says so, and not [ctxchat: this].\n", "[ctxchat: what is hidden.]\ne1..e9 A trip"
+    server.script(f"{answer}\n{note}", "Two lines,\n[ct")
+    await chat.send("What is our budget?", "Thanks.")
+    first, second = chat.logged(Assistant)
+    assert (first.text, first.reasoning) == ((f"{answer}\n{note}", "") if is_answer else (answer, note))
+    assert chat.last.mentions("A trip") == is_answer
+    assert second.text == "Two lines,\n[ct"
 
 
 async def test_a_larger_model_gets_no_schema(chat, server):

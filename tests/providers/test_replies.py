@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from ctxchat.core.model import Usage
-from ctxchat.providers.stream.think import ThinkSplitter
+from ctxchat.providers.stream.think import TailSplitter, ThinkSplitter
 from tests.providers.samples import CLAUDE, ROUTES, TOOL, turn, user
 from tests.server import Reply
 
@@ -153,11 +153,22 @@ async def test_think_tags_in_a_stream_become_reasoning(ask, server):
     ],
 )
 def test_think_tags_are_found_however_the_text_is_cut(written, text, reasoning):
+    assert all_splits(written, ThinkSplitter) == {(text, reasoning)}
+
+
+def test_a_marked_line_is_found_however_the_text_is_cut():
+    assert all_splits("a [x:\n[y\n\n[x: b\nc", lambda: TailSplitter("[x:")) == {("a [x:\n[y\n", "[x: b\nc")}
+
+
+def all_splits(written, new_splitter):
+    """Return the text and the reasoning that come of feeding a text in pieces of each size."""
+    splits = set()
     for size in range(1, len(written) + 1):
-        splitter = ThinkSplitter()
+        splitter = new_splitter()
         parts = [splitter.feed(written[at : at + size]) for at in range(0, len(written), size)]
         parts.append(splitter.feed("", last=True))
-        assert tuple(map("".join, zip(*parts, strict=True))) == (text, reasoning)
+        splits.add(tuple(map("".join, zip(*parts, strict=True))))
+    return splits
 
 
 def fragment(arguments, name=None, **fields):

@@ -7,9 +7,10 @@ from ctxchat.core.text import one_line, storable
 from ctxchat.providers.stream.calls import CallJoiner
 from ctxchat.providers.stream.chunk import FINISHES, Chunk
 from ctxchat.providers.stream.signed import SignedFields
-from ctxchat.providers.stream.think import ThinkSplitter, split_unopened
+from ctxchat.providers.stream.think import TailSplitter, ThinkSplitter, split_unopened
 from ctxchat.providers.stream.written_calls import WrittenCalls
 
+_OUR_MARK = "[ctxchat:"
 _LONGEST_REASON = 80  # characters
 _LONGEST_EXPLANATION = 500
 _BAD_CALL_FINISHES = {
@@ -51,8 +52,10 @@ class Assembly:
         self._arguments = _GrowingText()
         self._think = ThinkSplitter()
         # A model that opens with notes like ours is thinking aloud.
-        self._imitation = ThinkSplitter("[ctxchat:", "]", repeats=True)
+        self._imitation = ThinkSplitter(_OUR_MARK, "]", repeats=True)
         self._imitated = ""  # what those notes say
+        # A small one that writes such a note after its answer has run on into the next turn. A larger one is quoting.
+        self._run_on = TailSplitter(_OUR_MARK) if model.profile.small else None
         self._calls = CallJoiner()
         self._signed = SignedFields()
         self._refusal = ""
@@ -147,6 +150,9 @@ class Assembly:
             # No tool has run, so all that follows is invented, or rests on what is.
             imitated += text
             text = ""
+        if self._run_on:
+            text, tail = self._run_on.feed(text, last=last)
+            imitated += tail
         self._text.pieces.append(text)
         self._reasoning.pieces.append(reasoning + imitated)
 

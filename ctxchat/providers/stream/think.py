@@ -56,6 +56,26 @@ class ThinkSplitter:
         return rest, reasoning
 
 
+class TailSplitter:
+    """The first line that begins with the mark is reasoning, and so is all that follows it."""
+
+    def __init__(self, mark: str) -> None:
+        self._mark = f"\n{mark}"
+        self._has_split = False
+        self._held = ""
+
+    def feed(self, piece: str, *, last: bool = False) -> tuple[str, str]:
+        """Return the text and the reasoning that are certain by now. What may be half a mark is held back."""
+        if self._has_split:
+            return "", piece
+        text, mark, tail = (self._held + piece).partition(self._mark)
+        if mark:
+            self._has_split = True
+            return text, mark.lstrip() + tail
+        self._held = "" if last else _half_a_tag(text, self._mark)
+        return text.removesuffix(self._held), ""
+
+
 def _half_a_tag(text: str, tag: str) -> str:
     """Return the end of the text if the tag could begin with it, and else nothing."""
     _, bracket, after = text.rpartition(tag[0])
