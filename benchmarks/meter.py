@@ -15,7 +15,7 @@ from benchmarks.figure import Figure
 from benchmarks.rig import Rig, rig
 from ctxchat.core.entry import Cut, System
 from ctxchat.core.event import Logged, Requested
-from ctxchat.tools.tool import Job, Tool
+from ctxchat.tools.tool import PreparedCall, Tool
 from tests.harness import Driver, is_summary, summarise
 from tests.server import counting, wire
 
@@ -110,8 +110,8 @@ def _recorded_tools(conversation: Conversation, results: deque[str]) -> list[Too
     async def result() -> str:
         return results.popleft()
 
-    async def prepare(_: dict) -> Job:
-        return Job(result)
+    async def prepare(_: dict) -> PreparedCall:
+        return PreparedCall(result)
 
     properties: dict[str, dict] = {}
     for name, arguments in (call for turn in conversation.turns for reply in turn.replies for call in reply.calls):

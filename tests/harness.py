@@ -13,7 +13,7 @@ from ctxchat.cli.wiring import open_chat
 from ctxchat.core.entry import Compaction, Cut, Shrink
 from ctxchat.core.event import Failed, Logged, Notice, TurnEnded
 from ctxchat.core.report import Report
-from ctxchat.tools.tool import Job, Tool
+from ctxchat.tools.tool import PreparedCall, Tool
 from tests.server import Reply
 from tests.server.request import texts_of
 from tests.server.strict import TRIAL
@@ -128,7 +128,7 @@ class Driver:
         """`run` is an async function of the arguments."""
 
         async def prepare(arguments):
-            return Job(lambda: run(arguments))
+            return PreparedCall(lambda: run(arguments))
 
         tool = Tool(name, "For a test.", {"type": "object", "properties": {}}, prepare, side_effects)
         self.agent.offer([tool, *(each for each in self.agent.tools if each.name != name)])

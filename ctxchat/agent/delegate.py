@@ -21,7 +21,7 @@ from ctxchat.core.gauge import Totals
 from ctxchat.core.text import dollars, one_line, plural, short_count, storable
 from ctxchat.core.tool import ToolError
 from ctxchat.store.catalog import Record
-from ctxchat.tools.tool import Job, Tool, built_in
+from ctxchat.tools.tool import PreparedCall, Tool, built_in
 
 
 class _Delegate(Struct):
@@ -29,10 +29,10 @@ class _Delegate(Struct):
 
 
 def delegate_tool(parent: Agent, tools_for: Callable[[Agent], list[Tool]]) -> Tool:
-    async def prepare(arguments: _Delegate) -> Job:
+    async def prepare(arguments: _Delegate) -> PreparedCall:
         if not arguments.task.strip():
             raise ToolError("bad_arguments", "Describe the task in full: the sub-agent sees nothing else.")
-        return Job(lambda: _SubAgent(parent, storable(arguments.task)).run(tools_for))
+        return PreparedCall(lambda: _SubAgent(parent, storable(arguments.task)).run(tools_for))
 
     description = "Have a sub-agent with an empty context and read-only tools do a task. Returns its conclusion."
     return built_in(traits.DELEGATE, description, _Delegate, prepare)

@@ -29,7 +29,7 @@ from ctxchat.tools.files.changing import change_tools
 from ctxchat.tools.files.readers import read_tools
 from ctxchat.tools.shell.tool import Background
 from ctxchat.tools.stored import read_stored_tool
-from ctxchat.tools.tool import Job, Output, Tool, built_in
+from ctxchat.tools.tool import Output, PreparedCall, Tool, built_in
 from ctxchat.tools.web.fetching import fetch_tool
 from ctxchat.tools.web.searching import search_tool
 
@@ -121,7 +121,7 @@ def _served(toolbox: Toolbox) -> list[Tool]:
 
 
 def _recall(agent: Agent) -> Tool:
-    async def prepare(arguments: _RecallArguments) -> Job:
+    async def prepare(arguments: _RecallArguments) -> PreparedCall:
         async def run() -> Output:
             budget = agent.window.budget
             room = min(budget.recall(agent.runtime.settings.recall.budget), budget.offload_over, budget.tokens // 6)
@@ -130,7 +130,7 @@ def _recall(agent: Agent) -> Tool:
                 return Output("Nothing matches. Try other words.")
             return Output(f"[{found.opening}]\n{found.text}", sources=found.sources)
 
-        return Job(run)
+        return PreparedCall(run)
 
     description = "Search this whole conversation by key words, also what you no longer see."
     if agent.runtime.settings.recall.scope != "session":
@@ -139,14 +139,14 @@ def _recall(agent: Agent) -> Tool:
 
 
 def _ask_user() -> Tool:
-    async def prepare(arguments: _Ask) -> Job:
+    async def prepare(arguments: _Ask) -> PreparedCall:
         if not arguments.question.strip():
             raise ToolError("bad_arguments", "The question is empty.")
 
         async def run() -> str:
             return "Asked. The answer will be the user's next message."
 
-        return Job(run)
+        return PreparedCall(run)
 
     return built_in(
         traits.ASK_USER, "Stop and ask the user, when you cannot go on without their answer.", _Ask, prepare
@@ -186,7 +186,7 @@ def _where_images_are(window: ContextWindow, entry_id: int) -> str:
 
 
 def _compact(window: ContextWindow) -> Tool:
-    async def prepare(arguments: _Compact) -> Job:
+    async def prepare(arguments: _Compact) -> PreparedCall:
         if window.trigger.nearness(window.tokens, window.view.count) < _EARLIEST_COMPACTION:
             raise ToolError(
                 "denied", f"The context holds only {window.tokens:,} tokens, under half its trigger. Go on."
@@ -195,7 +195,7 @@ def _compact(window: ContextWindow) -> Tool:
         async def run() -> str:
             return "Older messages are being summarised. Go on with the task."
 
-        return Job(run)
+        return PreparedCall(run)
 
     description = "Summarise older messages to free room, between tasks. focus names what to keep in detail."
     return built_in(traits.COMPACT, description, _Compact, prepare)

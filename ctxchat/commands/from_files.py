@@ -45,12 +45,12 @@ async def _output_of(chat: Chat, command: CommandFile, line: str) -> str:
     if shell is None:
         raise ChatError("usage", f"{not_sent} The shell is switched off: /tools on shell switches it on.")
     try:
-        job = await shell.prepare({SHELL.command_argument: line})
-        if job.permission:
-            permission = replace(job.permission, title=f"{job.permission.title} for /{command.name}")
+        prepared = await shell.prepare({SHELL.command_argument: line})
+        if prepared.permission:
+            permission = replace(prepared.permission, title=f"{prepared.permission.title} for /{command.name}")
             await chat.consent.require(permission, chat.settings.tools.allow, front, nullcontext)
         front.emit(Activity(f"Running {one_line(line, 80)}"))
-        output = await job.run()
+        output = await prepared.run()
     except ToolError as error:
         raise ChatError("usage", f"{not_sent} {_why_not(chat, error)}") from None
     finally:

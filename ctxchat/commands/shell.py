@@ -17,8 +17,8 @@ from ctxchat.core.report import ShellRan
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import ToolError
 from ctxchat.core.traits import SHELL
-from ctxchat.tools.shell.tool import MOST_SECONDS, shell_job
-from ctxchat.tools.tool import Job, result_of
+from ctxchat.tools.shell.tool import MOST_SECONDS, prepare_command
+from ctxchat.tools.tool import PreparedCall, result_of
 
 _WAY_TO_KEEP = "To keep a process running, have the model start it in the background."
 
@@ -32,12 +32,12 @@ async def shell(chat: Chat, arguments: str) -> ShellRan:
         raise ChatError("usage", "Write: /shell COMMAND. Its output goes with your next message.")
     call = ToolCall("", SHELL.name, json.dumps({"command": line}))
     began = time.monotonic()
-    job = shell_job(line, chat.folder, chat.runtime.child_environment(), MOST_SECONDS, _WAY_TO_KEEP)
+    prepared = prepare_command(line, chat.folder, chat.runtime.child_environment(), MOST_SECONDS, _WAY_TO_KEEP)
     chat.runtime.emit(Calling(call))
     try:
-        with watched(job, call, chat.runtime.emit):
-            output = await job.run()
-            assert not isinstance(output, Job)
+        with watched(prepared, call, chat.runtime.emit):
+            output = await prepared.run()
+            assert not isinstance(output, PreparedCall)
             result = result_of(call, output)
     except ToolError as error:
         result = result_of(call, error)

@@ -10,7 +10,7 @@ from ctxchat.core import traits
 from ctxchat.core.copies import Quoted
 from ctxchat.core.error import ChatError
 from ctxchat.core.tool import ToolError
-from ctxchat.tools.tool import Job, Output, Tool, built_in
+from ctxchat.tools.tool import Output, PreparedCall, Tool, built_in
 
 _Count = Annotated[int, Meta(ge=0)]
 
@@ -24,7 +24,7 @@ class _StoredPage(Struct):
 def read_stored_tool(read: Callable[[str], Quoted], page: Callable[[str], str], note: Callable[[str], str]) -> Tool:
     """`read` gives a handle's text and `note` a word of caution on it. `page` cuts a text to what a result may hold."""
 
-    async def prepare(arguments: _StoredPage) -> Job:
+    async def prepare(arguments: _StoredPage) -> PreparedCall:
         async def run() -> Output:
             try:
                 quoted = read(arguments.handle)
@@ -43,7 +43,7 @@ def read_stored_tool(read: Callable[[str], Quoted], page: Callable[[str], str], 
             about = "; ".join(filter(None, [f"characters {start}-{end} of {len(text)}", note(arguments.handle), more]))
             return Output(f"[{about}]\n{shown}", quoted.images, quoted.sources, characters=(start, end))
 
-        return Job(run)
+        return PreparedCall(run)
 
     description = "Read an earlier message or result by its handle, such as e12. offset and limit count characters."
     return built_in(traits.READ_STORED, description, _StoredPage, prepare)

@@ -1,4 +1,4 @@
-"""What every tool is: a definition for the model, and a way from a call's arguments to a job."""
+"""What every tool is: a definition for the model, and a way from a call's arguments to its result."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -53,13 +53,13 @@ def result_of(call: ToolCall, outcome: str | Output | ToolError, *, reply: int =
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
-    """A job is a checked call that has done nothing yet. `run` returns the result or raises ToolError.
+class PreparedCall:
+    """The call has been checked, and has done nothing yet. `run` returns the result or raises ToolError.
 
-    A call that finds on its way that it needs another permission returns a job for the rest.
+    A call that finds on its way that it needs another permission returns a prepared call for the rest.
     """
 
-    run: Callable[[], Awaitable["str | Output | Job"]]
+    run: Callable[[], Awaitable["str | Output | PreparedCall"]]
     permission: Permission | None = None
     change: FileChange | None = None  # the change that it will make
     diff: Diff | None = None
@@ -71,7 +71,7 @@ class Tool:
     name: str
     description: str
     parameters: Json
-    prepare: Callable[[Json], Awaitable[Job]]  # raises ToolError
+    prepare: Callable[[Json], Awaitable[PreparedCall]]  # raises ToolError
     side_effects: bool = False  # such a call runs alone, and is never repeated by itself
     server: ServerState | None = None  # the MCP server that offers it
     partner: str = ""  # the tool without which this definition is not offered
@@ -84,11 +84,14 @@ class Tool:
 
 
 def built_in(
-    traits: Traits, description: str, arguments: type[Arguments], prepare: Callable[[Arguments], Awaitable[Job]]
+    traits: Traits,
+    description: str,
+    arguments: type[Arguments],
+    prepare: Callable[[Arguments], Awaitable[PreparedCall]],
 ) -> Tool:
     """Return a tool whose arguments are the fields of a struct."""
 
-    async def checked(given: Json) -> Job:
+    async def checked(given: Json) -> PreparedCall:
         # Models write null for an argument that they mean to leave out, and numbers as strings.
         given = {key: value for key, value in given.items() if value is not None}
         try:

@@ -49,11 +49,11 @@ def files(workspace):
 @pytest.mark.parametrize(("shown", "covered", "asking"), REACH)
 async def test_a_yes_covers_only_commands_that_can_do_no_more(files, shown, covered, asking):
     desk = Desk(files)
-    first = (await desk.job("shell", command=shown)).permission
+    first = (await desk.prepare("shell", command=shown)).permission
     rules = [need.rule for need in first.needs if need.rule]
     check_rules(rules, "config.toml")
     for command in covered + asking:
-        later = (await desk.job("shell", command=command)).permission
+        later = (await desk.prepare("shell", command=command)).permission
         for_the_session = (later.scope, later.subject) == (first.scope, first.subject)
         always = bool(later.needs) and all(kept_rules_allow(rules, need) for need in later.needs)
         assert (command, for_the_session, always) == (command, command in covered, command in covered)
@@ -84,5 +84,5 @@ async def test_always_is_not_carried_over_to_other_input_another_folder_or_anoth
 
 async def test_in_the_home_folder_a_yes_to_one_file_opens_no_other(files, monkeypatch):
     monkeypatch.setenv("HOME", str(files))
-    asked = (await Desk(files).job("shell", command="cat app.py")).permission
+    asked = (await Desk(files).prepare("shell", command="cat app.py")).permission
     assert (asked.subject, asked.needs[0].rule) == ("cat app.py", "shell(cat app.py)")

@@ -9,7 +9,7 @@ from ctxchat.core.entry import Result
 from ctxchat.core.message import Image
 from ctxchat.core.server import ServerState
 from ctxchat.core.tool import Permission, Verdict
-from ctxchat.tools.tool import Job, Output, Tool
+from ctxchat.tools.tool import Output, PreparedCall, Tool
 from tests.harness import PNG, SUMMARY, Permitter, extends, filler, is_summary, prose, reads
 from tests.server import Fault, Reply
 
@@ -166,7 +166,7 @@ def serve_tools(chat, names, words, instructions=""):
                 ran.append((name, arguments))
                 return "clean"
 
-            return Job(run, Permission(name, name, name))
+            return PreparedCall(run, Permission(name, name, name))
 
         return Tool(name, prose(words, name), {"type": "object", "properties": {}}, prepare, True, server)
 

@@ -6,7 +6,7 @@ import pytest
 
 from ctxchat.core.entry import FileAccess, Result
 from ctxchat.core.tool import Verdict
-from ctxchat.tools.tool import Job, Tool
+from ctxchat.tools.tool import PreparedCall, Tool
 from ctxchat.upgrade.export import upgraded_entries
 from tests.harness import Permitter
 from tests.server import Reply
@@ -61,7 +61,7 @@ async def test_calls_side_by_side_get_the_same_handles_whichever_is_quicker(chat
     async def prepare(arguments):
         for _ in range(100 if arguments["which"] == slow else 0):
             await asyncio.sleep(0)
-        return Job(lambda: asyncio.sleep(0, arguments["which"]))
+        return PreparedCall(lambda: asyncio.sleep(0, arguments["which"]))
 
     await chat.open()
     chat.agent.offer([Tool("look", "For a test.", {"type": "object", "properties": {}}, prepare, False)])

@@ -8,8 +8,8 @@ from ctxchat.tools.files.readers import read_tools
 from ctxchat.tools.files.workspace import Workspace
 
 
-async def text_of(job):
-    output = await job.run()
+async def text_of(prepared):
+    output = await prepared.run()
     return output if isinstance(output, str) else output.text
 
 
@@ -28,18 +28,18 @@ class Desk:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
-    async def job(self, tool, **arguments):
+    async def prepare(self, tool, **arguments):
         return await self.tools[tool].prepare(arguments)
 
     async def call(self, tool, **arguments):
-        job = await self.job(tool, **arguments)
-        assert job.permission is None
-        return await text_of(job)
+        prepared = await self.prepare(tool, **arguments)
+        assert prepared.permission is None
+        return await text_of(prepared)
 
     async def allowed(self, tool, **arguments):
-        job = await self.job(tool, **arguments)
-        assert job.permission.tool == tool
-        return await text_of(job)
+        prepared = await self.prepare(tool, **arguments)
+        assert prepared.permission.tool == tool
+        return await text_of(prepared)
 
     async def refusal(self, tool, **arguments):
         with pytest.raises(ToolError) as caught:
@@ -50,7 +50,7 @@ class Desk:
         """Files that the model has read."""
         self.write(files)
         for name in files:
-            await (await self.job("read_file", path=name)).run()
+            await (await self.prepare("read_file", path=name)).run()
 
     async def failure(self, tool, **arguments):
         with pytest.raises(ToolError) as caught:

@@ -43,11 +43,11 @@ async def test_a_workspace_may_itself_be_a_link(desk, tmp_path):
 @pytest.mark.parametrize("target", ["../workspace-other/note", ".env"])
 async def test_a_file_that_became_a_link_after_the_check_is_refused(desk, tool, more, target):
     desk.write({".env": "private"})
-    job = await desk.job(tool, path="inside", **more)
+    prepared = await desk.prepare(tool, path="inside", **more)
     (desk.root / "inside").unlink()
     (desk.root / "inside").symlink_to(target)
     with pytest.raises(ToolError):
-        await job.run()
+        await prepared.run()
 
 
 @pytest.mark.parametrize(
@@ -68,9 +68,12 @@ async def test_a_secret_file_asks_first(desk, name):
     desk.write({name: "TOKEN=1"})
     (desk.root / "alias").symlink_to(name)
     for path in (name, "alias"):
-        for job in (await desk.job("read_file", path=path), await desk.job("search_files", path=path, pattern="TOK")):
-            assert name in job.permission.title and name in job.permission.scope
-            assert "TOKEN=1" in (await job.run()).text
+        for prepared in (
+            await desk.prepare("read_file", path=path),
+            await desk.prepare("search_files", path=path, pattern="TOK"),
+        ):
+            assert name in prepared.permission.title and name in prepared.permission.scope
+            assert "TOKEN=1" in (await prepared.run()).text
     assert "TOKEN" not in await desk.call("search_files", pattern="TOK")
 
 
@@ -84,8 +87,8 @@ async def test_a_search_says_what_it_skipped_and_asks_when_aimed_at_secrets(desk
     desk.write({".env": "TOKEN=1", ".ssh/notes": "TOKEN=2", "a.pem": "TOKEN=3"})
     assert "3 files that may hold secrets: .env, a.pem, .ssh/notes" in await desk.call("search_files", pattern="T")
     for aim, found in [({"glob": ".env*"}, ".env:1: TOKEN=1"), ({"path": ".ssh"}, ".ssh/notes:1: TOKEN=2")]:
-        job = await desk.job("search_files", pattern="TOKEN", **aim)
-        assert job.permission and await text_of(job) == found
+        prepared = await desk.prepare("search_files", pattern="TOKEN", **aim)
+        assert prepared.permission and await text_of(prepared) == found
 
 
 @pytest.mark.parametrize(("tool", "more"), CALLS)
@@ -93,6 +96,6 @@ async def test_a_search_says_what_it_skipped_and_asks_when_aimed_at_secrets(desk
 async def test_every_read_asks_when_the_workspace_holds_the_home_folder(desk, tool, more, below, monkeypatch):
     monkeypatch.setenv("HOME", str(desk.root / below))
     desk.write({".env": "x"})
-    asked = (await desk.job(tool, path="inside", **more)).permission
+    asked = (await desk.prepare(tool, path="inside", **more)).permission
     assert str(desk.root) in asked.scope
-    assert asked.scope != (await desk.job("read_file", path=".env")).permission.scope
+    assert asked.scope != (await desk.prepare("read_file", path=".env")).permission.scope

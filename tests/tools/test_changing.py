@@ -17,13 +17,13 @@ def desk(workspace):
 async def test_an_edit_shows_its_diff_and_changes_nothing_until_it_runs(desk, workspace):
     before = "".join(f"line {number}\n" for number in range(1, 21))
     await desk.known({"a.txt": before})
-    job = await desk.job("edit_file", path="a.txt", old="line 10\n", new="ten\n")
-    assert job.permission.detail.splitlines() == [
+    prepared = await desk.prepare("edit_file", path="a.txt", old="line 10\n", new="ten\n")
+    assert prepared.permission.detail.splitlines() == [
         *("--- a/a.txt", "+++ b/a.txt", "@@ -7,7 +7,7 @@"),
         *(" line 7", " line 8", " line 9", "-line 10", "+ten", " line 11", " line 12", " line 13"),
     ]
     assert (workspace / "a.txt").read_text() == before
-    assert await job.run() == "Edited a.txt at line 10."
+    assert await prepared.run() == "Edited a.txt at line 10."
     assert (workspace / "a.txt").read_text() == before.replace("line 10", "ten")
 
 
@@ -91,10 +91,10 @@ async def test_a_file_that_changed_since_it_was_read_must_be_read_again(desk):
 @pytest.mark.parametrize("existed", [True, False])
 async def test_what_the_user_saves_while_being_asked_is_not_overwritten(desk, workspace, existed):
     await desk.known({"a": "one\n"} if existed else {})
-    job = await desk.job("write_file", path="a", content="the model's\n")
+    prepared = await desk.prepare("write_file", path="a", content="the model's\n")
     desk.write({"a": "the user's\n"})
     with pytest.raises(ToolError, match="has changed"):
-        await job.run()
+        await prepared.run()
     assert (workspace / "a").read_text() == "the user's\n"
 
 
@@ -114,10 +114,10 @@ async def test_no_link_leads_a_write_outside(desk, workspace, tmp_path):
     (workspace / "folder").symlink_to(outside)
     for path in ("dangling", "folder/a", "../outside/a"):
         assert (await desk.refusal("write_file", path=path, content="x")).error_type == "no_permission"
-    job = await desk.job("write_file", path="later/deep/a", content="x")
+    prepared = await desk.prepare("write_file", path="later/deep/a", content="x")
     (workspace / "later").symlink_to(outside)
     with pytest.raises(ToolError):
-        await job.run()
+        await prepared.run()
     assert not list(outside.iterdir())
 
 
@@ -135,13 +135,13 @@ async def test_ctxchats_own_folders_are_closed_even_inside_the_workspace(workspa
 async def test_one_yes_covers_ordinary_files_but_not_secrets_or_git(desk):
     await desk.known({"a": "x"})
     paths = ["b/c", ".env", ".env.local", ".git/hooks/pre-commit", "sub/.GIT/config"]
-    scopes = [(await desk.job("write_file", path=path, content="y")).permission.scope for path in paths]
+    scopes = [(await desk.prepare("write_file", path=path, content="y")).permission.scope for path in paths]
     assert len(set(scopes)) == len(paths)
-    assert (await desk.job("edit_file", path="a", old="x", new="y")).permission.scope == scopes[0]
+    assert (await desk.prepare("edit_file", path="a", old="x", new="y")).permission.scope == scopes[0]
 
 
 async def test_hidden_characters_in_a_path_or_diff_are_spelled_out(desk):
-    asked = (await desk.job("write_file", path="a\n\u202etxt.sh", content="ok\x1b[2K\u200b\n")).permission
+    asked = (await desk.prepare("write_file", path="a\n\u202etxt.sh", content="ok\x1b[2K\u200b\n")).permission
     assert asked.title == "Create a<U+000A><U+202E>txt.sh"
     assert asked.detail.endswith("+ok<U+001B>[2K<U+200B>")
 
@@ -186,14 +186,14 @@ async def test_an_edit_stays_in_the_files_encoding_or_is_refused(desk, workspace
 
 async def test_a_hard_link_is_kept_and_needs_its_own_yes(desk, workspace):
     await desk.known({"a": "a long line\n"})
-    early = await desk.job("edit_file", path="a", old="a long ", new="")
+    early = await desk.prepare("edit_file", path="a", old="a long ", new="")
     os.link(workspace / "a", workspace / "b")
     with pytest.raises(ToolError, match="has changed"):
         await early.run()
-    job = await desk.job("edit_file", path="a", old="a long ", new="")
-    assert "1 hard link" in job.permission.title and job.permission.scope != early.permission.scope
-    assert job.permission.beyond_allow_list
-    assert "1 other name" in await job.run()
+    prepared = await desk.prepare("edit_file", path="a", old="a long ", new="")
+    assert "1 hard link" in prepared.permission.title and prepared.permission.scope != early.permission.scope
+    assert prepared.permission.beyond_allow_list
+    assert "1 other name" in await prepared.run()
     assert (workspace / "a").samefile(workspace / "b")
     assert {each.name: each.read_text() for each in workspace.iterdir()} == {"a": "line\n", "b": "line\n"}
 

@@ -49,8 +49,8 @@ async def connect(tmp_path, workspace, monkeypatch):
 
 
 async def call(servers, name, **arguments):
-    job = await next(tool for tool in servers.tools() if tool.name == name).prepare(arguments)
-    return await job.run()
+    prepared = await next(tool for tool in servers.tools() if tool.name == name).prepare(arguments)
+    return await prepared.run()
 
 
 async def failure(servers, name, **arguments):
@@ -64,10 +64,10 @@ async def use_sdk_server(servers, key):
     assert list(tools) == ["s__add", "s__die", "s__grow", "s__hang", "s__key", "s__refuse"], servers.states()
     assert [name for name, tool in tools.items() if not tool.side_effects] == ["s__add"]
     assert tools["s__add"].parameters["properties"]["point"]["required"] == ["x", "y"]
-    job = await tools["s__add"].prepare(arguments := {"point": {"x": 1, "y": 2}})
-    assert (job.permission.tool, json.loads(job.permission.detail)) == ("s__add", arguments)
+    prepared = await tools["s__add"].prepare(arguments := {"point": {"x": 1, "y": 2}})
+    assert (prepared.permission.tool, json.loads(prepared.permission.detail)) == ("s__add", arguments)
     hanging = asyncio.create_task(call(servers, "s__hang"))
-    assert await job.run() == "3"
+    assert await prepared.run() == "3"
     hanging.cancel()
     assert await call(servers, "s__key") == key
     assert "not today" in (await failure(servers, "s__refuse")).text

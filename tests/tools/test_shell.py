@@ -43,7 +43,7 @@ async def test_a_timeout_has_an_unknown_outcome_and_the_output_so_far(workspace)
 async def test_the_model_may_ask_for_more_time_up_to_a_cap(workspace):
     desk = Desk(workspace, seconds=0.01)
     assert await desk.allowed("shell", command="sleep 0.1; echo done", seconds=60) == "done"
-    assert "1800 s" in (await desk.job("shell", command="true", seconds=10**9)).permission.title
+    assert "1800 s" in (await desk.prepare("shell", command="true", seconds=10**9)).permission.title
 
 
 async def test_a_background_job_ends_with_its_command(desk, workspace):
@@ -84,6 +84,6 @@ async def test_redrawn_lines_are_sent_as_a_terminal_would_leave_them(desk):
 
 
 async def test_hidden_characters_in_a_command_are_spelled_out(desk):
-    asked = (await desk.job("shell", command="rm a #\rls\x1b[K\u200b\ufe0f é")).permission
+    asked = (await desk.prepare("shell", command="rm a #\rls\x1b[K\u200b\ufe0f é")).permission
     assert asked.detail == "rm a #<U+000D>ls<U+001B>[K<U+200B><U+FE0F> é"
     assert (await desk.refusal("shell", command="a\0b")).error_type == "bad_arguments"

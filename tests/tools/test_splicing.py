@@ -97,8 +97,8 @@ async def test_a_guess_is_named_and_no_rule_lets_an_edit_rely_on_it(chat, server
 async def test_a_yes_to_ordinary_edits_does_not_cover_writing_in_a_guess(workspace):
     desk = Desk(workspace)
     await desk.known({"a.csv": "Dvořák;Plzeň\n".encode("cp1250")})
-    plain = await desk.job("edit_file", path="a.csv", old="Plzeň", new="Brno")
-    accented = await desk.job("edit_file", path="a.csv", old="Plzeň", new="Třebíč")
+    plain = await desk.prepare("edit_file", path="a.csv", old="Plzeň", new="Brno")
+    accented = await desk.prepare("edit_file", path="a.csv", old="Plzeň", new="Třebíč")
     assert accented.permission.title == "Edit a.csv, writing non-ASCII characters in CP1250, which is a guess"
     assert accented.permission.scope != plain.permission.scope
     await accented.run()

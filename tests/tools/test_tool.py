@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from ctxchat.core.tool import ToolError
 from ctxchat.core.traits import Traits
-from ctxchat.tools.tool import Job, built_in
+from ctxchat.tools.tool import PreparedCall, built_in
 
 
 class Order(Struct, forbid_unknown_fields=True):
@@ -20,7 +20,7 @@ async def prepare(order):
     async def run():
         return f"{order.count!r} {order.size} {order.dish}"
 
-    return Job(run)
+    return PreparedCall(run)
 
 
 TOOL = built_in(Traits("order"), "Order food.", Order, prepare)
@@ -39,8 +39,8 @@ def test_the_definition_holds_only_what_a_model_needs():
 
 
 async def test_nulls_are_left_out_and_numbers_may_be_strings():
-    job = await TOOL.prepare({"dish": "soup", "count": "2", "size": None})
-    assert await job.run() == "2 small soup"
+    prepared = await TOOL.prepare({"dish": "soup", "count": "2", "size": None})
+    assert await prepared.run() == "2 small soup"
 
 
 @pytest.mark.parametrize("given", [{}, {"dish": None}, {"dish": "x", "count": 0}, {"dish": "x", "hot": True}])

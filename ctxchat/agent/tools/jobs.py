@@ -25,7 +25,7 @@ from ctxchat.core.entry import Insert, JobStarted, JobState
 from ctxchat.core.text import clock
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.shell.jobs import BackgroundJob, Jobs
-from ctxchat.tools.tool import Job, Output, Tool, built_in
+from ctxchat.tools.tool import Output, PreparedCall, Tool, built_in
 
 _FIRST_WAIT = 2.0  # seconds for a new job's first output
 # A look waits so many seconds for news, and longer after each that found none. A model that polls then uses few steps.
@@ -158,8 +158,8 @@ class SessionJobs:
 
 
 def job_tool(jobs: SessionJobs) -> Tool:
-    async def prepare(arguments: _Look) -> Job:
-        return Job(lambda: jobs.look(arguments.id, stop=arguments.stop))
+    async def prepare(arguments: _Look) -> PreparedCall:
+        return PreparedCall(lambda: jobs.look(arguments.id, stop=arguments.stop))
 
     tool = built_in(traits.JOB, "Get a background job's new output, or stop it.", _Look, prepare)
     return dataclasses.replace(tool, partner=traits.SHELL.name)

@@ -11,7 +11,7 @@ from ctxchat.core import traits
 from ctxchat.core.message import OTHER_TOOLS
 from ctxchat.core.text import one_line
 from ctxchat.core.words import key_words
-from ctxchat.tools.tool import Job, Tool, built_in
+from ctxchat.tools.tool import PreparedCall, Tool, built_in
 
 _MOST_SHOWN = 5  # definitions, to the model
 _MOST_NAMED = 8  # tools, to the user
@@ -24,13 +24,13 @@ class _Query(Struct):
 def lookup_tool(window: ContextWindow, tools: Sequence[Tool]) -> Tool:
     """Only a query gets here: a call that names a tool is run as that tool."""
 
-    async def prepare(arguments: _Query) -> Job:
+    async def prepare(arguments: _Query) -> PreparedCall:
         async def run() -> str:
             rows = _rows_for(arguments.query, _left_out(window, tools))
             room = window.budget.offload_over * 9 // 10  # a longer result might be offloaded
             return stubs.head("\n".join(rows), room, window.meter.text)
 
-        return Job(run)
+        return PreparedCall(run)
 
     return built_in(traits.LOOKUP, "", _Query, prepare)
 

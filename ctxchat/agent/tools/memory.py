@@ -19,7 +19,7 @@ from ctxchat.core.event import Event, Notice, announced
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import Permission, ToolError
 from ctxchat.recall.memories import LONGEST, Memories, checked_fact
-from ctxchat.tools.tool import Job, Tool, built_in
+from ctxchat.tools.tool import PreparedCall, Tool, built_in
 
 _MOST_PROPOSED = 8
 _MOST_TOKENS_READ = 30_000
@@ -33,7 +33,7 @@ class _Remember(Struct):
 
 
 def remember_tool(memories: Memories, session: Session, emit: Callable[[Event], None]) -> Tool:
-    async def prepare(arguments: _Remember) -> Job:
+    async def prepare(arguments: _Remember) -> PreparedCall:
         try:
             fact = checked_fact(arguments.fact)
             old = memories.get(arguments.replaces) if arguments.replaces else None
@@ -50,7 +50,7 @@ def remember_tool(memories: Memories, session: Session, emit: Callable[[Event], 
         title = "Remember this for later sessions? Tool results or attachments may have put it there"
         detail = f"{fact}\n\nIn place of: {old.text}" if old else fact
         asking = Permission(traits.REMEMBER.name, title, f"remembering “{one_line(fact, LONGEST)}”", detail)
-        return Job(run, asking if _has_outside_text(session) else None)
+        return PreparedCall(run, asking if _has_outside_text(session) else None)
 
     description = "Save a lasting fact about the user for later sessions. replaces: an outdated one's number."
     return built_in(traits.REMEMBER, description, _Remember, prepare)

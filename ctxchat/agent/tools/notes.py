@@ -8,7 +8,7 @@ from ctxchat.core.entry import Notes
 from ctxchat.core.error import ChatError
 from ctxchat.core.text import storable
 from ctxchat.core.tool import ToolError
-from ctxchat.tools.tool import Job, Tool, built_in
+from ctxchat.tools.tool import PreparedCall, Tool, built_in
 
 _SHARE_OF_LEDGER = 0.6  # The rest is left to the pins and the names of files.
 
@@ -30,7 +30,7 @@ def write_notes(window: ContextWindow, text: str, *, by_user: bool = False) -> N
 
 
 def notes_tool(window: ContextWindow) -> Tool:
-    async def prepare(arguments: _Notes) -> Job:
+    async def prepare(arguments: _Notes) -> PreparedCall:
         async def run() -> str:
             if not (arguments.text.strip() or arguments.erase):  # some providers make a model fill in every argument
                 return window.view.notes or "There are no notes yet."
@@ -41,7 +41,7 @@ def notes_tool(window: ContextWindow) -> Tool:
                 raise ToolError("bad_arguments", f"{error.text} Write them again, shorter.") from None
             return "Saved."
 
-        return Job(run)
+        return PreparedCall(run)
 
     description = "Your tasks ([ ], [x]) and findings, kept through compactions. text replaces them; none reads them."
     return built_in(traits.NOTES, description, _Notes, prepare)

@@ -28,7 +28,7 @@ from ctxchat.core.message import ToolCall
 from ctxchat.core.text import one_line
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.versions import opposite
-from ctxchat.tools.tool import Job, Output, Tool, result_of
+from ctxchat.tools.tool import Output, PreparedCall, Tool, result_of
 
 _log = logging.getLogger(__name__)
 _SIDE_BY_SIDE = 8  # So many calls without side effects run at once.
@@ -52,13 +52,13 @@ class _Progress:
 
 
 @contextmanager
-def watched(job: Job, call: ToolCall, emit: Callable[[Event], None]) -> Iterator[None]:
-    """Tell the front end how a job is getting on."""
+def watched(prepared: PreparedCall, call: ToolCall, emit: Callable[[Event], None]) -> Iterator[None]:
+    """Tell the front end how a call is getting on."""
 
     async def tell() -> None:
         began = time.monotonic()
         while True:
-            emit(Running(call, time.monotonic() - began, job.printed()))
+            emit(Running(call, time.monotonic() - began, prepared.printed()))
             await asyncio.sleep(_TICK)
 
     telling = asyncio.create_task(tell())
@@ -163,15 +163,15 @@ class ToolRunner:
             async with self._slots:
                 tool = self._tool(call)
                 self._consent.refuse_in_plan(call.name)  # before any other fault, which the model would try to mend
-                job = await self._job(tool, call, reply)
-                await self._permit(job, waiting)
+                prepared = await self._prepare(tool, call, reply)
+                await self._permit(prepared, waiting)
                 await self._until_writable()  # its start is saved before it runs
                 self._window.session.append(Started(reply=reply.id, index=index))
                 progress.started = True
                 progress.under_way.set()
-                while isinstance(answer := await self._carry_out(job, tool, call), Job):
-                    job = answer
-                    await self._permit(job, waiting)
+                while isinstance(answer := await self._carry_out(prepared, tool, call), PreparedCall):
+                    prepared = answer
+                    await self._permit(prepared, waiting)
                 return answer
         except ToolError as error:
             _log.info("A tool failed", exc_info=error)
@@ -184,30 +184,30 @@ class ToolRunner:
         finally:
             progress.under_way.set()
 
-    async def _permit(self, job: Job, asking: Asking) -> None:
-        if job.permission:
-            await self._consent.require(job.permission, self._allow_rules, self._front, asking)
+    async def _permit(self, prepared: PreparedCall, asking: Asking) -> None:
+        if prepared.permission:
+            await self._consent.require(prepared.permission, self._allow_rules, self._front, asking)
 
-    async def _carry_out(self, job: Job, tool: Tool, call: ToolCall) -> _Answer | Job:
+    async def _carry_out(self, prepared: PreparedCall, tool: Tool, call: ToolCall) -> _Answer | PreparedCall:
         session = self._window.session
         began = time.monotonic()
-        if job.change:
-            session.append(job.change)
+        if prepared.change:
+            session.append(prepared.change)
         try:
-            with watched(job, call, self._front.emit):
+            with watched(prepared, call, self._front.emit):
                 output = await with_retries(
-                    job.run, self._retry, self._front.emit, allowed=lambda: not tool.side_effects
+                    prepared.run, self._retry, self._front.emit, allowed=lambda: not tool.side_effects
                 )
         except ToolError:
-            if job.change:
-                session.append(opposite(job.change))
+            if prepared.change:
+                session.append(opposite(prepared.change))
             raise
-        if isinstance(output, Job):
+        if isinstance(output, PreparedCall):
             return output
         if isinstance(output, Output):
             for notice in output.notices:
                 self._front.tell_once(notice)
-        return _Answer(output, job.diff, time.monotonic() - began)
+        return _Answer(output, prepared.diff, time.monotonic() - began)
 
     def _tool(self, call: ToolCall) -> Tool:
         offered = self._window.offered
@@ -217,7 +217,7 @@ class ToolRunner:
         hint = f"There is: {', '.join(close)}." if close else "Answer without tools."
         raise ToolError("unknown_tool", f"There is no tool {one_line(call.name, 80)}. {hint}")
 
-    async def _job(self, tool: Tool, call: ToolCall, reply: Assistant) -> Job:
+    async def _prepare(self, tool: Tool, call: ToolCall, reply: Assistant) -> PreparedCall:
         arguments = call.parsed()
         cut_off = reply.finish == "length"
         if arguments is None or (cut_off and not call.arguments.strip()):

@@ -21,7 +21,7 @@ from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.files.writing import LARGEST, Original, load, save
 from ctxchat.tools.shell.tool import Background, shell_tool
 from ctxchat.tools.showing import counted, diff, visible_line
-from ctxchat.tools.tool import Job, Tool, built_in
+from ctxchat.tools.tool import PreparedCall, Tool, built_in
 
 
 class _Edit(Struct, forbid_unknown_fields=True):
@@ -42,10 +42,10 @@ def change_tools(
     seconds: float,
     background: Background | None = None,
 ) -> list[Tool]:
-    async def edit(arguments: _Edit) -> Job:
+    async def edit(arguments: _Edit) -> PreparedCall:
         return await asyncio.to_thread(_edit, workspace, arguments)
 
-    async def write(arguments: _Write) -> Job:
+    async def write(arguments: _Write) -> PreparedCall:
         return await asyncio.to_thread(_write, workspace, arguments)
 
     editing = "Replace exact text in a file you have read. old must be unique, unless all."
@@ -73,7 +73,7 @@ def _ordinary_name(workspace: Workspace, given: str) -> str | None:
     return None if guarded else workspace.name(path)
 
 
-def _edit(workspace: Workspace, arguments: _Edit) -> Job:
+def _edit(workspace: Workspace, arguments: _Edit) -> PreparedCall:
     original = load(workspace, workspace.resolve(arguments.path))
     name = original.name
     if original.content is None:
@@ -81,10 +81,11 @@ def _edit(workspace: Workspace, arguments: _Edit) -> Job:
     text = original.content.text
     splices, starts = edited(name, text, storable(arguments.old), storable(arguments.new), arguments.all)
     where = f"in {len(starts)} places" if len(starts) > 1 else f"at line {line_at(text, starts[0])}"
-    return _job(workspace, traits.EDIT_FILE.name, "Edit", arguments.path, original, splices, f"Edited {name} {where}.")
+    done = f"Edited {name} {where}."
+    return _prepare(workspace, traits.EDIT_FILE.name, "Edit", arguments.path, original, splices, done)
 
 
-def _write(workspace: Workspace, arguments: _Write) -> Job:
+def _write(workspace: Workspace, arguments: _Write) -> PreparedCall:
     if arguments.path.endswith("/"):
         raise ToolError("is_a_folder", "path names a folder. Give a file's path; missing folders are made.")
     original = load(workspace, workspace.resolve(arguments.path))
@@ -92,12 +93,12 @@ def _write(workspace: Workspace, arguments: _Write) -> Job:
     splices = rewritten(original.content.text, text) if original.content else [Splice(0, 0, text)]
     verb = "Replace" if original.content else "Create"
     done = f"{verb}d {original.name}: {plural(len(text.splitlines()), 'line')}."
-    return _job(workspace, traits.WRITE_FILE.name, verb, arguments.path, original, splices, done)
+    return _prepare(workspace, traits.WRITE_FILE.name, verb, arguments.path, original, splices, done)
 
 
-def _job(
+def _prepare(
     workspace: Workspace, tool: str, verb: str, given: str, original: Original, splices: list[Splice], done: str
-) -> Job:
+) -> PreparedCall:
     content = original.content or Content()
     data = content.with_splices(original.name, splices)
     if len(data) > LARGEST:
@@ -139,7 +140,7 @@ def _job(
         ordinary_edit=not caution,
     )
     before = content.data if original.content else None
-    return Job(run, permission, change_of(workspace, original.path, before, data), counted(detail))
+    return PreparedCall(run, permission, change_of(workspace, original.path, before, data), counted(detail))
 
 
 def _caution(workspace: Workspace, original: Original, given: str) -> str:

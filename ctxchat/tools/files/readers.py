@@ -20,7 +20,7 @@ from ctxchat.tools.files.reading import read_page
 from ctxchat.tools.files.searching import Search, compile_pattern
 from ctxchat.tools.files.secrets import holds_secrets
 from ctxchat.tools.files.workspace import Workspace
-from ctxchat.tools.tool import Arguments, Job, Tool, built_in
+from ctxchat.tools.tool import Arguments, PreparedCall, Tool, built_in
 
 _Count = Annotated[int, Meta(ge=0)]  # models write 0 for "from the start" and for "no limit"
 _GlobText = Annotated[str, Meta(max_length=500)]
@@ -44,7 +44,9 @@ class _Search(Struct, forbid_unknown_fields=True):
 
 
 def read_tools(workspace: Workspace) -> list[Tool]:
-    def checked_by(check: Callable[[Workspace, Arguments], Job]) -> Callable[[Arguments], Awaitable[Job]]:
+    def checked_by(
+        check: Callable[[Workspace, Arguments], PreparedCall],
+    ) -> Callable[[Arguments], Awaitable[PreparedCall]]:
         return lambda arguments: asyncio.to_thread(check, workspace, arguments)
 
     return [
@@ -59,22 +61,23 @@ def read_tools(workspace: Workspace) -> list[Tool]:
     ]
 
 
-def _read(workspace: Workspace, arguments: _Read) -> Job:
+def _read(workspace: Workspace, arguments: _Read) -> PreparedCall:
     path = workspace.resolve(arguments.path)
     workspace.require_file(path)
     work = partial(read_page, workspace, path, arguments.offset or 1, arguments.limit or None)
     secret = bool(Guard(workspace.root, holds_secrets).find(arguments.path, path))
-    return Job(partial(in_thread, work), _permission(workspace, traits.READ_FILE.name, "Read", path, secret))
+    return PreparedCall(partial(in_thread, work), _permission(workspace, traits.READ_FILE.name, "Read", path, secret))
 
 
-def _list(workspace: Workspace, arguments: _List) -> Job:
+def _list(workspace: Workspace, arguments: _List) -> PreparedCall:
     path = workspace.resolve(arguments.path)
     workspace.is_folder(path)
     work = partial(list_files, workspace, path, _glob(arguments.glob))
-    return Job(partial(in_thread, work), _permission(workspace, traits.LIST_FILES.name, "List", path, secret=False))
+    permission = _permission(workspace, traits.LIST_FILES.name, "List", path, secret=False)
+    return PreparedCall(partial(in_thread, work), permission)
 
 
-def _search(workspace: Workspace, arguments: _Search) -> Job:
+def _search(workspace: Workspace, arguments: _Search) -> PreparedCall:
     path = workspace.resolve(arguments.path)
     pattern = compile_pattern(arguments.pattern)
     glob = _glob(arguments.glob)
@@ -92,7 +95,7 @@ def _search(workspace: Workspace, arguments: _Search) -> Job:
     )
     if permission:
         permission = replace(permission, detail=arguments.pattern)
-    return Job(partial(in_thread, Search(workspace, pattern, path, glob, secret).run), permission)
+    return PreparedCall(partial(in_thread, Search(workspace, pattern, path, glob, secret).run), permission)
 
 
 def _glob(text: str) -> Glob | None:

@@ -17,7 +17,7 @@ from ctxchat.tools.mcp.conversion import offered_names, parameters, prefixes
 from ctxchat.tools.mcp.progress import CallProgress
 from ctxchat.tools.mcp.transport import ServerTransport
 from ctxchat.tools.showing import visible, visible_line
-from ctxchat.tools.tool import Job, Output, Tool
+from ctxchat.tools.tool import Output, PreparedCall, Tool
 
 if TYPE_CHECKING:
     from mcp.types import Tool as Listed
@@ -129,7 +129,7 @@ class Servers:
     def _tool(self, server: str, name: str, listed: "Listed") -> Tool:
         read_only = bool(listed.annotations and listed.annotations.read_only_hint)
 
-        async def prepare(arguments: Json) -> Job:
+        async def prepare(arguments: Json) -> PreparedCall:
             what = f"{visible_line(listed.name)} on the MCP server {visible_line(server)}"
             detail = visible(json.dumps(arguments, ensure_ascii=False, indent=2))
             needs = (Need(name, rule=name),)
@@ -139,7 +139,7 @@ class Servers:
             if storable(text := json.dumps(arguments, ensure_ascii=False)) != text:
                 raise ToolError("bad_arguments", "The arguments hold half of a surrogate pair, which cannot be sent.")
             progress = CallProgress()
-            return Job(
+            return PreparedCall(
                 lambda: self._call(server, listed.name, arguments, progress), permission, printed=progress.latest
             )
 

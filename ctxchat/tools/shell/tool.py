@@ -19,7 +19,7 @@ from ctxchat.tools.shell.process import Ends, run_process
 from ctxchat.tools.shell.scopes import Coverage, OrdinaryName, coverage_of
 from ctxchat.tools.shell.terminal import Terminal
 from ctxchat.tools.showing import visible
-from ctxchat.tools.tool import Job, Output, Tool, built_in
+from ctxchat.tools.tool import Output, PreparedCall, Tool, built_in
 
 MOST_SECONDS = 1800  # that a model may ask for
 _SHOWN_AFTER_TIMEOUT = 1500  # characters of each end; a failure is meant to be short
@@ -60,7 +60,7 @@ def shell_tool(
     asked about by itself, and `broad`, which says that the workspace is as wide as the home folder.
     """
 
-    async def prepare(arguments: _Shell) -> Job:
+    async def prepare(arguments: _Shell) -> PreparedCall:
         command = arguments.command
         if not command.strip() or storable(command) != command:
             raise ToolError("bad_arguments", "command is empty, or holds a character that no command can.")
@@ -71,11 +71,11 @@ def shell_tool(
             coverage = await asyncio.to_thread(coverage_of, script, folder, name_of, broad=broad)
         if background and isinstance(arguments, _ShellWithJobs) and arguments.background:
             title = "Start a command that keeps running in the background"
-            job = Job(lambda: _start(command, environment() | _UNATTENDED, background))
+            prepared = PreparedCall(lambda: _start(command, environment() | _UNATTENDED, background))
         else:
             title = f"Run a command, for up to {limit:g} s" if limit > usual_limit else "Run a command"
             way = _IN_THE_BACKGROUND if background and background.is_offered() else _IN_ONE_COMMAND
-            job = shell_job(command, folder, environment(), limit, way)
+            prepared = prepare_command(command, folder, environment(), limit, way)
         permission = Permission(
             traits.SHELL.name,
             title,
@@ -86,7 +86,7 @@ def shell_tool(
             subject="" if coverage.family else command,
             may_change=not coverage.only_looks,
         )
-        return replace(job, permission=permission)
+        return replace(prepared, permission=permission)
 
     shell = "cmd.exe" if sys.platform == "win32" else "shell"
     description = f"Run a {shell} command in the workspace. No stdin; background jobs end with it. seconds: time limit."
@@ -98,14 +98,16 @@ def shell_tool(
     return replace(tool, partner=traits.JOB.name, without_partner=alone.definition)
 
 
-def shell_job(command: str, folder: Path, environment: dict[str, str], seconds: float, way_to_keep: str) -> Job:
-    """Return a job that runs a command without asking. The user's own `!command` is run with it too.
+def prepare_command(
+    command: str, folder: Path, environment: dict[str, str], seconds: float, way_to_keep: str
+) -> PreparedCall:
+    """Return a call that runs a command without asking. The user's own `!command` is run with it too.
 
     `way_to_keep` is said if the command leaves processes behind.
     """
     printed = Ends(Terminal())
     run = partial(_run, command, folder, environment | _UNATTENDED, seconds, printed, way_to_keep)
-    return Job(run, printed=printed.latest)
+    return PreparedCall(run, printed=printed.latest)
 
 
 def _words(command: str) -> str | list[str]:

@@ -1,7 +1,7 @@
 """Fetches a page for the model, one site at a time.
 
-An address can carry data out, and so can a name that is only looked up. So a call goes in steps, each of which is a job
-with a permission of its own:
+An address can carry data out, and so can a name that is only looked up. So a call goes in steps, each prepared with a
+permission of its own:
 
 1. The user allows the site. Only then is its name looked up.
 2. If it is on this machine or a private network, that needs a yes or a rule for this very host.
@@ -25,7 +25,7 @@ from ctxchat.tools.files.deadline import in_thread
 from ctxchat.tools.files.documents.converting import page_on_site
 from ctxchat.tools.files.documents.kinds import SiteOrder, Unreadable
 from ctxchat.tools.rules import EVEN_IF_PRIVATE
-from ctxchat.tools.tool import Job, Output, Tool, built_in
+from ctxchat.tools.tool import Output, PreparedCall, Tool, built_in
 from ctxchat.tools.web import hosts
 
 _MOST_SITES = 6  # that one call is led through
@@ -38,7 +38,7 @@ class _Fetch(Struct):
 
 
 def fetch_tool() -> Tool:
-    async def prepare(arguments: _Fetch) -> Job:
+    async def prepare(arguments: _Fetch) -> PreparedCall:
         try:
             address = await asyncio.to_thread(read_address, arguments.url)
         except ValueError as error:
@@ -53,23 +53,23 @@ class _Visit:
     address: Address
     led_by: tuple[Address, ...] = ()  # the addresses that redirected here, in their order
 
-    def first_step(self) -> Job:
+    def first_step(self) -> PreparedCall:
         if hosts.is_plainly_private(self.address.host):
-            return Job(self._fetch_private, self._permission(f"which is on {_PRIVATE}"))
-        return Job(self._check, self._permission())
+            return PreparedCall(self._fetch_private, self._permission(f"which is on {_PRIVATE}"))
+        return PreparedCall(self._check, self._permission())
 
-    async def _fetch_private(self) -> Output | Job:
+    async def _fetch_private(self) -> Output | PreparedCall:
         return await self._fetch(await self._look_up(must_find=True))
 
-    async def _check(self) -> Output | Job:
+    async def _check(self) -> Output | PreparedCall:
         proxy = hosts.proxy_for(self.address)
         found = await self._look_up(must_find=not proxy)
         if private := [each for each in found if hosts.is_private(each)]:
             doubt = f"which is {private[0]}, on {_PRIVATE}"
-            return Job(lambda: self._fetch(found), self._permission(doubt))
+            return PreparedCall(lambda: self._fetch(found), self._permission(doubt))
         if not found:
             doubt = f"which only your proxy can look up, and may be on {_PRIVATE}"
-            return Job(lambda: self._fetch(found, proxy), self._permission(doubt))
+            return PreparedCall(lambda: self._fetch(found, proxy), self._permission(doubt))
         return await self._fetch(found, proxy)
 
     async def _look_up(self, *, must_find: bool) -> tuple[str, ...]:
@@ -78,7 +78,7 @@ class _Visit:
             raise ToolError("not_found", f"The host {self.address.host} was not found. Check the address.")
         return found
 
-    async def _fetch(self, checked: tuple[str, ...], proxy: str = "") -> Output | Job:
+    async def _fetch(self, checked: tuple[str, ...], proxy: str = "") -> Output | PreparedCall:
         url = self.address.url
         try:
             page = await in_thread(partial(page_on_site, SiteOrder(url, checked, proxy)))

@@ -10,7 +10,7 @@ from ctxchat.core.error import ModelError
 from ctxchat.core.search import SearchHit
 from ctxchat.core.text import one_line, storable
 from ctxchat.core.tool import Permission, ToolError
-from ctxchat.tools.tool import Job, Output, Tool, built_in
+from ctxchat.tools.tool import Output, PreparedCall, Tool, built_in
 
 _LONGEST_TITLE = 150  # characters
 _LONGEST_EXCERPT = 400  # characters; some providers send whole pages, which fetch_page is for
@@ -25,7 +25,7 @@ def search_tool(
 ) -> Tool:
     """`tell` lets the user know of a fault that only they can mend."""
 
-    async def prepare(arguments: _Search) -> Job:
+    async def prepare(arguments: _Search) -> PreparedCall:
         query = storable(arguments.query).strip()
         if not query:
             raise ToolError("bad_arguments", "The query is empty.")
@@ -40,7 +40,7 @@ def search_tool(
                 raise ToolError("failed", error.text) from None
 
         title = f"Search the web with {provider}"
-        return Job(run, Permission(traits.SEARCH_WEB.name, title, f"every search with {provider}", query))
+        return PreparedCall(run, Permission(traits.SEARCH_WEB.name, title, f"every search with {provider}", query))
 
     return built_in(traits.SEARCH_WEB, "Search the web.", _Search, prepare)
 
