@@ -25,9 +25,10 @@ from ctxchat.context.notes import note
 from ctxchat.context.request.builder import Request
 from ctxchat.context.view import Unit, View
 from ctxchat.core.copies import Summary
-from ctxchat.core.entry import DropInserts, DropReasoning, Insert, Rewrite, Shrink, System, handle
+from ctxchat.core.entry import DropInserts, DropReasoning, Insert, Rewrite, Shrink, System
 from ctxchat.core.error import ChatError, ErrorKind, ModelError
 from ctxchat.core.event import Notice, announced
+from ctxchat.core.handles import handle
 from ctxchat.core.model import SMALLEST_WINDOW
 from ctxchat.core.text import plural
 

@@ -15,7 +15,8 @@ from ctxchat.agent.tools.toolbox import Toolbox
 from ctxchat.context.cuts import stubs
 from ctxchat.core import traits
 from ctxchat.core.copies import Quoted
-from ctxchat.core.entry import Result, Spend, User, image_handle, parse_handle
+from ctxchat.core.entry import Result, Spend, User
+from ctxchat.core.handles import image_handle, parse_handle
 from ctxchat.core.model import Charge, Usage
 from ctxchat.core.pricing import PriceSource
 from ctxchat.core.recall import split_handle

@@ -15,7 +15,8 @@ from ctxchat.commands.command import Command, Handles
 from ctxchat.commands.table import BY_NAME, COMMANDS
 from ctxchat.config.keys import setting_keys
 from ctxchat.core.describe import cut_line
-from ctxchat.core.entry import Cut, Message, Result, handle
+from ctxchat.core.entry import Cut, Message, Result
+from ctxchat.core.handles import handle
 from ctxchat.core.labels import message_label
 from ctxchat.core.text import one_line
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ctxchat.core.describe import cache_line, takes_line
-from ctxchat.core.entry import handle
 from ctxchat.core.gauge import PART_NAMES, WINDOW_SOURCES, Gauge, RequestItem, fullness
+from ctxchat.core.handles import handle
 from ctxchat.core.recall import Hit, Memory
 from ctxchat.core.report import (
     Arrived,

@@ -13,8 +13,8 @@ from mcp.types import ToolAnnotations
 
 from ctxchat import __version__
 from ctxchat.config.home import Home
-from ctxchat.core.entry import handle as handle_of
 from ctxchat.core.error import ChatError
+from ctxchat.core.handles import handle as handle_of
 from ctxchat.core.recall import split_handle
 from ctxchat.core.text import day, storable
 from ctxchat.recall.across import WideSearch

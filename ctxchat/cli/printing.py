@@ -21,7 +21,6 @@ from ctxchat.core.entry import (
     Rewrite,
     Shrink,
     Spend,
-    handle,
 )
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import (
@@ -50,6 +49,7 @@ from ctxchat.core.event import (
     Waiting,
     Warned,
 )
+from ctxchat.core.handles import handle
 from ctxchat.core.message import Json
 from ctxchat.core.model import Delta
 from ctxchat.core.recall import Hit

@@ -11,9 +11,10 @@ from ctxchat.commands.command import Completes, Handles, command
 from ctxchat.commands.editing import name_repeats_of_dropped
 from ctxchat.commands.parse import first_word
 from ctxchat.core.describe import cut_line
-from ctxchat.core.entry import Assistant, Cut, Entry, Message, Result, Rewind, Started, User, handle, parse_handle
+from ctxchat.core.entry import Assistant, Cut, Entry, Message, Result, Rewind, Started, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Notice, Opened, Returned, Review, announced
+from ctxchat.core.handles import handle, parse_handle
 from ctxchat.core.text import one_line, plural
 from ctxchat.core.traits import BUILT_IN_TOOLS
 

@@ -9,9 +9,10 @@ from ctxchat.agent.chat import Chat
 from ctxchat.agent.reverting import Reverted
 from ctxchat.commands.command import Completes, Handles, Response, command
 from ctxchat.commands.parse import entry_id
-from ctxchat.core.entry import User, handle
+from ctxchat.core.entry import User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Confirm, Notice
+from ctxchat.core.handles import handle
 from ctxchat.core.report import Diffed
 from ctxchat.core.text import one_line, plural
 from ctxchat.tools.showing import file_diff

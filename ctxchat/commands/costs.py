@@ -10,9 +10,10 @@ from ctxchat.agent.chat import Chat
 from ctxchat.commands.command import command
 from ctxchat.context.cuts.paying import missed_saving
 from ctxchat.core.describe import cut_details, cut_line
-from ctxchat.core.entry import Compaction, Spend, handle
+from ctxchat.core.entry import Compaction, Spend
 from ctxchat.core.event import Notice
 from ctxchat.core.gauge import Totals
+from ctxchat.core.handles import handle
 from ctxchat.core.pricing import PriceSource
 from ctxchat.core.text import dollars, plural
 from ctxchat.signin.chatgpt import USAGE_PAGE

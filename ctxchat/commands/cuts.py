@@ -11,9 +11,10 @@ from ctxchat.commands.command import LIVE, Completes, Handles, Response, command
 from ctxchat.commands.editing import still_holding_it
 from ctxchat.commands.parse import entry_id, options, selected, size, whole_number
 from ctxchat.core.describe import edit_line
-from ctxchat.core.entry import Cut, Edit, FileChange, Result, Revert, User, handle
+from ctxchat.core.entry import Cut, Edit, FileChange, Result, Revert, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Confirm, Notice
+from ctxchat.core.handles import handle
 from ctxchat.core.report import ContextWanted
 from ctxchat.core.text import one_line, short_count
 

@@ -8,9 +8,10 @@ from ctxchat.agent.session.repeats import Repeats
 from ctxchat.commands.command import ANY_STATUS, LIVE, Completes, Handles, command
 from ctxchat.commands.parse import entry_id, named_spans, selected
 from ctxchat.context.view import View
-from ctxchat.core.entry import Message, Result, handle
+from ctxchat.core.entry import Message, Result
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Confirm, Notice
+from ctxchat.core.handles import handle
 from ctxchat.core.labels import message_label
 from ctxchat.core.text import dollars, one_line, plural, short_count
 

@@ -2,8 +2,9 @@
 
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.command import Completes, Handles, Response, command
-from ctxchat.core.entry import Cut, Message, handle
+from ctxchat.core.entry import Cut, Message
 from ctxchat.core.event import Notice
+from ctxchat.core.handles import handle
 from ctxchat.core.report import Inspected, Stored, TextFound
 
 

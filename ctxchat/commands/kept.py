@@ -10,8 +10,8 @@ from msgspec import Struct
 from ctxchat.agent.chat import Chat
 from ctxchat.context.cuts.working_set import InUse, Kind, working_set
 from ctxchat.core.copies import Origin, Sources
-from ctxchat.core.entry import handle
 from ctxchat.core.gauge import Part
+from ctxchat.core.handles import handle
 from ctxchat.core.text import day
 
 _WHY_IN_USE: dict[Kind, str] = {

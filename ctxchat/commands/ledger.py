@@ -8,9 +8,10 @@ from ctxchat.commands.parse import first_word, whole_number
 from ctxchat.context.cuts.working_set import room_for_use
 from ctxchat.context.view import View
 from ctxchat.core.copies import Origin, Quoted, sources_of
-from ctxchat.core.entry import Message, Pin, Result, Unpin, User, handle, parse_handle
+from ctxchat.core.entry import Message, Pin, Result, Unpin, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Notice
+from ctxchat.core.handles import handle, parse_handle
 from ctxchat.core.labels import message_label
 from ctxchat.core.recall import split_handle
 from ctxchat.core.report import ContextWanted

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ctxchat.agent.chat import Chat
 from ctxchat.agent.session.history import History
-from ctxchat.core.entry import Message, parse_handle
+from ctxchat.core.entry import Message
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Notice, Review
+from ctxchat.core.handles import parse_handle
 from ctxchat.core.size import Size, parse_size
 from ctxchat.core.text import one_line
 

@@ -2,8 +2,8 @@
 
 from ctxchat.agent.chat import Chat
 from ctxchat.commands.command import Response, command
-from ctxchat.core.entry import parse_handle
 from ctxchat.core.event import Notice, Review
+from ctxchat.core.handles import parse_handle
 from ctxchat.core.recall import split_handle
 from ctxchat.core.report import Arrived, Quit, SessionsListed
 from ctxchat.store.catalog import Record

@@ -23,9 +23,9 @@ from ctxchat.core.entry import (
     Status,
     System,
     Unpin,
-    handle,
 )
 from ctxchat.core.gauge import CacheState, Taken
+from ctxchat.core.handles import handle
 from ctxchat.core.text import dollars, duration, one_line, plural, short_count
 
 MOST_ITEMS = 12  # that a cut lists by name

@@ -28,8 +28,8 @@ from ctxchat.core.entry import (
     Undo,
     Unpin,
     User,
-    handle,
 )
+from ctxchat.core.handles import handle
 from ctxchat.core.message import Finish
 from ctxchat.core.text import one_line, printable
 

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from ctxchat.core.branch import BRANCH_KINDS, Branch
 from ctxchat.core.copies import Origin, Quoted, Sources, sources_of
-from ctxchat.core.entry import Message, full_text, handle, parse_handle, parse_range
+from ctxchat.core.entry import Message, full_text
 from ctxchat.core.error import ChatError
+from ctxchat.core.handles import handle, parse_handle, parse_range
 from ctxchat.core.recall import HitSession, Scope
 from ctxchat.core.text import day, one_line, storable
 from ctxchat.core.traits import traits_of

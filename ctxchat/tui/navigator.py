@@ -12,8 +12,8 @@ from textual import events
 from textual.app import App
 
 from ctxchat.api.client import Client
-from ctxchat.core.entry import parse_handle
 from ctxchat.core.event import Failed
+from ctxchat.core.handles import parse_handle
 from ctxchat.core.report import Searched
 from ctxchat.tui.screens import questions
 from ctxchat.tui.screens.chat import ChatScreen

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ctxchat.api.client import Client, EditKind
-from ctxchat.core.entry import handle
+from ctxchat.core.handles import handle
 from ctxchat.core.text import short_count
 from ctxchat.tui.draw.line import Line, Span, cells
 

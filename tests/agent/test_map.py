@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from ctxchat.core.entry import Result, User, handle
+from ctxchat.core.entry import Result, User
+from ctxchat.core.handles import handle
 from tests.harness import filler, prose
 from tests.server import Reply
 

@@ -6,8 +6,9 @@ import pytest
 
 from ctxchat.commands.kept import SECTIONS
 from ctxchat.context.view import View
-from ctxchat.core.entry import Result, User, handle
+from ctxchat.core.entry import Result, User
 from ctxchat.core.event import Recalled
+from ctxchat.core.handles import handle
 from ctxchat.formats.exporting import export_json
 from ctxchat.formats.importing import read_conversations
 from tests.harness import filler, prose, reads, summarise

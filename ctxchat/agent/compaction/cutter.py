@@ -24,9 +24,10 @@ from ctxchat.context.cuts.records import joined
 from ctxchat.context.cuts.split import SHORTEST_SUMMARY, Split, plan_by_hand, split_in_place
 from ctxchat.context.view import Unit, View
 from ctxchat.core.copies import Stretch, Summary
-from ctxchat.core.entry import Compaction, Cut, DropInserts, Rewrite, Shrink, full_text, handle
+from ctxchat.core.entry import Compaction, Cut, DropInserts, Rewrite, Shrink, full_text
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Notice, Review
+from ctxchat.core.handles import handle
 from ctxchat.core.size import Size
 from ctxchat.core.text import plural, short_count
 

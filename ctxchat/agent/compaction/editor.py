@@ -27,10 +27,10 @@ from ctxchat.core.entry import (
     Rewrite,
     Undo,
     full_text,
-    handle,
     takes_the_oldest,
 )
 from ctxchat.core.error import ChatError
+from ctxchat.core.handles import handle
 from ctxchat.core.labels import items_of
 
 EditKind = Literal["drop", "compact", "restore"]

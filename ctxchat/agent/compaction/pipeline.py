@@ -26,10 +26,11 @@ from ctxchat.context.cuts.steps import (
 )
 from ctxchat.context.cuts.working_set import InUse, working_set
 from ctxchat.context.warner import SHORTER_INSTRUCTIONS, SHORTER_PROMPT
-from ctxchat.core.entry import Shrink, handle
+from ctxchat.core.entry import Shrink
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Activity, Notice
 from ctxchat.core.gauge import PART_NAMES, Part
+from ctxchat.core.handles import handle
 from ctxchat.core.text import dollars
 from ctxchat.signin import chatgpt
 

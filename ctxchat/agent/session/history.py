@@ -45,14 +45,11 @@ from ctxchat.core.entry import (
     User,
     can_be_undone,
     full_text,
-    handle,
-    parse_handle,
-    parse_image_handle,
-    parse_range,
     takes_the_oldest,
 )
 from ctxchat.core.error import ChatError
 from ctxchat.core.gate import Gate
+from ctxchat.core.handles import handle, parse_handle, parse_image_handle, parse_range
 from ctxchat.core.recall import split_handle
 from ctxchat.core.session import Conversation
 from ctxchat.core.text import one_line

@@ -23,18 +23,11 @@ from ctxchat.agent.session.repeats import Repeats, find_repeats
 from ctxchat.agent.session.titles import renamed, titled_anew, titled_by_message, titled_by_summary
 from ctxchat.agent.session.transcribe import transcript_of_cut
 from ctxchat.core.branch import BRANCH_KINDS
-from ctxchat.core.entry import (
-    Compaction,
-    Cut,
-    Entry,
-    Message,
-    Spend,
-    User,
-    handle,
-)
+from ctxchat.core.entry import Compaction, Cut, Entry, Message, Spend, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, Logged, Notice
 from ctxchat.core.gauge import Sent, Totals
+from ctxchat.core.handles import handle
 from ctxchat.core.model import Choice
 from ctxchat.core.text import plural, storable
 from ctxchat.recall.index import IndexedLog

@@ -5,7 +5,8 @@ from typing import NamedTuple, assert_never
 
 from ctxchat.core.branch import Branch
 from ctxchat.core.describe import cut_line
-from ctxchat.core.entry import Compaction, Cut, Drop, Entry, Message, Restore, Rewrite, Shrink, handle
+from ctxchat.core.entry import Compaction, Cut, Drop, Entry, Message, Restore, Rewrite, Shrink
+from ctxchat.core.handles import handle
 from ctxchat.store.log import Log
 
 

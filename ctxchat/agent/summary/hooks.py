@@ -13,8 +13,9 @@ from ctxchat.config.settings import HookSettings
 from ctxchat.context.cuts import stubs
 from ctxchat.context.cuts.split import Split
 from ctxchat.core.copies import Summary
-from ctxchat.core.entry import full_text, handle
+from ctxchat.core.entry import full_text
 from ctxchat.core.event import Event, Notice
+from ctxchat.core.handles import handle
 from ctxchat.core.message import Json
 from ctxchat.core.text import one_line, storable
 from ctxchat.tools.shell.process import run_process

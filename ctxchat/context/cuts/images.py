@@ -11,7 +11,8 @@ from ctxchat.context.counting.piece import SentImage
 from ctxchat.context.notes import note
 from ctxchat.context.request.builder import RequestBuilder
 from ctxchat.context.view import View
-from ctxchat.core.entry import Assistant, Shrink, Stub, image_handle
+from ctxchat.core.entry import Assistant, Shrink, Stub
+from ctxchat.core.handles import image_handle
 from ctxchat.core.images import request_bytes
 from ctxchat.core.labels import message_label
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 
 from ctxchat.context.request.messages import valid_name
-from ctxchat.core.entry import Assistant, Message, Result, User, handle
+from ctxchat.core.entry import Assistant, Message, Result, User
+from ctxchat.core.handles import handle
 from ctxchat.core.text import plural, short_count
 
 Weigh = Callable[[str], int]

@@ -17,8 +17,9 @@ from ctxchat.context.notes import note, quote, quote_model
 from ctxchat.context.request.builder import Request, RequestBuilder
 from ctxchat.context.request.messages import sent_arguments
 from ctxchat.context.view import Unit, View, whole_text
-from ctxchat.core.entry import Assistant, Insert, Message, Result, User, full_text, handle
+from ctxchat.core.entry import Assistant, Insert, Message, Result, User, full_text
 from ctxchat.core.error import ChatError
+from ctxchat.core.handles import handle
 from ctxchat.core.model import Completion
 from ctxchat.core.text import one_line
 from ctxchat.core.words import key_words

@@ -20,7 +20,8 @@ from msgspec.structs import replace
 from ctxchat.context.cuts.corrections import FOREMOST, corrections
 from ctxchat.context.request.past import fitting
 from ctxchat.core.copies import Said
-from ctxchat.core.entry import Assistant, Message, User, handle
+from ctxchat.core.entry import Assistant, Message, User
+from ctxchat.core.handles import handle
 from ctxchat.core.words import sentences, words
 
 _WHOLE = 1600  # So many characters of prose are carried whole. More is taken for a paste.

@@ -28,8 +28,9 @@ from ctxchat.context.request.surroundings import instructions_text, place_text, 
 from ctxchat.context.request.tools import Described, choose_tools, definition_text
 from ctxchat.context.view import Unit, View
 from ctxchat.core.copies import Ledger, Said
-from ctxchat.core.entry import Assistant, User, handle
+from ctxchat.core.entry import Assistant, User
 from ctxchat.core.gauge import PART_NAMES
+from ctxchat.core.handles import handle
 from ctxchat.core.message import Attachment, Json
 from ctxchat.core.model import Model
 from ctxchat.core.surroundings import SkillLine, Surroundings

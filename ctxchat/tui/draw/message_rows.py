@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ctxchat.core.entry import Assistant, User, handle
+from ctxchat.core.entry import Assistant, User
+from ctxchat.core.handles import handle
 from ctxchat.core.message import Finish
 from ctxchat.tui.draw.code import SHADE, with_copy_links
 from ctxchat.tui.draw.flow import Flow

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from ctxchat.core.entry import Status, handle
+from ctxchat.core.entry import Status
+from ctxchat.core.handles import handle
 from ctxchat.core.text import plural
 from ctxchat.tui.draw.block import Block
 from ctxchat.tui.draw.line import Line, Span, clip

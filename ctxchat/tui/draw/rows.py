@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import assert_never
 
 from ctxchat.core.describe import cut_details, cut_items, cut_line, cut_summary
-from ctxchat.core.entry import Aside, Compaction, Cut, Drop, Insert, Restore, Rewrite, Shrink, handle
+from ctxchat.core.entry import Aside, Compaction, Cut, Drop, Insert, Restore, Rewrite, Shrink
 from ctxchat.core.event import AsideUnderWay
+from ctxchat.core.handles import handle
 from ctxchat.core.recall import Hit
 from ctxchat.core.session import SessionInfo
 from ctxchat.core.text import one_line, plural

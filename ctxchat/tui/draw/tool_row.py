@@ -3,8 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from ctxchat.core.entry import Result, WebPage, handle
+from ctxchat.core.entry import Result, WebPage
 from ctxchat.core.event import Running
+from ctxchat.core.handles import handle
 from ctxchat.core.labels import call_subject
 from ctxchat.core.message import ToolCall
 from ctxchat.core.tasks import Task, tasks_in

@@ -9,9 +9,10 @@ from textual.containers import Horizontal
 from textual.timer import Timer
 
 from ctxchat.api.client import Client
-from ctxchat.core.entry import Assistant, User, handle
+from ctxchat.core.entry import Assistant, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Event, QueueChanged
+from ctxchat.core.handles import handle
 from ctxchat.core.session import SessionInfo
 from ctxchat.core.text import one_line, plural, short_path
 from ctxchat.tui.draw.block import Block, DrawnBlock

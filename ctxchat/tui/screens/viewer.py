@@ -4,8 +4,9 @@ from textual.app import ComposeResult
 
 from ctxchat.api.client import Client
 from ctxchat.core.describe import cut_line
-from ctxchat.core.entry import Cut, handle, parse_handle, parse_range
+from ctxchat.core.entry import Cut
 from ctxchat.core.error import ChatError
+from ctxchat.core.handles import handle, parse_handle, parse_range
 from ctxchat.tui.draw.block import markdown_blocks, text_blocks
 from ctxchat.tui.screens.dialog import Dialog
 from ctxchat.tui.widgets.pager import Pager

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ctxchat.core.describe import cut_name, cut_sizes
-from ctxchat.core.entry import Compaction, Cut, handle
+from ctxchat.core.entry import Compaction, Cut
+from ctxchat.core.handles import handle
 from ctxchat.core.text import day, dollars
 from ctxchat.tui.draw.line import Line, Span, clip, hang, say
 from ctxchat.tui.draw.panel.memory import moment_label

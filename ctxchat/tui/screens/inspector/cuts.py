@@ -5,7 +5,8 @@ from itertools import islice
 
 from ctxchat.api.client import Client
 from ctxchat.core.describe import cut_details, cut_line, cut_name
-from ctxchat.core.entry import Compaction, Cut, DropInserts, can_be_undone, handle
+from ctxchat.core.entry import Compaction, Cut, DropInserts, can_be_undone
+from ctxchat.core.handles import handle
 from ctxchat.core.text import dollars, plural, short_count
 from ctxchat.tui.draw.block import Block, remark_block
 from ctxchat.tui.draw.line import Line, Span, spread

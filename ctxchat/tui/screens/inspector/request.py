@@ -4,8 +4,9 @@ from functools import partial
 
 from ctxchat.api.client import Client
 from ctxchat.core.describe import status_word, takes_line
-from ctxchat.core.entry import Compaction, Insert, User, handle
+from ctxchat.core.entry import Compaction, Insert, User
 from ctxchat.core.gauge import RequestItem
+from ctxchat.core.handles import handle
 from ctxchat.core.text import one_line, plural, short_count
 from ctxchat.tui.draw.block import Block, DrawnBlock, markdown_blocks, remark_block, text_blocks
 from ctxchat.tui.draw.line import Line, Span, spread

@@ -10,9 +10,10 @@ from textual.content import Content
 
 from ctxchat.api.client import Client
 from ctxchat.core.describe import cut_line
-from ctxchat.core.entry import Cut, DropInserts, handle
+from ctxchat.core.entry import Cut, DropInserts
 from ctxchat.core.event import Event, Failed, Logged, Notice, Opened, QueueChanged, Ready
 from ctxchat.core.gauge import fullness
+from ctxchat.core.handles import handle
 from ctxchat.core.report import ContextViewName
 from ctxchat.core.text import one_line, printable, short_count
 from ctxchat.tui.draw.block import Block, DrawnBlock

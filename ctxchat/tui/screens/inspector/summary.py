@@ -4,7 +4,8 @@ from functools import partial
 from itertools import islice
 
 from ctxchat.api.client import Client, SummaryRecord
-from ctxchat.core.entry import Assistant, Message, Result, User, handle
+from ctxchat.core.entry import Assistant, Message, Result, User
+from ctxchat.core.handles import handle
 from ctxchat.core.labels import message_label
 from ctxchat.core.text import one_line
 from ctxchat.tui.draw.block import Block, DrawnBlock, markdown_blocks, remark_block
