@@ -22,7 +22,6 @@ from ctxchat.context.cuts.paying import price_of_summary
 from ctxchat.context.cuts.records import joined, oldest_to_merge, stretch_of
 from ctxchat.context.cuts.split import Split
 from ctxchat.context.cuts.summary import (
-    CONTINUED,
     Written,
     check_on_topic,
     fill,
@@ -257,7 +256,7 @@ class Summariser:
             room = caller.room(fill(template, messages=earlier, **values))
             if room < _LEAST_ROOM:
                 raise ChatError("summary", f"The window of {own.model.spec.id} is too small for the summary prompt.")
-            piece, rest = await asyncio.to_thread(take, blocks, room, own.meter.ceiling)
+            piece, rest, splits_a_message = await asyncio.to_thread(take, blocks, room, own.meter.ceiling)
             self._show(task, f"Summarising, {done / len(messages):.0%} done" if rest or done else "Summarising")
             request = fill(template, messages=fence(earlier + piece), **values)
             guide = None if users_prompt else _guide(own.model, values["words"])
@@ -273,8 +272,7 @@ class Summariser:
             written = read_summary(completion, weigh, earlier + piece, shaped=not users_prompt, instruction=template)
             written = without_invented_handles(written, earlier + piece)
             # A message that is split between two requests belongs to both records.
-            continues = bool(rest) and rest[0].startswith(CONTINUED)
-            read = messages[done : len(messages) - len(rest) + (1 if continues else 0)]
+            read = messages[done : len(messages) - len(rest) + (1 if splits_a_message else 0)]
             new = await self._with_record(caller, task, new, written, read, size)
             blocks = rest
         return new

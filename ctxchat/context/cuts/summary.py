@@ -24,7 +24,7 @@ from ctxchat.core.model import Completion
 from ctxchat.core.text import one_line
 from ctxchat.core.words import key_words
 
-CONTINUED = "[continued]\n"  # opens the rest of a block that did not fit one request
+_CONTINUED = "[continued]\n"  # opens the rest of a block that did not fit one request
 
 _MARKED = r"^[ \t#*>-]*{}\**[ \t]*[:：][ \t*]*"
 _QUOTE = re.compile(_MARKED.format("RULE") + r"[\"“「]?(.*?)[\"”」]?[ \t]*$\n?", re.MULTILINE)
@@ -120,7 +120,15 @@ def _block(unit: Unit, message: Message, most_restored: int, weigh: Weigh) -> st
     return f"[{handle(message.id)} {who}]\n{quoted}"
 
 
-def take(blocks: list[str], tokens: int, weigh: Weigh) -> tuple[str, list[str]]:
+class Portion(NamedTuple):
+    """Holds the blocks that go into one request, and those that are left for the next."""
+
+    text: str
+    rest: list[str]
+    splits_a_block: bool = False  # `text` ends with its start, and `rest` begins with its end
+
+
+def take(blocks: list[str], tokens: int, weigh: Weigh) -> Portion:
     """Return as many blocks as fit, joined, and the rest. A block that is too long is split."""
     taken = []
     room = tokens
@@ -131,10 +139,11 @@ def take(blocks: list[str], tokens: int, weigh: Weigh) -> tuple[str, list[str]]:
             room -= size
         elif size > tokens // 2 and (room > tokens // 4 or not taken):
             start = stubs.head(block, room, weigh) or block[:1]
-            return "\n\n".join([*taken, start]), [f"{CONTINUED}{block[len(start) :]}", *blocks[place + 1 :]]
+            end = _CONTINUED + block[len(start) :]
+            return Portion("\n\n".join([*taken, start]), [end, *blocks[place + 1 :]], splits_a_block=True)
         else:
-            return "\n\n".join(taken), blocks[place:]
-    return "\n\n".join(taken), []
+            return Portion("\n\n".join(taken), blocks[place:])
+    return Portion("\n\n".join(taken), [])
 
 
 def fill(template: str, **values: str) -> str:
