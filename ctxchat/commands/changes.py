@@ -15,7 +15,6 @@ from ctxchat.core.event import Confirm, Notice
 from ctxchat.core.handles import handle
 from ctxchat.core.report import Diffed
 from ctxchat.core.text import one_line, plural
-from ctxchat.tools.showing import file_diff
 
 _NOT_SHELL = "What shell commands did is not covered."
 _NO_CHANGE = Notice(f"The file tools have left no file changed. {_NOT_SHELL}")
@@ -28,7 +27,7 @@ async def diff(chat: Chat, arguments: str) -> Response:
     changes = chat.reverter.since(0)
     if not changes:
         return _NO_CHANGE
-    files = await asyncio.to_thread(lambda: tuple(file_diff(change.path, change.diff) for change in changes))
+    files = await asyncio.to_thread(lambda: tuple(change.diff for change in changes))
     added = sum(file.added for file in files)
     removed = sum(file.removed for file in files)
     summary = f"{plural(len(changes), 'file')}, +{added:,} −{removed:,}. {_NOT_SHELL}"

@@ -75,6 +75,7 @@ class Permission(Struct, frozen=True):
     scope: str  # in words, what a yes for the whole session would cover; equal scopes share that yes
     detail: str = ""  # the diff, command or arguments, whole
     language: str = "text"  # of the detail
+    diff_of: str = ""  # the file, where the detail is the hunks of a diff. Its name then decides the language
     beyond_allow_list: bool = False  # it would give the model more than the tool that tools.allow names
     beyond_yes: bool = False  # it is asked even where everything else runs unasked
     needs: tuple[Need, ...] = ()  # rules must allow each. Without any, only a rule that is the tool's name will do

@@ -32,12 +32,11 @@ def visible_line(text: str) -> str:
     return visible(text).replace("\n", "<U+000A>").replace("\t", "<U+0009>")
 
 
-def diff(name: str, before: str | None, after: str, line_end: str) -> str:
+def diff(name: str, before: str | None, after: str, line_end: str) -> FileDiff:
     """Return a unified diff. `before` is None for a new file. Any line end but the usual one is spelled out."""
     old = _LINE.findall(before or "")
     new = _LINE.findall(after)
-    name = visible_line(name)
-    rows = ["--- /dev/null" if before is None else f"--- a/{name}", f"+++ b/{name}"]
+    rows: list[str] = []
 
     def add(sign: str, lines: list[str]) -> None:
         for line in lines:
@@ -61,7 +60,10 @@ def diff(name: str, before: str | None, after: str, line_end: str) -> str:
             else:
                 add("-", old[old_from:old_to])
                 add("+", new[new_from:new_to])
-    return "\n".join(rows)
+    hunks = "\n".join(rows)
+    name = visible_line(name)
+    old_name = "/dev/null" if before is None else f"a/{name}"
+    return FileDiff(name, f"--- {old_name}\n+++ b/{name}", hunks, hunks.count("\n+"), hunks.count("\n-"))
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterable[Sequence[tuple[str, int, int, int, int]]]:
@@ -70,16 +72,8 @@ def _hunks(old: list[str], new: list[str]) -> Iterable[Sequence[tuple[str, int, 
     return difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)
 
 
-def file_diff(path: str, text: str) -> FileDiff:
-    """Part one file's unified diff from its heading, and count its lines."""
-    old_name, _, rest = text.partition("\n")
-    new_name, _, hunks = rest.partition("\n")
-    return FileDiff(visible_line(path), f"{old_name}\n{new_name}", hunks, hunks.count("\n+"), hunks.count("\n-"))
-
-
-def counted(text: str) -> Diff:
-    """Return one file's unified diff as it is logged: without its heading, and with its lines counted."""
-    file = file_diff("", text)
+def as_logged(file: FileDiff) -> Diff:
+    """Return a diff as it is logged: without its heading, and only its start if it is long."""
     if len(file.hunks) <= _LONGEST_KEPT:
         return Diff(file.hunks, file.added, file.removed)
     return Diff(f"{_start_of(file.hunks)}\n… /diff shows all of it", file.added, file.removed)

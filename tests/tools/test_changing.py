@@ -18,8 +18,9 @@ async def test_an_edit_shows_its_diff_and_changes_nothing_until_it_runs(desk, wo
     before = "".join(f"line {number}\n" for number in range(1, 21))
     await desk.known({"a.txt": before})
     prepared = await desk.prepare("edit_file", path="a.txt", old="line 10\n", new="ten\n")
+    assert prepared.permission.diff_of == "a.txt"
     assert prepared.permission.detail.splitlines() == [
-        *("--- a/a.txt", "+++ b/a.txt", "@@ -7,7 +7,7 @@"),
+        "@@ -7,7 +7,7 @@",
         *(" line 7", " line 8", " line 9", "-line 10", "+ten", " line 11", " line 12", " line 13"),
     ]
     assert (workspace / "a.txt").read_text() == before

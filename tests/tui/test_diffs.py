@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ctxchat.core.tool import Permission
-from ctxchat.tools.showing import counted, diff, file_diff
+from ctxchat.tools.showing import as_logged, diff
 from ctxchat.tui.draw.diff import UnfoldedDiff, diff_blocks, folded_diff
 from ctxchat.tui.draw.line import copied
 from tests.server import Reply
@@ -21,7 +21,7 @@ def unified(old, new):
 
 
 def hunks(old, new):
-    return file_diff("a.py", unified(old, new)).hunks
+    return unified(old, new).hunks
 
 
 def diff_lines(text, path, width):
@@ -75,7 +75,7 @@ def test_a_huge_diff_is_drawn_in_small_parts():
 def test_a_fold_never_ends_between_a_removed_line_and_its_replacement(earlier, size):
     old = ["start", *(f"old {number}" for number in range(size)), "end"]
     new = [*["added"] * earlier, "start", *(f"new {number}" for number in range(size)), "end"]
-    lines, _ = folded_diff(counted(unified(old, new)).text, "a.py", 60, 12)
+    lines, _ = folded_diff(as_logged(unified(old, new)).text, "a.py", 60, 12)
     shown = "\n".join(texts(lines))
     assert re.findall(r"- old (\d+)", shown) == re.findall(r"\+ new (\d+)", shown)
     assert "+" in shown and len(lines) <= 16
@@ -116,9 +116,10 @@ async def test_a_folded_command_shows_its_last_line(sit, server):
 
 
 async def test_a_small_approval_spends_its_rows_on_the_change_and_has_one_key_for_each_answer(sit):
-    change = unified([], [f"row_{number} = 1" for number in range(100)])
+    change = hunks([], [f"row_{number} = 1" for number in range(100)])
+    permission = Permission("edit_file", "Edit a.py", "changing files", change, diff_of="a.py", rules=("x",))
     async with sit(size=(80, 24)) as person:
-        asking = await ask(person, Permission("edit_file", "Edit a.py", "changing files", change, "diff", rules=("x",)))
+        asking = await ask(person, permission)
         await person.sees("row_13 ")
         assert re.search("y Once +2 This session +3 Always +n No +r Say why not", person.screen)
         assert "Esc stop the turn" in person.screen and "allow once" not in person.screen

@@ -13,7 +13,7 @@ from tests.tui.talk import SUMMARY, ask, long_talk
 pytestmark = pytest.mark.parametrize("size", [(120, 40), (80, 24)], ids=["120x40", "80x24"])
 
 REPLY = "Pass the **zone**:\n\n```python\nnow = datetime.now(UTC)\n```\n\n| runner | 时区 |\n|---|---|\n| CI | UTC |"
-DIFF = "--- a/upload.py\n+++ b/upload.py\n@@ -7,1 +7,1 @@\n-now = datetime.now()\n+now = datetime.now(UTC)"
+DIFF = "@@ -7,1 +7,1 @@\n-now = datetime.now()\n+now = datetime.now(UTC)"
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +60,7 @@ async def test_a_warning(sit, size, snapshot):
 
 
 async def test_questions(sit, size, snapshot):
-    permission = Permission("edit_file", "Change upload.py", "any change in the workspace", DIFF, "diff")
+    permission = Permission("edit_file", "Change upload.py", "any change in the workspace", DIFF, diff_of="upload.py")
     async with sit(size=size) as person:
         for name, question in (("permission", permission), ("review", Review("Use this?", SUMMARY, "9k → 1k"))):
             asking = await ask(person, question)

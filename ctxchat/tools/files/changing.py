@@ -20,7 +20,7 @@ from ctxchat.tools.files.versions import change_of
 from ctxchat.tools.files.workspace import Workspace
 from ctxchat.tools.files.writing import LARGEST, Original, load, save
 from ctxchat.tools.shell.tool import Background, shell_tool
-from ctxchat.tools.showing import counted, diff, visible_line
+from ctxchat.tools.showing import as_logged, diff, visible_line
 from ctxchat.tools.tool import PreparedCall, Tool, built_in
 
 
@@ -126,21 +126,21 @@ def _prepare(
         always_asks = True
     text = spliced(content.text, splices)
     old_text = content.text if original.content else None
-    detail = diff(original.name, old_text, text, line_end(content.text or text))
+    shown = diff(original.name, old_text, text, line_end(content.text or text))
     a_rule_may_allow = not always_asks and _ordinary_name(workspace, given) is not None
     needs = (path_need(tool, original.name),) if a_rule_may_allow else ()
     permission = Permission(
         tool,
         f"{verb} {name}{caution}",
         scope,
-        detail,
-        "diff",
+        shown.hunks,
+        diff_of=shown.path,
         beyond_allow_list=always_asks,
         needs=needs,
         ordinary_edit=not caution,
     )
     before = content.data if original.content else None
-    return PreparedCall(run, permission, change_of(workspace, original.path, before, data), counted(detail))
+    return PreparedCall(run, permission, change_of(workspace, original.path, before, data), as_logged(shown))
 
 
 def _caution(workspace: Workspace, original: Original, given: str) -> str:

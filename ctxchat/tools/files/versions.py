@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ctxchat.core.decode import decode
 from ctxchat.core.entry import FileChange
+from ctxchat.core.report import FileDiff
 from ctxchat.core.tool import ToolError
 from ctxchat.tools.files.deadline import Deadline
 from ctxchat.tools.files.editing import line_end
@@ -31,7 +32,7 @@ class NetChange(Struct, frozen=True):
     touched: bool = False  # someone else changed it in between
 
     @property
-    def diff(self) -> str:
+    def diff(self) -> FileDiff:
         before = None if self.before is None else _text(self.before)
         after = "" if self.after is None else _text(self.after)
         return diff(self.path, before, after, line_end(before or after))

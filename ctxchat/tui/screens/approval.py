@@ -182,11 +182,7 @@ def _rows_for_the_transcript(height: int) -> int:
 
 def _detail_blocks(asked: Permission) -> list[Block]:
     detail = _spelled_out(asked.detail)
-    if asked.language != "diff":
-        return text_blocks(detail, asked.language)
-    _, _, rest = detail.partition("\n")
-    new_name, _, hunks = rest.partition("\n")  # the title names the file, so its name only decides the colours
-    return diff_blocks(hunks, new_name)
+    return diff_blocks(detail, asked.diff_of) if asked.diff_of else text_blocks(detail, asked.language)
 
 
 def _spelled_out(detail: str) -> str:
