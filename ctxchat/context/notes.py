@@ -2,6 +2,8 @@
 
 import re
 
+NOTE_ARGUMENT = "ctxchat_note"  # the last argument of a shortened call, which says what was left out
+
 # A model would also take the mark for ours with invisible characters in it, or with letters of another script.
 _UNSEEN = "[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]*"
 _LOOKALIKES = {"c": "cсϲｃ", "t": "tтτｔ", "x": "xхχ×ｘ", "h": "hһнηｈ", "a": "aаαａ"}
@@ -41,6 +43,12 @@ def quote_model(text: str) -> str:
 def quote_after_note(text: str) -> str:
     """Quote a stub, which is a note of ours followed by a preview. Only its opening mark is left as it is."""
     return text[:1] + quote(text[1:])
+
+
+def quote_before_note(arguments: str) -> str:
+    """Quote the arguments of a shortened call. All are the model's but the last, which is a note of ours."""
+    theirs, name, ours = arguments.rpartition(f'"{NOTE_ARGUMENT}": ')
+    return quote_model(theirs) + name + ours
 
 
 def fence(text: str) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
+from ctxchat.context.notes import NOTE_ARGUMENT
 from ctxchat.context.request.messages import valid_name
 from ctxchat.core.entry import Assistant, Message, Result, User
 from ctxchat.core.handles import handle
@@ -77,7 +78,7 @@ def shortened(reply: Assistant, index: int) -> str:
     left_out = [re.sub(r"\W", "", key)[:_LONGEST_NAME] for key, _ in given if key not in kept]
     names = ", ".join(left_out) or "arguments"
     note = f"[ctxchat: {names} left out ({plural(len(call.arguments), 'character')}), stored as {handle(reply.id)}]"
-    return json.dumps(kept | {"ctxchat_note": note}, ensure_ascii=False)
+    return json.dumps(kept | {NOTE_ARGUMENT: note}, ensure_ascii=False)
 
 
 def _fitting(text: str, tokens: int, weigh: Weigh, cut: Callable[[int], str]) -> str:

@@ -11,7 +11,7 @@ from ctxchat.context.cache import stable_marks
 from ctxchat.context.counting.calibration import Features
 from ctxchat.context.counting.images import image_tokens
 from ctxchat.context.counting.piece import FINISHED, Piece, SentImage, text_piece
-from ctxchat.context.notes import note, quote, quote_after_note, quote_model
+from ctxchat.context.notes import note, quote, quote_after_note, quote_before_note, quote_model
 from ctxchat.context.request.past import summary_in_place_text
 from ctxchat.context.view import Unit, whole_text
 from ctxchat.core.entry import Assistant, Compaction, Insert, Message, Result, Stub, Topic, User
@@ -343,8 +343,7 @@ def _sent(unit: Unit, message: Message) -> str:
 
 def _arguments(unit: Unit, reply: Assistant, index: int) -> str:
     if stub := unit.stub(reply, index):
-        kept, mark, ours = stub.text.rpartition('"ctxchat_note": ')
-        return quote_model(kept) + mark + ours
+        return quote_before_note(stub.text)
     return sent_arguments(reply.calls[index])
 
 
