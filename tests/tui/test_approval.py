@@ -49,6 +49,14 @@ async def test_a_key_that_begins_a_word_or_comes_too_soon_goes_to_the_draft(sit,
         asking.cancel()
 
 
+async def test_the_key_before_2_and_3_allows_once(sit):
+    async with sit() as person:
+        asking = await ask(person, PERMISSION)
+        await person.press("1")
+        await person.until(asking.done)
+        assert (asking.result().allow, person.draft) == ("once", "")
+
+
 async def test_a_confirmation_is_as_high_as_its_text(sit):
     async with sit() as person:
         asking = asyncio.create_task(person.app.client.front.asker.confirm(Confirm("Sure?", "one\ntwo", "Go", "Stay")))

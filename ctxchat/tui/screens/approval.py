@@ -28,6 +28,7 @@ _MOST_SCOPE_LINES = 6  # any family of commands fits; only a file's name, which 
 _ROOMY = 30  # rows of a terminal, from which a blank one can be spared above the answers
 # No letter grants more than one call, since a slow typist's word might begin with it.
 _ANSWERS = {"y": "Once", "2": "This session", "3": "Always", "n": "No", "r": "Say why not"}
+_SAME_AS = {"1": "y"}  # whoever sees 2 and 3 expects a 1
 _VERDICTS = {"y": Verdict("once"), "2": Verdict("session"), "3": Verdict("always"), "n": Verdict("no")}
 
 
@@ -123,10 +124,11 @@ class PermissionDialog(questions.QuestionDialog[Verdict]):
 
     def typed(self, character: str) -> None:
         quiet = time.monotonic() - max(self._composer.typed_at, self._opened_at) >= questions.PAUSE
-        if quiet and not self._held and character in self._answer_keys:
+        key = _SAME_AS.get(character, character)
+        if quiet and not self._held and key in self._answer_keys:
             self._held = character
             self._hold_timer = self.set_timer(ALONE, self._take_held)
-            self._point(self._answer_keys.index(character))
+            self._point(self._answer_keys.index(key))
         else:
             self.go_on_typing(character)
 
