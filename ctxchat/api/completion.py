@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxchat.agent.session.history import History
 from ctxchat.agent.surroundings.command_files import CommandFile
@@ -51,7 +52,7 @@ def complete(
     if folder and command and command.completes.paths and len(text) <= _LONGEST_PATH:
         return _paths(text, arguments, folder, files, space=" ")
     if folder and (mention := _MENTION.search(text[-_LONGEST_PATH:])):
-        return _paths(text, mention[1], folder, files, space="\\ ")
+        return _ready_for_the_next_word(_paths(text, mention[1], folder, files, space="\\ "))
     if not is_command or len(text) > _LONGEST_COMMAND:
         return []
     if not space:
@@ -65,6 +66,15 @@ def _paths(text: str, begun: str, folder: Path, files: FileIndex | None, *, spac
     names_something = not begun or begun.endswith("/") or begun in names or f"{begun}/" in names
     before = text.removesuffix(begun)
     return [Suggestion(before + name, name, "", needed=not names_something) for name in names if name != begun]
+
+
+def _ready_for_the_next_word(paths: list[Suggestion]) -> list[Suggestion]:
+    """End each file's name with a space, as a shell does, unless it is also the start of another name."""
+    finished = []
+    for path in paths:
+        may_go_on = path.label.endswith("/") or any(each.label.startswith(path.label) for each in paths if each != path)
+        finished.append(path if may_go_on else replace(path, text=f"{path.text} "))
+    return finished
 
 
 def _names(begun: str, skills: Iterable[Skill], command_files: Mapping[str, CommandFile]) -> list[Suggestion]:

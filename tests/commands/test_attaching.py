@@ -203,7 +203,7 @@ async def test_completion_finds_any_part_of_a_path_that_git_does_not_ignore(chat
     await chat.open()
     await chat.until(lambda: len(chat.client.complete("see @pars")) == 3)
     found = [each.text for each in chat.client.complete("see @pars")]
-    assert found == ["see @src/parser.py", r"see @src/deep/my\ Parser.py", "see @src/parsers/a.py"]
+    assert found == ["see @src/parser.py ", r"see @src/deep/my\ Parser.py ", "see @src/parsers/a.py "]
 
 
 async def test_an_address_gives_the_main_text_of_its_page(chat, site):

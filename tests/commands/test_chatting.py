@@ -88,7 +88,7 @@ def test_paths_complete_after_an_at_sign_and_after_attach(workspace):
     (workspace / "src").mkdir()
     (workspace / "src" / "my app.py").touch()
     assert [each.text for each in complete("see @s", workspace)] == ["see @src/"]
-    assert [each.text for each in complete("see @src/m", workspace)] == [r"see @src/my\ app.py"]
+    assert [each.text for each in complete("see @src/m", workspace)] == [r"see @src/my\ app.py "]
     assert [each.text for each in complete("/attach src/my a", workspace)] == ["/attach src/my app.py"]
     assert complete("me@s", workspace) == []
 

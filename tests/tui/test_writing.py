@@ -129,7 +129,7 @@ async def test_enter_completes_a_path_that_names_nothing_yet_and_sends_one_that_
     (workspace / "src" / "notes.txt").write_text("The port is 8443.")
     async with sit() as person:
         await person.press(*"read @src/no", "enter")
-        assert (person.draft, server.count) == ("read @src/notes.txt", 0)
+        assert (person.draft, server.count) == ("read @src/notes.txt ", 0)
         await person.press("enter")
         await person.sees("Noted.")
         assert server.last_request.mentions("The port is 8443.")
@@ -148,5 +148,5 @@ async def test_what_is_found_in_the_background_shows_without_another_key(sit, wo
         await person.paste("@nope.py and @pars")
         await person.sees("src/my_parser.py")
         await person.sees("nope.py does not exist")
-        await person.press("tab")
-        assert person.draft == "@nope.py and @src/my_parser.py"
+        await person.press("tab", *"too")
+        assert person.draft == "@nope.py and @src/my_parser.py too"
