@@ -10,13 +10,13 @@ from ctxchat.commands.changes import revert_notice
 from ctxchat.commands.command import LIVE, Completes, Handles, Response, command
 from ctxchat.commands.editing import still_holding_it
 from ctxchat.commands.parse import entry_id, options, selected, size, whole_number
-from ctxchat.core.describe import edit_line
+from ctxchat.core.describe import edit_line, told_apart
 from ctxchat.core.entry import Cut, Edit, FileChange, Result, Revert, User
 from ctxchat.core.error import ChatError
 from ctxchat.core.event import Confirm, Notice
 from ctxchat.core.handles import handle
 from ctxchat.core.report import ContextWanted
-from ctxchat.core.text import one_line, short_count
+from ctxchat.core.text import one_line
 
 _RANGE = re.compile(r"(?i)(?<!\S)e\d+\s*(?:\.{2,3}|…)\s*e?\d+(?!\S)")
 _RECORD = re.compile(r"(?is)record:(now|e\d\S{0,30})(?:\s+(.*))?")
@@ -123,7 +123,8 @@ async def undo(chat: Chat, arguments: str) -> Notice | None:
     if repeats:
         lines += still_holding_it(chat, repeats)
     after = agent.forecaster.size_of(window.view)
-    lines.append(f"The request went from {short_count(before)} to {short_count(after)} tokens.")
+    old_size, new_size = told_apart(before, after)
+    lines.append(f"The request went from {old_size} to {new_size} tokens.")
     if window.spare < 0:
         lines.append("That does not fit, so the next message needs a cut, unless you choose a larger model first.")
     elif window.view.cuts_paused:

@@ -105,9 +105,14 @@ def cut_sizes(cut: Cut | DropInserts) -> str:
     """Return the request's size before and after the cut, or nothing where that was not recorded."""
     if not (cut.before or cut.after):
         return ""
-    before = short_count(cut.before)
-    after = short_count(cut.after)
-    return f"{before} → {after}" if before != after else f"{cut.before:,} → {cut.after:,}"
+    return " → ".join(told_apart(cut.before, cut.after))
+
+
+def told_apart(before: int, after: int) -> tuple[str, str]:
+    """Write two counts in short, or in full where they would then look the same."""
+    if short_count(before) == short_count(after):
+        return f"{before:,}", f"{after:,}"
+    return short_count(before), short_count(after)
 
 
 def edit_line(edit: Edit) -> str:

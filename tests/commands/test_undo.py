@@ -1,5 +1,7 @@
 """Every change to the context is on one stack, and /undo takes back the top."""
 
+import re
+
 import pytest
 
 from ctxchat.core.entry import Result, User
@@ -14,6 +16,13 @@ async def test_undo_takes_back_a_restore_however_it_was_spelt(chat, spelling):
     await chat.send("/undo", "two")
     assert "1 message restored" in chat.notices
     assert not any(chat.last.mentions(f"file{number}mark") for number in range(3))
+
+
+async def test_a_small_undo_gives_sizes_that_differ(chat):
+    await chat.send(*filler(6), "Hello there.", "Goodbye.")
+    await chat.send(f"/drop e{chat.logged(User)[-2].id}", "/undo")
+    sizes = re.search(r"went from (\d,\d{3}) to (\d,\d{3}) tokens", chat.notices)
+    assert sizes and sizes[1] != sizes[2]
 
 
 async def test_undo_takes_back_the_wording_of_a_summary_and_leaves_the_compaction(chat):
