@@ -122,7 +122,7 @@ async def _drop_repeats_too(chat: Chat, ids: Sequence[int]) -> bool:
             lines.append(one_line(f"{handle(message.id)} {message_label(message, calling_reply)}", _LONGEST_LINE))
     if len(ids) > _MOST_LISTED:
         lines.append(f"and {len(ids) - _MOST_LISTED:,} more")
-    detail = "\n".join(["Some of its words are also in:", *lines])
+    detail = "\n".join(["What you named is dropped either way. Some of its words are also in:", *lines])
     question = Confirm(f"Drop {plural(len(ids), 'more message')}?", detail, "Drop them too", "Keep them")
     return await chat.runtime.front.asker.confirm(question)
 

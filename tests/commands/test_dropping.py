@@ -97,6 +97,7 @@ async def test_a_reply_that_repeats_it_is_offered_and_goes_in_the_same_edit(chat
     chat.client.front.asker = user = Permitter(True)
     await drop_the_secret(chat)
     assert "Quillfeather it is." in user.asked[0].detail and "Nothing to add." not in user.asked[0].detail
+    assert "dropped either way" in user.asked[0].detail
     assert await leaks_after(chat) == []
     await chat.send("/undo", "hi")
     assert chat.last.mentions(SECRET, "Quillfeather it is.")
