@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from ctxchat.context.counting.meter import Meter
 from ctxchat.context.counting.piece import Piece
-from ctxchat.core.gauge import Part
 from ctxchat.core.model import Model, Usage
 from ctxchat.core.text import duration
 
@@ -18,8 +17,9 @@ SHORTEST = 1024  # tokens: hosted providers cache nothing shorter
 
 
 class PromptCache(Struct, frozen=True):
+    """This is stored with the session, so one that an earlier release wrote lacks any field added since."""
+
     keys: tuple[str, ...] = ()  # of the last request's pieces
-    parts: tuple[Part, ...] = ()  # to which each of those belonged
     marks: tuple[int, ...] = ()  # Claude keeps only the starts of so many pieces
     time: float = 0.0
     tokens: int = 0
@@ -28,10 +28,9 @@ class PromptCache(Struct, frozen=True):
 
     def after(self, pieces: Sequence[Piece], now: float, usage: Usage) -> "PromptCache":
         keys = tuple(piece.sent_key for piece in pieces)
-        parts = tuple(piece.part for piece in pieces)
         read = 0 < usage.input <= 2 * usage.cached
         marks = (*stable_marks(pieces), len(keys))
-        return PromptCache(keys, parts, marks, now, usage.input, read, self.ever_read or usage.cached > 0)
+        return PromptCache(keys, marks, now, usage.input, read, self.ever_read or usage.cached > 0)
 
     def seconds_left(self, model: Model, now: float) -> float | None:
         return None if model.profile.cache_seconds is None else max(self.time + model.profile.cache_seconds - now, 0)
@@ -56,7 +55,7 @@ class PromptCache(Struct, frozen=True):
         if not self.read or self.tokens < 2 * SHORTEST or usage.cached >= min(self.tokens, usage.input) // 4:
             return ""
         if shared < len(self.keys):
-            parts = {self.parts[shared], *(piece.part for piece in pieces[shared : shared + 1])}
+            parts = {self.keys[shared].partition(".")[0], *(piece.part for piece in pieces[shared : shared + 1])}
             if "instructions" in parts:
                 return "the instruction files changed"
             if "tools" in parts:
