@@ -153,6 +153,12 @@ async def test_a_tool_result_that_the_model_invents_is_not_shown_as_its_answer(c
     assert not chat.last.mentions("12 passed")
 
 
+async def test_an_answer_stands_behind_a_note_that_only_speaks_of_a_result(chat, server):
+    server.script("[ctxchat: The user wants the result of 2 + 2.]\nIt is 4.")
+    await chat.send("What is 2 + 2?")
+    assert streamed(chat) == "It is 4."
+
+
 async def test_an_imitated_note_is_not_an_answer(chat, server):
     server.script("[ctxchat: The user asks about the budget.]", "[ctxchat: I recall it.]\n[ctxchat: Yes.]\nIt is 160.")
     await chat.send("What is our budget?")

@@ -1,5 +1,7 @@
 """Builds a completion from the chunks of a reply."""
 
+import re
+
 from ctxchat.core.error import ModelError
 from ctxchat.core.message import RESULT_OF, Finish, Signed, ToolCall
 from ctxchat.core.model import Call, Completion, Delta, Usage
@@ -13,6 +15,8 @@ from ctxchat.providers.stream.written_calls import WrittenCalls
 _OUR_MARK = "[ctxchat:"
 _LONGEST_REASON = 80  # characters
 _LONGEST_EXPLANATION = 500
+# A note announces a tool's result if it opens as ours does, or has all its words. Others only speak of some result.
+_ANNOUNCES_A_RESULT = re.compile(rf"\A\s*{RESULT_OF}|{RESULT_OF} \S+, quoted")
 _BAD_CALL_FINISHES = {
     "malformed_function_call": "wrote a tool call that cannot be read",  # Gemini
     "unexpected_tool_call": "called a tool that it was not given",
@@ -146,7 +150,7 @@ class Assembly:
         text, reasoning = self._think.feed(content, last=last)
         text, imitated = self._imitation.feed(text, last=last)
         self._imitated += imitated
-        if RESULT_OF in self._imitated:
+        if _ANNOUNCES_A_RESULT.search(self._imitated):
             # No tool has run, so all that follows is invented, or rests on what is.
             imitated += text
             text = ""
