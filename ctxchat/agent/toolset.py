@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ctxchat.agent.agent import Agent
 from ctxchat.agent.delegate import delegate_tool
 from ctxchat.agent.model.window import ContextWindow
+from ctxchat.agent.runtime import FrontEnd
 from ctxchat.agent.tools.jobs import job_tool
 from ctxchat.agent.tools.memory import remember_tool
 from ctxchat.agent.tools.notes import notes_tool
@@ -49,13 +50,17 @@ class _Ask(Struct):
     question: str
 
 
-def toolset(agent: Agent, toolbox: Toolbox) -> list[Tool]:
-    return [tool for tool in all_tools(agent, toolbox) if toolbox.is_on(tool.name)]
+def toolset(agent: Agent, toolbox: Toolbox, front: FrontEnd | None = None) -> list[Tool]:
+    return [tool for tool in all_tools(agent, toolbox, front) if toolbox.is_on(tool.name)]
 
 
-def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
-    """Return the tools with the most needed first, since a small window gets only the start of the list."""
+def all_tools(agent: Agent, toolbox: Toolbox, front: FrontEnd | None = None) -> list[Tool]:
+    """Return the tools with the most needed first, since a small window gets only the start of the list.
+
+    A sub-agent's tools are given the user's `front` end, since nobody reads the notices of its own.
+    """
     runtime = agent.runtime
+    front = front or runtime.front
     window = agent.window
     tools = [_read_stored(agent)]
     if agent.workspace.root.is_dir():
@@ -66,7 +71,7 @@ def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
             )
     tools.append(_recall(agent))
     if agent.purpose == "delegate":
-        return tools + _web(agent)
+        return tools + _web(agent, front)
     if agent.jobs and agent.workspace.root.is_dir():
         tools.append(job_tool(agent.jobs))
     tools += _served(toolbox)  # the user set these up, so they come before our own conveniences
@@ -76,11 +81,11 @@ def all_tools(agent: Agent, toolbox: Toolbox) -> list[Tool]:
     if runtime.settings.context.strategy != "off":
         tools.append(_compact(window))
     tools.append(_ask_user())
-    tools.append(delegate_tool(agent, lambda helper: toolset(helper, toolbox)))
-    return tools + _web(agent)
+    tools.append(delegate_tool(agent, lambda helper: toolset(helper, toolbox, front)))
+    return tools + _web(agent, front)
 
 
-def _web(agent: Agent) -> list[Tool]:
+def _web(agent: Agent, front: FrontEnd) -> list[Tool]:
     runtime = agent.runtime
     web = runtime.settings.web
     if not web.search:
@@ -89,13 +94,13 @@ def _web(agent: Agent) -> list[Tool]:
 
     async def search(query: str) -> list[SearchHit]:
         hits = await runtime.transport.search(WebSearch(query, provider, web.search_url))
-        _bill_search(agent, provider)
+        _bill_search(agent, front, provider)
         return hits
 
-    return [fetch_tool(), search_tool(provider, search, runtime.front.tell_once)]
+    return [fetch_tool(), search_tool(provider, search, front.tell_once)]
 
 
-def _bill_search(agent: Agent, provider: str) -> None:
+def _bill_search(agent: Agent, front: FrontEnd, provider: str) -> None:
     rate = search_rate(provider)
     if rate == 0:
         return
@@ -103,9 +108,7 @@ def _bill_search(agent: Agent, provider: str) -> None:
     if rate:
         spend = replace(spend, charge=Charge(), unsplit=rate, price_source=PriceSource("table", release_date()))
     elif agent.runtime.settings.limits.cost:
-        agent.runtime.front.tell_once(
-            f"limits.cost cannot cover web searches, since litellm has no price for {provider}."
-        )
+        front.tell_once(f"limits.cost cannot cover web searches, since litellm has no price for {provider}.")
     agent.window.session.append(spend)
 
 

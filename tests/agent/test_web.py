@@ -295,6 +295,15 @@ async def test_searches_are_billed_and_end_a_turn_at_its_limit(chat, web, server
     assert f"search with tavily: 3 calls, {dollars(3 * rate)}\n  prices from litellm's table" in chat.notices
 
 
+async def test_the_user_learns_once_that_the_limit_misses_a_sub_agents_searches(chat, web, server, monkeypatch):
+    monkeypatch.setattr("ctxchat.agent.toolset.search_rate", lambda provider: None)
+    await chat.open("--yes", window=32_000, web__search="searxng", web__search_url=web.url(PRIVATE), limits__cost=1)
+    for task in ("Find herons.", "Find cranes."):
+        server.script(Reply(calls=[("delegate", {"task": task})]), Reply(calls=[("search_web", {"query": task})]))
+        await chat.send(task)
+    assert chat.notices.count("limits.cost cannot cover web searches") == 1
+
+
 async def test_a_search_that_is_set_up_wrongly_tells_the_user(chat, web, server, monkeypatch):
     async def told(provider):
         await chat.open("--yes", window=32_000, web__search=provider, web__search_url=web.url(PRIVATE, "/locked"))
