@@ -100,6 +100,10 @@ class Driver:
     def agent(self):
         return self.chat.connected
 
+    @property
+    def summary_stage(self):
+        return self.agent.pipeline.background.stage
+
     async def resume(self, **changes):
         flags, options = self._built
         return await self.open(*flags, "-r", self.client.session_id, **options | changes)
@@ -112,6 +116,22 @@ class Driver:
             await self.inbox.drain()
         faults = [event.text for event in self.of(Failed) if event.kind == "internal"]
         assert not faults, (self.home.logs / "ctxchat.log").read_text()
+
+    async def send_patiently(self, *inputs):
+        """Let a summary in the background finish after each input, so that no cut depends on which is quicker."""
+        for text in inputs:
+            await self.send(text)
+            await self.settle()
+
+    async def settle(self):
+        """Wait for the summary in the background, and for the cut that it leads to."""
+        await self.client.ready()
+        while True:
+            await self.until(lambda: self.summary_stage != "writing")
+            await asyncio.sleep(0)  # the inbox hears that it is ready
+            await self.inbox.drain()
+            if self.summary_stage != "writing":
+                return
 
     async def read_files(self, count, words=150, start=0):
         """So many turns in which the model reads a file of its own."""

@@ -150,23 +150,13 @@ class Story(RuleBasedStateMachine):
         session = self.chat.client.session_id
         heard = len(self.chat.events)
         self.run(self.chat.send(text))
-        self.run(self.settle())
+        self.run(self.chat.settle())
         self.replies.clear()
         notices = "\n".join(each.text for each in self.chat.events[heard:] if isinstance(each, Notice))
         if self.chat.client.session_id == session:
             self.follow_drops(dropped)
         self.banned -= set(marks_in(self.places_named_in(notices)))
         self.check_for_dropped_text()
-
-    async def settle(self):
-        """Wait for the summary in the background, so that a seed always tells the same story."""
-        await self.chat.client.ready()
-        while True:
-            await self.chat.until(lambda: self.background.stage != "writing")
-            await asyncio.sleep(0)  # the inbox hears that it is ready
-            await self.chat.inbox.drain()
-            if self.background.stage != "writing":
-                return
 
     def say(self, text):
         """Send a message, and check that the forecast for it is what the server gets."""
@@ -233,10 +223,6 @@ class Story(RuleBasedStateMachine):
     @property
     def history(self):
         return self.chat.client.history
-
-    @property
-    def background(self):
-        return self.chat.agent.pipeline.background
 
     @property
     def messages(self):
@@ -407,7 +393,7 @@ class Story(RuleBasedStateMachine):
             await self.chat.until(lambda: len(self.sent) > before or not self.chat.inbox.busy)
             self.chat.inbox.interrupt()
             await self.chat.inbox.drain()
-            await self.settle()
+            await self.chat.settle()
 
         self.last_cut = None
         self.said.append(self.marked(20))
@@ -472,7 +458,7 @@ class Story(RuleBasedStateMachine):
         own = self.chat.agent.window
         assert window.builder.request(window.view).call == own.builder.request(own.view).call
         # A summary that is prepared is in no log yet, so only the program that wrote it can plan with it.
-        if self.background.stage == "none":
+        if self.chat.summary_stage == "none":
             client = self.chat.client
             assert (other.next_call(), other.gauge().parts) == (client.next_call(), client.gauge().parts)
 

@@ -26,9 +26,21 @@ async def talk_until(chat, condition):
     pytest.fail("It never came to that.")
 
 
+async def talk_until_it_is_asked_for(chat):
+    """No turn passes between the summary's start and its request, however long that takes."""
+    asked = len(chat.summary_requests)
+    await talk_until(chat, lambda: chat.summary_stage != "none")
+    await chat.until(lambda: len(chat.summary_requests) > asked)
+
+
+async def talk_until_it_is_ready(chat):
+    await talk_until_it_is_asked_for(chat)
+    await chat.until(lambda: chat.summary_stage == "ready")
+
+
 async def test_turns_go_on_while_the_summary_is_written_and_it_is_swapped_in_between_them(chat, gate):
     await chat.open()
-    await talk_until(chat, lambda: chat.summary_requests)
+    await talk_until_it_is_asked_for(chat)
     assert chat.client.gauge().tokens < chat.client.gauge().trigger
     await talk_until(chat, lambda: chat.client.gauge().tokens > chat.client.gauge().trigger + 200)
     assert not chat.cuts
@@ -42,7 +54,7 @@ async def test_turns_go_on_while_the_summary_is_written_and_it_is_swapped_in_bet
 
 async def test_a_ready_summary_waits_for_the_trigger_and_lands_at_half_the_budget(chat):
     await chat.open()
-    await talk_until(chat, lambda: chat.agent.pipeline.background.stage == "ready")
+    await talk_until_it_is_ready(chat)
     assert not chat.cuts
     await talk_until(chat, lambda: chat.cuts)
     assert chat.cuts[0].before >= chat.client.gauge().trigger
@@ -53,7 +65,7 @@ async def test_a_ready_summary_waits_for_the_trigger_and_lands_at_half_the_budge
 
 async def test_a_full_window_waits_for_the_summary_under_way(chat, server, gate):
     await chat.open()
-    await talk_until(chat, lambda: chat.summary_requests)
+    await talk_until_it_is_asked_for(chat)
     chat.inbox.submit(prose(2500))
     await chat.until(lambda: any(getattr(event, "text", "") == "Waiting for the summary" for event in chat.events))
     gate.set()
@@ -65,7 +77,7 @@ async def test_a_full_window_waits_for_the_summary_under_way(chat, server, gate)
 async def test_it_is_thrown_away_when_its_part_of_the_history_changes(chat, server):
     await chat.open()
     await chat.send(*filler(4), "/compact")
-    await talk_until(chat, lambda: chat.agent.pipeline.background.stage == "ready")
+    await talk_until_it_is_ready(chat)
     await chat.send("/summary The cat is called Miso.")
     await talk_until(chat, lambda: len(chat.compactions) == 2)
     assert [request.mentions("Miso") for request in chat.summary_requests] == [False, False, True]
@@ -73,7 +85,7 @@ async def test_it_is_thrown_away_when_its_part_of_the_history_changes(chat, serv
 
 async def test_it_never_holds_up_quitting(chat, gate):
     await chat.open()
-    await talk_until(chat, lambda: chat.summary_requests)
+    await talk_until_it_is_asked_for(chat)
     await chat.close()
     assert await asyncio.to_thread(chat.summary_requests[0].abandoned.wait, 30)
     assert not gate.is_set()
@@ -89,7 +101,7 @@ async def test_none_is_paid_for_where_clearing_will_do(chat):
 async def test_a_server_that_does_one_thing_at_a_time_is_asked_only_while_the_user_is_idle(chat, server, gate):
     server.kind = "ollama"
     await chat.open(model="ollama_chat/mock")
-    await talk_until(chat, lambda: chat.agent.pipeline.background.stage != "none")
+    await talk_until(chat, lambda: chat.summary_stage != "none")
     assert not chat.summary_requests
     await chat.until(lambda: chat.summary_requests)
     await chat.send("hi")
@@ -102,12 +114,12 @@ async def test_an_undo_is_not_redone_while_the_user_is_idle(chat):
     await talk_until(chat, lambda: chat.cuts)
     await chat.send(*filler(12), "/undo")
     assert "does not fit" in chat.notices
-    assert chat.agent.pipeline.background.stage == "none"
+    assert chat.summary_stage == "none"
 
 
 async def test_a_compaction_by_hand_takes_the_place_of_the_one_under_way(chat, server, gate):
     await chat.open()
-    await talk_until(chat, lambda: chat.summary_requests)
+    await talk_until_it_is_asked_for(chat)
     server.respond = summarise
     await chat.send("/compact")
     gate.set()

@@ -31,7 +31,7 @@ class Reviewer:
 
 async def test_it_compacts_at_the_trigger_and_lands_at_half_the_budget(chat):
     await chat.open(system_prompt="You are Quill.")
-    await chat.send(*filler(36))
+    await chat.send_patiently(*filler(36))
     (cut,) = chat.compactions
     gauge = chat.client.gauge()
     assert cut.automatic
@@ -45,7 +45,7 @@ async def test_it_compacts_at_the_trigger_and_lands_at_half_the_budget(chat):
 @pytest.mark.parametrize("trigger", ["12 messages", '["12 messages", "90%"]', '["500 messages", "1500 tokens"]'])
 async def test_any_one_trigger_of_a_list_fires(chat, trigger):
     await chat.open(context__trigger=trigger, context__keep="4 messages", context__words=0)
-    await chat.send(*filler(9))
+    await chat.send_patiently(*filler(9))
     assert chat.compactions
     assert not chat.last.mentions("Note 2:")
     assert chat.last.mentions("Note 8:")
@@ -55,9 +55,9 @@ async def test_any_one_trigger_of_a_list_fires(chat, trigger):
 @pytest.mark.parametrize("by_setting", [True, False])
 async def test_a_chosen_keep_is_not_crowded_out_by_the_users_earlier_words(chat, share, by_setting):
     await chat.open(window=32_000, **({"context__keep": f"{share}%"} if by_setting else {}))
-    await chat.send(*filler(45, 300), *[f"/compact keep:{share}%"] * (not by_setting))
+    await chat.send_patiently(*filler(45, 300), *[f"/compact keep:{share}%"] * (not by_setting))
     while not chat.compactions:
-        await chat.send(*filler(1, 300))
+        await chat.send_patiently(*filler(1, 300))
     gauge = chat.client.gauge()
     assert share - 3 < 100 * dict(gauge.parts)["messages"] / gauge.budget < share + 3
     assert dict(gauge.parts)["words"] > 0 and gauge.tokens < gauge.trigger

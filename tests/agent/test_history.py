@@ -15,12 +15,12 @@ async def test_undo_restores_history_and_keeps_later_turns(chat):
 async def test_an_undone_automatic_cut_is_not_redone_until_the_window_is_full(chat, server):
     await chat.open()
     while not chat.cuts:
-        await chat.send(prose(120))
+        await chat.send_patiently(prose(120))
     await chat.send("/undo", "hi")
     await chat.resume()
     await chat.send("hi")
     assert len(chat.cuts) == 1
-    await chat.send(*filler(12))
+    await chat.send_patiently(*filler(12))
     assert len(chat.cuts) == 2
     assert not server.refused
 

@@ -91,7 +91,11 @@ async def test_an_overflow_beside_our_own_summary_teaches_no_window(chat, server
         return None
 
     server.respond = shared_slots
-    await chat.send(*filler(32))
+    await chat.open()
+    while chat.summary_stage == "none":
+        await chat.send(prose(120))
+    await chat.until(lambda: chat.summary_requests)
+    await chat.send("hi", "again")
     assert (len(refused), chat.errors, chat.client.gauge().window) == (1, "", 8192)
 
 

@@ -139,7 +139,7 @@ async def test_the_preview_is_what_a_drop_frees(chat):
     ],
 )
 async def test_a_wrong_selection_changes_nothing(chat, command, told):
-    await chat.send(*filler(4, 2500))
+    await chat.send_patiently(*filler(4, 2500))
     before = len(chat.cuts)
     await chat.send(command)
     assert told in chat.errors
