@@ -228,7 +228,7 @@ class Shrinker:
             result
             for unit, result in results[: max(len(results) - keep, 0)]
             if unit is not unseen and unit.status(result.id) != "cleared" and self._size(result) > _SMALLEST_CLEARED
-            if result.id not in spared
+            if result.id not in spared and not _was_refused(result)
         ]
         return self._plan("clear", [self._cleared(result) for result in old])
 
@@ -322,3 +322,8 @@ class Shrinker:
     def _plan(self, action: Action, found: list[Stub]) -> Shrink | None:
         useful = tuple(replace(stub, label=self._label(stub)) for stub in found if self._gain(stub) > 0)
         return Shrink(action=action, stubs=useful) if useful else None
+
+
+def _was_refused(result: Result) -> bool:
+    """A stub would read as if the call had run, and would hide the reason that the user gave."""
+    return result.failure is not None and result.failure.kind == "denied"
