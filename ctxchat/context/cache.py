@@ -54,6 +54,8 @@ class PromptCache(Struct, frozen=True):
         shared = self._shared(pieces)
         if not self.read or self.tokens < 2 * SHORTEST or usage.cached >= min(self.tokens, usage.input) // 4:
             return ""
+        if shared == 0 and self.keys and model.profile.effort_in_prefix:  # the first piece stands for the effort
+            return "the reasoning effort changed"
         if shared < len(self.keys):
             parts = {self.keys[shared].partition(".")[0], *(piece.part for piece in pieces[shared : shared + 1])}
             if "instructions" in parts:

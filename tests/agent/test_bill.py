@@ -183,6 +183,14 @@ async def test_a_collapse_of_cache_reads_is_explained_unless_a_cut_did_it(chat, 
     assert chat.notices.partition("came from the prompt cache: ")[2].partition(".")[0] == told
 
 
+async def test_a_collapse_after_a_change_of_effort_is_put_down_to_that(chat):
+    await chat.open(model="litellm_proxy/gpt-6.2-sol", window=32_000)
+    await chat.send(*filler(4, 1000), "/effort high")
+    chat.server.forget_prompts()
+    await chat.send("Go on.")
+    assert "came from the prompt cache: the reasoning effort changed." in chat.notices
+
+
 async def test_a_cache_that_the_server_dropped_is_told_from_one_that_expired(chat, wait):
     await priced(chat)
     await chat.send(*filler(4, 1000))

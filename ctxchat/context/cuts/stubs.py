@@ -45,7 +45,8 @@ def head_and_tail(text: str, tokens: int, weigh: Weigh) -> str:
 def cleared(result: Result, tokens: int) -> str:
     name = handle(result.id)
     tool = valid_name(result.name)
-    return f"[ctxchat: {tool} result cleared ({short_count(tokens)} tokens), stored as {name}: read_stored]"
+    outcome = "" if result.success else " failed,"  # or the call would read as if it had done its work
+    return f"[ctxchat: {tool}{outcome} result cleared ({short_count(tokens)} tokens), stored as {name}: read_stored]"
 
 
 def offloaded(message: Message, tokens: int, preview: int, weigh: Weigh) -> str:
