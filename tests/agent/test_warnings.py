@@ -68,6 +68,14 @@ async def test_the_model_gets_one_calm_warning_which_stays_until_the_cut_and_is_
     assert NOTICE not in chat.last.text + export_json(chat.chat.session.conversation())
 
 
+async def test_a_model_without_tools_is_not_warned_of_a_compaction(chat, server):
+    table = {"models__m__id": "openai/mock", "models__m__api_base": server.url, "models__m__tools": "false"}
+    await chat.open("-m", "m", model=None, window=4096, context__background="false", **table)
+    await chat.send(*filler(16))
+    assert chat.compactions
+    assert not any(NOTICE in request.text for request in chat.requests)
+
+
 async def test_near_the_iteration_limit_the_model_is_told_to_conclude_and_the_turn_can_go_on(chat, server, workspace):
     await chat.open(limits__iterations=8)
     for number in range(9):

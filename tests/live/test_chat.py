@@ -71,7 +71,11 @@ def test_chat_past_the_window_make_room_quit_and_resume(place, request, tmp_path
     second = run("second", ["Say hello.", "/compact keep:2 messages", "Say goodbye."])
 
     assert of(second, "session")[0] == of(first, "session")[0]
-    assert abs(of(second, "usage")[0]["input_tokens"] - before["tokens"]) < WINDOW // 8
+    counted = next(event["input_tokens"] for event in of(second, "usage") if event["purpose"] == "chat")
+    estimated = next(event["estimated_tokens"] for event in of(second, "request") if event["purpose"] == "chat")
+    assert abs(counted - estimated) < WINDOW // 8
+    # Where a summary is due, the forecast counts on one that this model may fail to write.
+    assert before["cuts_first"] or abs(counted - before["tokens"]) < WINDOW // 8
     assert [event["outcome"] for event in of(second, "turn_end")] == ["done", "done"]
     # So small a model often writes an unusable summary. Asked for by hand, that is refused and nothing is cut.
     assert {event["kind"] for event in of(second, "error")} <= {"summary"}

@@ -265,7 +265,9 @@ class Forecaster:
 
     def _warning(self, plan: Plan, tokens: int) -> Insert | None:
         alerts = self.turn_alerts(tokens)
-        if self.nearness(tokens, plan.view) >= warner.URGENT and plan.next_cut and plan.next_cut.compacts:
+        is_urgent = self.nearness(tokens, plan.view) >= warner.URGENT
+        # A model without tools can do nothing about a compaction, and a tiny one repeats the warning as its answer.
+        if is_urgent and plan.next_cut and plan.next_cut.compacts and self._window.builder.tools(plan.view):
             alerts.append(warner.compaction_warning(plan.next_cut))
         alerts.sort(key=lambda alert: not alert.urgent)
         return warner.warning_for_model(alerts, self.turn.first_id if self.turn else 0)
