@@ -71,7 +71,7 @@ async def test_the_model_gets_one_calm_warning_which_stays_until_the_cut_and_is_
 async def test_a_model_without_tools_is_not_warned_of_a_compaction(chat, server):
     table = {"models__m__id": "openai/mock", "models__m__api_base": server.url, "models__m__tools": "false"}
     await chat.open("-m", "m", model=None, window=4096, context__background="false", **table)
-    await chat.send(*filler(16))
+    await chat.send(*filler(24))
     assert chat.compactions
     assert not any(NOTICE in request.text for request in chat.requests)
 
