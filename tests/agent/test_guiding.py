@@ -46,7 +46,8 @@ async def test_after_an_order_it_must_call_until_the_file_has_changed(chat, serv
     server.script(READ, EDIT, "Done.")
     await chat.send("The bird in a.txt is misspelt. Please correct it.")
     first, second, third = chat.requests
-    assert {"read_file", "write_file"} <= held_to(first) and held_to(first).isdisjoint({"edit_file", "shell"})
+    assert held_to(first) == {"read_file", "ask_user"}
+    assert "shell" not in held_to(second)
     jsonschema.validate(json.loads(EDIT), schema_of(second))
     assert schema_of(third) is None and extends(third, first)
     assert len(user.asked) == 1 and (workspace / "a.txt").read_text() == "the heron"
@@ -64,6 +65,9 @@ async def test_its_first_look_is_at_a_file_that_was_named_and_then_it_may_search
     assert may(first, "read_file", path="./b.test.js") and may(first, "read_file", path="~/old/a.txt")
     assert not may(first, "read_file", path="src/b.test.js") and not may(first, "list_files")
     assert may(second, "read_file", path="src/b.test.js", offset=9) and may(second, "list_files")
+    assert may(second, "write_file", path="b.test.js", content="")
+    await chat.send("Create c.txt with a greeting.")
+    assert may(chat.last, "write_file", path="c.txt", content="Hello")
 
 
 async def test_it_is_free_after_a_no_and_after_five_calls(chat, server):
