@@ -4,7 +4,7 @@ from tests.harness import filler, summarise
 from tests.server import Reply
 
 
-async def test_a_row_shows_what_recall_brought_back(sit, server):
+async def test_a_row_shows_what_recall_brought_back_and_is_dimmed_once_that_has_left(sit, server):
     async with sit() as person:
         server.respond = summarise
         server.script("Local birds.", "The heron nests behind the boathouse.")
@@ -12,6 +12,10 @@ async def test_a_row_shows_what_recall_brought_back(sit, server):
         await person.send("Where does the heron nest?")
         await person.click("▸ recalled")
         assert "│ The heron nests behind the boathouse." in person.screen
+        for command, is_dimmed in (("Thanks.", False), ("/drop recalled", True), ("/undo", False)):
+            await person.send(command)
+            assert "▾ recalled" in person.screen
+            assert ("┊ ▾ recalled" in person.screen) == is_dimmed
 
 
 async def test_a_hit_jumps_to_its_place_and_can_be_pinned(sit, chat):

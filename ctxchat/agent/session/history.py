@@ -120,6 +120,11 @@ class History:
         in_the_turn = filter(self.branch.holds, takewhile(lambda each: each.id > insert.brought_by, earlier))
         return not any(isinstance(each, Insert) and each.hits for each in in_the_turn)
 
+    def is_still_recalled(self, first: Insert) -> bool:
+        """Return whether the model has what was recalled for a message, in its first insert or in a later one."""
+        later = (each for each in self.view.inserts.values() if each.id >= first.id)
+        return any(each.hits and each.brought_by == first.brought_by for each in later)
+
     def all_cuts(self) -> Iterator[Cut | DropInserts]:
         """Yield every cut, the latest first, including those that were undone."""
         entries = filter(self.branch.holds, self.log.backwards(*CUTS, DropInserts, page=50))

@@ -106,21 +106,21 @@ class RecallRow(Row):
 
     def __init__(self, recalled: Insert) -> None:
         super().__init__()
-        self._recalled = recalled
+        self.recalled = recalled
 
     @property
     def text(self) -> str:
-        return f"recalled {plural(len(self._recalled.hits), 'passage')}"
+        return f"recalled {plural(len(self.recalled.hits), 'passage')}"
 
     @property
     def actions(self) -> tuple[str, ...]:
         return (FOLD,)
 
     def draw(self, width: int) -> Sequence[Line]:
-        size = Span(f" · {plural(self._recalled.tokens, 'token')}", "muted")
+        size = Span(f" · {plural(self.recalled.tokens, 'token')}", "muted")
         lines = [Line(clip([Span(self._arrow + self.text, "part-recalled", FOLD), size], width))]
         if self.unfolded:
-            for hit in self._recalled.hits:
+            for hit in self.recalled.hits:
                 lines += indent(RAIL, hit_lines(hit, _MOST_PASSAGE_LINES, width - 2))
         return lines
 

@@ -165,14 +165,14 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self.composer.suggest_again()
             case Opened():
                 self._open()
-            case Logged(DropInserts() as dropped) if dropped.chosen or dropped.after != dropped.before:
-                self.transcript.tell(cut_line(dropped))
             case ShellRan():
                 self.transcript.shell_ran(event)
             case Report():
                 self.hear(Notice(worded(event)))
             case Logged(entry):
                 self.transcript.log_entry(entry)
+                if isinstance(entry, DropInserts) and (entry.chosen or entry.after != entry.before):
+                    self.transcript.tell(cut_line(entry))
                 if isinstance(entry, Cut):
                     self.panel.add_cut(entry)
                 if isinstance(entry, Undo):

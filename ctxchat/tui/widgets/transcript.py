@@ -10,7 +10,7 @@ from textual import events
 from textual.message import Message
 
 from ctxchat.api.client import Client
-from ctxchat.core.entry import Aside, Assistant, Cut, Entry, Insert, Result, Undo, User
+from ctxchat.core.entry import Aside, Assistant, Cut, Edit, Entry, Insert, Result, Undo, User
 from ctxchat.core.event import AsideUnderWay, Running
 from ctxchat.core.message import ToolCall
 from ctxchat.core.model import Delta
@@ -145,14 +145,17 @@ class TranscriptPager(Pager, can_focus=True):
         elif row:
             self._add(row)
         self._mark_latest()
-        if isinstance(entry, Cut | Undo):
+        is_recalled_again = isinstance(entry, Insert) and entry.hits and row is None
+        if isinstance(entry, Edit | Undo) or is_recalled_again:
             for block in self.blocks:
                 if isinstance(block, Row):
                     self._show_status(block)
 
     def _show_status(self, row: Row) -> None:
-        if row.entry_id:
-            history = self._client.history
+        history = self._client.history
+        if isinstance(row, RecallRow):
+            row.set_status("live" if history.is_still_recalled(row.recalled) else "cleared", "")
+        elif row.entry_id:
             row.set_status(history.status(row.entry_id), history.status_word(row.entry_id))
 
     @property
