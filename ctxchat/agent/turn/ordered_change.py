@@ -21,7 +21,6 @@ from ctxchat.core.entry import Result
 from ctxchat.core.message import Json
 
 _MOST_HELD = 5  # calls in one turn, after which a model that has got nowhere may say so
-_WRITERS = {traits.WRITE_FILE.name, traits.EDIT_FILE.name}
 
 _FILE = r"(?<![\w./~-])[\w./~-]*\w\.[a-z]\w{1,4}\b"
 _AS_AN_ORDER = r"(?:^|[.!?:;,]\s+|\b(?:and|then|now|also|please|(?:can|could|would) you)\s+)"
@@ -42,7 +41,7 @@ def next_call(view: View, definitions: Sequence[Json]) -> Json | None:
     if len(results) >= _MOST_HELD or any(map(_settles_the_order, results)):
         return None
     offered = {each["function"]["name"]: each["function"]["parameters"] for each in definitions}
-    if _WRITERS.isdisjoint(offered):
+    if not any(traits.traits_of(name).changes == "file" for name in offered):
         return None
     has_read = any(result.file for unit in view.units.values() for result in unit.results)
     allowed = _allowed(typed(order), is_first_call=not results, has_read=has_read)

@@ -325,5 +325,5 @@ class Shrinker:
 
 
 def _was_refused(result: Result) -> bool:
-    """A stub would read as if the call had run, and would hide the reason that the user gave."""
-    return result.failure is not None and result.failure.kind == "denied"
+    """Such a result holds the reason that the user gave, which a stub would hide."""
+    return result.why_failed.kind == "denied"
